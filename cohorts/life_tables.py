@@ -1,6 +1,7 @@
 """The yearly probability of death from any cause, by sex and age."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,11 @@ _RISK = r"qx|q\(x\)|q_x|q|probability_of_death|death_probability"
 LAST_AGE_NEEDED = 85
 
 
-def read_life_table(*sources: TableSource, year: int | None = None) -> Array:
+def read_life_table(
+    *sources: TableSource,
+    year: int | None = None,
+    note: Callable[[str], object] = lambda sentence: None,
+) -> Array:
     """An array of shape (2, 120): for women and then men, the risk of dying at each age.
 
     A table has `age` and either `qx` (with `sex`, unless it is for both) or `male` and `female`.
@@ -35,6 +40,7 @@ def read_life_table(*sources: TableSource, year: int | None = None) -> Array:
             if sex in risks:
                 raise InputError(f"{table.name} gives the {SEXES[sex]} life table a second time.")
             risks[sex] = _every_age(table, rows)
+            note(f"Life table, {SEXES[sex]}: probabilities of death from {table.name}.")
     for sex, name in enumerate(SEXES):
         if sex not in risks:
             raise InputError(f"The life table has no {name} rows. Give the table for both sexes.")

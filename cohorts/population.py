@@ -38,20 +38,20 @@ class World:
     scenario: Scenario
     fitted_scores: ScoreModel
     life_table: Array
-    reading: tuple[str, ...] = ()  # what reading the scores' files used and left out
+    reading: tuple[str, ...] = ()  # how the scores' files and the life table were read
 
     @classmethod
     def of(cls, scenario: Scenario) -> Self:
         scores, life_table = built_in_scores(), built_in_life_table()
-        reading: tuple[str, ...] = ()
+        reading: list[str] = []
         if scenario.scores.files:
             cohort = _scored_cohort(scenario.scores)
-            scores, reading = fit_scores(cohort, scores), cohort.notes
+            scores, reading = fit_scores(cohort, scores), list(cohort.notes)
         if scenario.cohort.life_table:
             from nevisim.cohorts.life_tables import read_life_table
 
-            life_table = read_life_table(*scenario.cohort.life_table)
-        return cls(scenario, scores, life_table, reading)
+            life_table = read_life_table(*scenario.cohort.life_table, note=reading.append)
+        return cls(scenario, scores, life_table, tuple(reading))
 
     @property
     def notes(self) -> list[str]:
