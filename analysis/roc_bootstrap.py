@@ -7,10 +7,10 @@ quadratic form in how often it drew each patient.
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
 from nevisim.analysis.comparison import MOST_GROUPS, RESAMPLES
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.kernels import kernel
 
 POOLS = 512  # past MOST_GROUPS, patients are dealt at random into this many pools
 
@@ -42,7 +42,7 @@ def _draws(groups: int, seed: int) -> Array:
     return np.array([np.bincount(draw, minlength=groups) for draw in draws], float)
 
 
-@njit(cache=True)
+@kernel
 def _ordered_pairs(
     cases: Array, case_group: Array, controls: Array, control_group: Array, rows: int, columns: int
 ) -> Array:

@@ -19,6 +19,7 @@ from nevisim.analysis.sweep_calibrated import Calibrated
 from nevisim.analysis.tallies import tally
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import OTHER_CANCERS, Diagnosis
+from nevisim.cohorts.kernels import kernel
 from nevisim.policies.rewards import RewardTable
 from nevisim.simulator.outcomes import Outcomes
 
@@ -85,7 +86,7 @@ class OneVisit:
         return frame.select(pl.lit(self.policy).alias("policy"), pl.exclude("^_.*$"))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(tables: Array, risk: Array, group: Array, groups: int) -> Array:
     """Lesions by table, group and the column of highest expected reward."""
     size = int(len(risk) ** 0.5) + 1

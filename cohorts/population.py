@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtr, ndtri
 
 from nevisim.cohorts.arrays import Array, offsets, ranges
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.kernels import kernel
 from nevisim.cohorts.lazy import lazy
 from nevisim.cohorts.melanomas import Melanomas
 from nevisim.cohorts.mortality import age_at_death, built_in_life_table
@@ -212,7 +212,7 @@ def _mean_one(spread: float, draws: Array) -> Array:
     return factor
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _looks(
     key: Array,
     bounds: Array,

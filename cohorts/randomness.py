@@ -9,11 +9,11 @@ from enum import IntEnum, auto
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 from scipy.special import ndtri
 
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.kernels import kernel
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014).
 GOLDEN, FIRST, SECOND = np.array(
@@ -72,7 +72,7 @@ def uniforms(key: Array, count: int) -> Array:
     return numbers
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def arrivals(key: Array, rate: Array, start: float, end: Array) -> tuple[Array, Array]:
     """A Poisson process for each key: how many events it has before `end`, and all their times."""
     counts, times = np.zeros(len(key), np.int64), []

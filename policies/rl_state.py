@@ -1,10 +1,10 @@
 """What `rl` sees of a lesion, as numbers of about unit size."""
 
 import numpy as np
-from numba import njit
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.cohort import SCORE_FLOOR
+from nevisim.cohorts.kernels import kernel
 from nevisim.policies.actions import Action
 from nevisim.policies.observation import Chart, Observation
 
@@ -50,7 +50,7 @@ class States:
         return states
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _gather(
     rows: tuple[Array, ...], bounds: Array, day: Array, context: Array, chart: Chart
 ) -> Array:

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 import simpy
-from numba import njit
 
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.kernels import kernel
 from nevisim.policies.actions import Action
 from nevisim.policies.observation import NEVER, Chart, Observation
 from nevisim.policies.policy import Policy
@@ -98,7 +98,7 @@ class Clinic:
         self.source.follow_up(seen, monitoring, excised, chart)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _write_notes(
     visits: tuple[Array, ...], rows: tuple[Array, ...], chart: Chart, recalls: Array
 ) -> tuple[Array, Array]:

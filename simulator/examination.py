@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.kernels import kernel
 from nevisim.cohorts.population import Population
 from nevisim.cohorts.randomness import NORMALS, Stream, branch, normal_index, uniform
 from nevisim.cohorts.scenario import DAYS_PER_MONTH
@@ -72,7 +72,7 @@ def _tables(model: ScoreModel) -> tuple[Array, Array, Array, Array]:
     return noise, (1 / (1 + np.exp(-logits[0]))).astype(np.float32), logits[0], logits[1]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def examine(
     skin: Skin, patients: Array, days: Array, recalls: Array, last_action: Array, last_day: Array
 ) -> tuple[Array, Array, Array, Array]:
@@ -120,12 +120,12 @@ def examine(
     return bounds, lesions[:row], scores[:row], changed[:row]
 
 
-@njit(cache=True)
+@kernel
 def _index(level: float) -> np.uint64:
     return np.uint64(min(max(int(level), 0), LEVELS - 1))
 
 
-@njit(cache=True)
+@kernel
 def _reading(lesion_key: np.uint64, day: int, lasting_share: float) -> float:
     """A uniform number: some of the time the lesion's own, and otherwise that day's."""
     today = branch(lesion_key, day)

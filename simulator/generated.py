@@ -7,6 +7,7 @@ from numba import njit
 
 from nevisim.cohorts.arrays import Array, offsets
 from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.cohorts.kernels import kernel
 from nevisim.cohorts.population import LAST_DAY, Population, whole_days
 from nevisim.cohorts.randomness import Stream, branch, uniform
 from nevisim.cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
@@ -171,7 +172,7 @@ def _diary(population: Population, settings: ClinicSettings) -> Diary:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _attending(diary: Diary, patients: Array) -> Array:
     """A missed appointment is not made up: the next one is routine."""
     comes = np.ones(len(patients), np.bool_)
@@ -184,7 +185,7 @@ def _attending(diary: Diary, patients: Array) -> Array:
     return patients[comes]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _book_next(diary: Diary, patients: Array, days: Array, monitoring: Array) -> None:
     for visit, patient in enumerate(patients):
         _book(diary, patient, days[visit], monitoring[visit])
@@ -201,7 +202,7 @@ def _book(diary: Diary, patient: int, today: int, monitoring: bool) -> None:
     diary.recall[patient] = recall
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _settle(fates: Fates, patients: Array, death: Array, first_melanoma: Array) -> None:
     """Work out these patients' stages and deaths from the days their melanomas are removed."""
     for patient in patients:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.cohorts.kernels import kernel
 from nevisim.cohorts.lazy import lazy
 from nevisim.cohorts.population import Population
 from nevisim.cohorts.scenario import DAYS_PER_MONTH
@@ -130,7 +130,7 @@ def _joined(names: tuple[str, ...], batches: list[tuple[Array, ...]]) -> Columns
     return dict(zip(names, map(np.concatenate, zip(empty, *batches, strict=True)), strict=True))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sum_by_action(
     bounds: Array, appears: Array, end: Array, action: Array, times_seen: Array, recalls: Array
 ) -> Array:
