@@ -18,7 +18,6 @@ from nevisim.cohorts.survival import TABLE_YEARS, Stage, cumulative_hazard
 
 ITEMS = ("visits", "recalls", "ai", "excisions", "treatment", "follow_up", "advanced_disease")
 SURGERY_YEARS = 0.25
-BUDGET_YEAR_DAYS = 365  # as the years of surveillance, so that each holds one yearly visit
 BATCHES = 1000
 MOST_PAIRS = 1 << 18  # bounds memory
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
@@ -84,14 +83,14 @@ def price(history: History, prices: Economics, survival: Survival) -> Values:
 
 def yearly_costs(history: History, prices: Economics, survival: Survival, years: int) -> Array:
     """Undiscounted totals by item, batch of patients and year. Batches show the noise."""
-    cuts = np.arange(1, years + 1) * BUDGET_YEAR_DAYS / DAYS_PER_YEAR
+    cuts = np.arange(1.0, years + 1)
     lives, cells = _Lives(history, prices, survival, cuts), BATCHES * (years + 1)
 
     def cell(patient: Array, year: Array) -> Array:
         place: Array = patient % BATCHES * (years + 1) + year.clip(0, years)
         return place
 
-    services = cell(history.patient, history.day // BUDGET_YEAR_DAYS)
+    services = cell(history.patient, history.day // DAYS_PER_YEAR)
     items = _service_costs(lives.services_by(services, cells, 0), prices)
     for patient, time, amounts in lives.melanoma_costs(0):
         items.append(np.bincount(cell(patient, cuts.searchsorted(time, "right")), amounts, cells))

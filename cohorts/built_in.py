@@ -44,7 +44,7 @@ def built_in_cohort() -> Cohort:
     lasting = np.where(melanoma, as_melanoma, model.benign_place(effect[patient], own))
     place = lasting[lesion] + random.normal(0, model.noise_share**0.5, len(lesion))
     stable = 1 - np.where(melanoma[lesion], change.melanoma_3_months, change.suspicious_3_months)
-    quarters = np.where(recall, RECALL_DAYS, 365 - RECALL_DAYS) / (365.25 / 4)
+    quarters = np.where(recall, RECALL_DAYS, 365 - RECALL_DAYS) / (365 / 4)
     rows = pl.DataFrame(
         {
             "patient_id": [f"P{number:03}" for number in patient[lesion]],

@@ -11,7 +11,7 @@ from nevisim.cohorts.settings import Section, setting, share
 from nevisim.cohorts.uncertain_settings import default_uncertainty
 
 MOST_PATIENTS, MOST_YEARS, MOST_NEVI = 20_000_000, 80, 5000
-DAYS_PER_YEAR = 365.25
+DAYS_PER_YEAR = 365  # everywhere, so that each year holds exactly one yearly visit
 DAYS_PER_MONTH = DAYS_PER_YEAR / 12
 BARCELONA = "calibrated to Salerni 2012, JAAD 67:e17"
 AJCC = "AJCC 8, Gershenwald 2017, CA Cancer J Clin 67:472"
@@ -33,8 +33,8 @@ class Patients(Section):
 
     @property
     def horizon(self) -> int:
-        """The first day after surveillance. Years of 365 days hold whole yearly intervals."""
-        return max(round(365 * self.years), 1)
+        """The first day after surveillance."""
+        return max(round(DAYS_PER_YEAR * self.years), 1)
 
 
 class Melanoma(Section):

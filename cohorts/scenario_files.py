@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from nevisim.cohorts.distributions import read_distribution
-from nevisim.cohorts.errors import InputError, suggestion
+from nevisim.cohorts.errors import InputError, check_version
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.settings import Section
 
@@ -52,8 +53,7 @@ def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path
     The names of files start from `folder`.
     """
     settings = dict(settings)
-    if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"This nevisim reads scenario format {FORMAT_VERSION}, not {version}.")
+    check_version("scenario", settings.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     update: dict[str, Any] = {"uncertainty": dict(scenario.uncertainty)}
     if "strategies" in settings:
         update["strategies"] = _strategies(settings.pop("strategies"))
@@ -92,7 +92,8 @@ def value_of(scenario: Scenario, key: str) -> Any:
 def check_key(key: str) -> None:
     if key not in SETTINGS:
         same_name = [known for known in SETTINGS if known.endswith("." + key.split(".")[-1])]
-        hint = f"Did you mean '{same_name[0]}'?" if same_name else suggestion(key, list(SETTINGS))
+        near = same_name or get_close_matches(key, SETTINGS, n=1)
+        hint = f"Did you mean '{near[0]}'?" if near else "`nevisim scenario` lists them all."
         raise InputError(f"There is no setting '{key}'. {hint}")
 
 

@@ -9,6 +9,9 @@ from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.scenario import Stages, Survival
 
 TABLE_YEARS = 10
+# Classes T1 to T3 end at 1, 2 and 4 mm once the thickness is rounded to 0.1 mm. It is reported
+# to 0.01 mm, so 1.04 mm is the thickest T1.
+T1_MM, T2_MM, T3_MM = 1.045, 2.045, 4.045
 
 
 class Stage(IntEnum):
@@ -37,8 +40,8 @@ def stage_thickness(stages: Stages, draws: Array) -> Array:
     medians = np.array([[stages.ulceration_mm], [stages.nodal_mm], [stages.distant_mm]])
     ulcer, nodal, distant = medians * np.exp(logit(draws) / stages.steepness)
     zero = np.zeros_like(ulcer)
-    # T classes end at 1, 2 and 4 mm. From T2 on, ulceration adds one stage.
-    local = zero, zero + 1, ulcer.clip(1, 2), ulcer.clip(2, 4), ulcer.clip(4)
+    # From T2 on, ulceration adds one stage.
+    local = zero, zero + T1_MM, *map(ulcer.clip, (T1_MM, T2_MM, T3_MM), (T2_MM, T3_MM, None))
     thickness: Array = np.minimum.accumulate([*local, nodal, distant][::-1])[::-1].T
     return thickness
 

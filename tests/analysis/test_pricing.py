@@ -12,7 +12,7 @@ from nevisim.cohorts.prices import Economics
 from nevisim.cohorts.scenario import Survival
 from nevisim.cohorts.survival import Stage
 
-YEAR = 365.25
+YEAR = 365
 VISIT, RECALL, EXCISION = Service
 ROUND = {
     "visit_cost": 100,
@@ -55,7 +55,8 @@ def priced(history, cost_rate=0.0, effect_rate=None, **prices):
 @pytest.mark.parametrize("interval", [7, 91, 365])
 def test_a_payment_is_discounted_from_its_own_day(interval):
     services = [(day, VISIT) for day in range(0, 1000, interval)] + [(182, EXCISION)]
-    values = priced(patient(5, services), 0.03, excision_cost=900, visit_cost=0, ai_fee=0)
+    rate = 1.03 ** (365 / 365.25) - 1  # the known answer is for 3% in 365.25 days
+    values = priced(patient(5, services), rate, excision_cost=900, visit_cost=0, ai_fee=0)
     assert values.cost == approx([985.38], abs=0.005)
 
 
@@ -151,3 +152,11 @@ def test_the_budget_adds_up_to_the_undiscounted_cost():
     assert budget.sum(axis=1) == approx(priced(history).items.mean(axis=1))
     assert budget[0, :3] == approx([100, 100, 100])
     assert np.flatnonzero(budget[ITEMS.index("treatment")]).tolist() == [2]
+
+
+@pytest.mark.parametrize("years", [1, 4, 5, 9])
+def test_a_horizon_of_whole_years_holds_that_many_yearly_visits(years):
+    history = patient(30, [(day, VISIT) for day in range(0, 3650, 365)])
+    values = priced(history, ai_fee=0, time_horizon_years=years)
+    assert values.cost == approx([100 * years])
+    assert values.life_years == approx([years])

@@ -42,7 +42,7 @@ def test_two_seeds_have_no_patient_in_common():
 def test_the_mean_rate_is_the_one_set():
     cohort = people(200_000, melanoma={"rate": 0.05})
     onsets = (cohort.melanomas.onset > 0).sum()
-    assert onsets / (cohort.end.sum() / 365.25) == pytest.approx(0.05, rel=0.03)
+    assert onsets / (cohort.end.sum() / 365) == pytest.approx(0.05, rel=0.03)
     assert cohort.nevi.mean() == pytest.approx(150, rel=0.01)
     assert cohort.melanomas.in_nevus.mean() == pytest.approx(0.54, abs=0.01)
     assert np.isinf(cohort.melanomas.invasion).mean() == pytest.approx(0.3, abs=0.01)
@@ -51,7 +51,7 @@ def test_the_mean_rate_is_the_one_set():
 def test_self_detection_follows_its_hazard():
     settings = {"never_invades_share": 0, "in_situ_months": 0, "fast_share": 0, "slow_spread": 0}
     melanomas = people(50_000, melanoma={"rate": 0.1, "years_unchecked": 0} | settings).melanomas
-    years = (melanomas.self_detection - melanomas.onset) / 365.25
+    years = (melanomas.self_detection - melanomas.onset) / 365
     growth = 12 * ns.read_scenario().melanoma.slow_growth
     exposure = 0.05 * 3 + 0.5 * (0.2 * 3 + growth * 3**2 / 2)
     assert (years > 3).mean() == pytest.approx(np.exp(-exposure), abs=0.01)
@@ -73,6 +73,14 @@ def test_a_lesions_position_does_not_give_it_away():
     ("thickness", "ulcer", "nodal", "stage"),
     [
         (1.0, 0.5, 9, Stage.IA),
+        (1.04, 9, 9, Stage.IA),  # rounds to 1.0
+        (1.05, 9, 9, Stage.IB),
+        (2.04, 9, 9, Stage.IB),
+        (2.05, 9, 9, Stage.IIA),
+        (2.04, 0.5, 9, Stage.IIA),
+        (4.04, 9, 9, Stage.IIA),
+        (4.04, 0.5, 9, Stage.IIB),
+        (4.05, 0.5, 9, Stage.IIC),
         (1.5, 9, 9, Stage.IB),
         (1.5, 1.2, 9, Stage.IIA),
         (3, 9, 9, Stage.IIA),

@@ -3,6 +3,7 @@ import tomllib
 import pytest
 
 import nevisim as ns
+from nevisim.cohorts.errors import suggestion
 from nevisim.cohorts.scenario_files import SETTINGS, scenario_argument, to_toml
 
 
@@ -57,7 +58,8 @@ def test_bad_settings(cli, setting, message):
         ("[cohort\n", "line 1"),
         ("[cohort]\nyears = true", "true or false"),
         ("[chort]\nyears = 3", "cohort.years"),
-        ("format_version = 2", "format 1, not 2"),
+        ("format_version = 2", "formats up to 1, not 2"),
+        ("[zzz]\nqqq = 3", "`nevisim scenario` lists them all"),
         ("[strategies.a]\nroutine_interval_days = 100", "needs a policy"),
     ],
 )
@@ -74,3 +76,11 @@ def test_files_are_found_beside_their_scenario(tmp_path):
         "patient_years"
     ][0]
     assert years / 4000 == pytest.approx(1 / 0.693147, rel=0.05)
+
+
+def test_a_format_version_may_be_text():
+    assert ns.read_scenario({"format_version": "1"}) == ns.read_scenario()
+
+
+def test_a_message_lists_twenty_names_at_most():
+    assert suggestion("?", [f"name{n}" for n in range(100)]).endswith("name19 and 80 more.")

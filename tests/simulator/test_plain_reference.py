@@ -18,7 +18,7 @@ from nevisim.policies.rules import Change
 from nevisim.simulator.following import Group, Strategy
 
 EXCISE_AT, MONITOR_AT, KEEP_AT = 0.6, 0.05, 0.2
-MONTH = 365.25 / 12
+MONTH = 365 / 12
 
 
 def hashed(key, *numbers):
@@ -58,7 +58,7 @@ class PlainClinic:
         interval, wait = clinic.routine_interval_days, clinic.recall_interval_days
         gap = min(interval, wait) // 2
         entry = int(uniform(key) * interval) if clinic.limited else 0
-        stay = math.log(self.people.staying[patient]) / math.log(1 - clinic.drop_out) * 365.25
+        stay = math.log(self.people.staying[patient]) / math.log(1 - clinic.drop_out) * 365
         leaves = min(math.ceil(stay), self.scenario.cohort.horizon)
         day, recall, notes = 0, False, {}
         while day < min(leaves, self.death(patient)):

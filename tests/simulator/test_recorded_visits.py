@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import nevisim as ns
 from nevisim.simulator import clinic, recorded
 
-MONTH = 365.25 / 12
+MONTH = 365 / 12
 COLUMNS = ["patient_id", "lesion_id", "day", "visit_type", "score", "diagnosis"]
 DISMISS, MONITOR, TREAT, EXCISE = 0.1, 0.3, 0.5, 0.9
 RULE = "threshold:excise=0.8,monitor=0.2"
