@@ -10,7 +10,8 @@ from typing import Any
 
 from joblib.hashing import NumpyHasher
 
-from nevisim.analysis.provenance import LIBRARIES, file_hash
+from nevisim.analysis.provenance import LIBRARIES
+from nevisim.cohorts.input_files import hash_as_read
 from nevisim.policies.specs import KINDS, saved_networks, with_advisers
 
 PACKAGES = ("cohorts", "policies", "simulator", "analysis")
@@ -26,7 +27,7 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
 
 
 def fingerprint(*values: Any, files: Iterable[Path] = ()) -> str:
-    return str(_Hasher("sha256").hash((values, [file_hash(path) for path in files])))[:40]
+    return str(_Hasher("sha256").hash((values, [hash_as_read(path) for path in files])))[:40]
 
 
 @cache

@@ -10,6 +10,7 @@ import polars as pl
 
 from nevisim.cohorts.errors import InputError, suggestion
 from nevisim.cohorts.file_options import options_in_force
+from nevisim.cohorts.input_files import as_read
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +43,15 @@ class Run:
     folder: Path = field(default_factory=Path.cwd)  # where relative paths start
     file_options: dict[str, str] = field(default_factory=options_in_force)
     cautions: list[str] = field(default_factory=list)  # how a repeat differs from its original
+    scenario_files: tuple[Path, ...] = ()  # a repeat does without them: `arguments` holds it all
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", tuple(map(as_read, self.inputs)))
+
+    @property
+    def files_read(self) -> list[Path]:
+        """The files that saving this run must not replace."""
+        return [self.folder / path for path in (*self.inputs, *self.scenario_files)]
 
 
 class Result(ABC):

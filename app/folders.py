@@ -21,6 +21,13 @@ from nevisim.cohorts.errors import InputError
 
 RECORD, REPORT, WORK = "run.json", "report.html", ".nevisim"
 FORMAT_VERSION = 1
+MAIN_TABLES = {
+    "replay": ["summary.csv"],
+    "simulate": ["summary.csv"],
+    "economics": ["cea.csv"],
+    "evaluate": ["metrics.csv"],
+    "sweep": ["sweep.csv"],
+}
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -51,6 +58,13 @@ def check_folder(folder: Path, names: Iterable[str] = ()) -> None:
             with _locked(folder):
                 _clear_work(folder)
                 _earlier_files(folder, [REPORT, *names])
+
+
+@contextmanager
+def reserving(folder: Path, command: str) -> Iterator[None]:
+    """Check a command's `--out` before its work."""
+    check_folder(folder, MAIN_TABLES.get(command, []))
+    yield
 
 
 @contextmanager

@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from nevisim.analysis.provenance import file_hash, versions
+from nevisim.analysis.provenance import versions
 from nevisim.analysis.report import drawings, report
 from nevisim.analysis.result import Result
+from nevisim.cohorts.input_files import hash_as_read
 from nevisim.folders import FORMAT_VERSION, RECORD, REPORT, replacing_run
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -22,7 +23,7 @@ def save(result: Result, folder: str | Path) -> None:
     The files of an earlier run in the folder are removed. Any others are left as they are.
     """
     folder, run = Path(folder), result.run
-    with replacing_run(folder, [run.folder / path for path in run.inputs]) as new:
+    with replacing_run(folder, run.files_read) as new:
         for name, content in result.files().items():
             _write(new / name, content)
         figures = drawings(result)
@@ -74,7 +75,7 @@ def _record(result: Result, folder: Path) -> dict[str, Any]:
         "started_in": os.path.relpath(run.folder, folder.resolve()) if same_drive else run.folder,
         "details": run.details,
         "notes": [*run.cautions, *result.notes()],
-        "inputs": {str(path): file_hash(run.folder / path) for path in run.inputs},
+        "inputs": {str(path): hash_as_read(path) for path in run.inputs},
         "versions": versions(),
     }
 

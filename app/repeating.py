@@ -9,10 +9,11 @@ from typing import Any
 from warnings import warn
 
 import nevisim
-from nevisim.analysis.provenance import file_hash, versions
+from nevisim.analysis.provenance import versions
 from nevisim.analysis.result import Progress, Result, no_progress
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.file_options import file_options, options_in_force
+from nevisim.cohorts.input_files import file_hash
 from nevisim.folders import RECORD, read_record
 from nevisim.policies.custom import importing_only
 
