@@ -30,7 +30,7 @@ def log_evidence(score: Array, probabilities: Array | None) -> Array:
 
 
 class Chart(NamedTuple):
-    """The clinic's notes from earlier visits."""
+    """The clinic's notes from earlier visits. Scores near 1 need float64 to differ."""
 
     # By lesion
     last_action: Array
@@ -51,12 +51,12 @@ class Chart(NamedTuple):
         return cls(
             last_action=np.full(lesions, UNSEEN, np.int8),
             last_day=np.zeros(lesions, np.int32),
-            last_score=np.zeros(lesions, np.float32),
-            score_sum=np.zeros(lesions, np.float32),
+            last_score=np.zeros(lesions),
+            score_sum=np.zeros(lesions),
             times_seen=np.zeros(lesions, np.int16),
             times_compared=np.zeros(lesions, np.int16),
             times_changed=np.zeros(lesions, np.int16),
-            routine_mean_score=np.zeros(patients, np.float32),
+            routine_mean_score=np.zeros(patients),
             routine_lesions=np.zeros(patients, np.int32),
             excisions=np.zeros(patients, np.int32),
             first_melanoma_day=np.full(patients, NEVER, np.int32),

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.kernels import kernel
@@ -69,7 +70,7 @@ def _tables(model: ScoreModel) -> tuple[Array, Array, Array, Array]:
     place = (np.arange(LEVELS) + 0.5) / PER_UNIT - REACH
     logits = np.array([np.interp(place, GRID, kind) for kind in (model.benign, model.melanoma)])
     noise = NORMALS * np.float32(model.noise_share**0.5 * PER_UNIT)
-    return noise, (1 / (1 + np.exp(-logits[0]))).astype(np.float32), logits[0], logits[1]
+    return noise, expit(logits[0]), logits[0], logits[1]
 
 
 @kernel
@@ -78,7 +79,7 @@ def examine(
 ) -> tuple[Array, Array, Array, Array]:
     """Each visit's range of rows, and each row's lesion, score and change signal."""
     most = (skin.bounds[patients + 1] - skin.bounds[patients]).sum()
-    lesions, scores = np.empty(most, np.int32), np.empty(most, np.float32)
+    lesions, scores = np.empty(most, np.int32), np.empty(most, np.float64)
     changed, bounds = np.zeros(most, np.bool_), np.zeros(len(patients) + 1, np.int64)
     appears, levels, melanomas = skin.appears, skin.level, skin.melanoma
     noise, benign = skin.noise, skin.benign
@@ -106,7 +107,7 @@ def examine(
                     start = skin.benign_logits[_index(level)]
                     full = skin.melanoma_logits[_index(skin.melanoma_level[melanoma] + jitter)]
                     logit = start + min(age / skin.days_to_develop, 1) * (full - start)
-                    score = np.float32(1 / (1 + np.exp(-logit)))
+                    score = 1 / (1 + np.exp(-logit))
             if last == MONITOR:
                 gap = day - last_day[lesion]
                 as_melanoma = min(max(age, 0), gap)
