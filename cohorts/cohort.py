@@ -39,3 +39,5 @@ class Cohort:
     sources: tuple[Path, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)  # the roles that the user named
     simulated: bool = False
+    id_columns: tuple[str, ...] = ("patient_id", "lesion_id")  # the ids that the files gave
+    images: pl.DataFrame | None = None  # lesion_id and image_id, a row for each image

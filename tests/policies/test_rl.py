@@ -147,7 +147,7 @@ def test_experience_adds_up_to_the_reward_that_is_reported(monkeypatch):
     before = np.where(
         np.isinf(shown),
         melanomas["months"],
-        (shown - melanomas["onset"].to_numpy()).clip(0) / 30.4375,
+        (shown - melanomas["onset"].to_numpy()).clip(0) / (365 / 12),
     )
     beyond_control = -0.5 * before.sum() - 10 * np.isinf(shown).sum()
     total = record.outcomes.reward(table).sum()
