@@ -68,11 +68,11 @@ def test_ten_years_in_full_health(rate, qalys):
 
 @pytest.mark.parametrize(("cost_rate", "effect_rate"), [(0, 0), (0.05, 0.03)])
 def test_one_patient_by_hand(cost_rate, effect_rate):
-    """Seen on day 0, recalled on day 91, a stage IIA melanoma out at year 1, seen on day 1,461.
+    """Seen on day 0, recalled on day 91, a stage IIA melanoma out at year 1, seen on day 1,460.
 
     They would have found it at year 2, and they die of something else at year 12.
     """
-    services = [(0, VISIT), (91, RECALL), (365, EXCISION), (1461, VISIT)]
+    services = [(0, VISIT), (91, RECALL), (365, EXCISION), (1460, VISIT)]
     values = priced(patient(12, services, [(1, Stage.IIA, 2)]), cost_rate, effect_rate)
     hazard = -log(0.88) / 10
 
