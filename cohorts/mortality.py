@@ -14,7 +14,9 @@ AGES = 120  # nobody outlives a life table
 @cache
 def built_in_life_table() -> Array:
     """Yearly probabilities of death, for women and for men, from a Gompertz-Makeham curve."""
-    curves = json.loads(files("nevisim.cohorts").joinpath("built_in_mortality.json").read_text())
+    curves = json.loads(
+        files("nevisim.cohorts").joinpath("built_in_mortality.json").read_text("utf-8")
+    )
     floor, at_birth, growth = np.array([curves["female"], curves["male"]]).T[..., None]
     table: Array = -np.expm1(-floor - at_birth * np.exp(growth * np.arange(AGES)))
     return table

@@ -73,7 +73,7 @@ class World:
     def experience(self) -> dict[str, Any]:
         """The settings that shape what a clinic sees. Stage, survival and prices do not."""
         unused = {
-            "cohort": {"patients", "life_table"},
+            "cohort": {"patients", "replications", "life_table"},
             "scores": {"files", "columns"},
             "clinic": {"visits_per_day", "excisions_per_day"},
         }

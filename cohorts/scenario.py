@@ -21,6 +21,7 @@ ARGENZIANO = "Argenziano 2008, BJD 159:331"
 class Patients(Section):
     patients: int = setting(10_000, "people", ge=1, le=MOST_PATIENTS)
     years: float = setting(10, "years of surveillance, of 365 days", gt=0, le=MOST_YEARS)
+    replications: int = setting(20, "runs of a clinic with limited capacity", ge=1, le=1000)
     mean_age: float = setting(45, "years at entry", ge=18, le=90)
     age_sd: float = setting(13, "years; ages are kept from 18 to 90", ge=0, le=50)
     male_share: float = share(0.5, "patients")

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from nevisim.cohorts.distributions import read_distribution
 from nevisim.cohorts.errors import InputError, check_version
+from nevisim.cohorts.input_files import read_input
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.settings import Section
 
@@ -142,7 +143,7 @@ def _toml(value: Any) -> str:
 def _from_file(path: Path) -> Scenario:
     try:
         scenario = changed(
-            DEFAULT, tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent
+            DEFAULT, tomllib.loads(read_input(path).decode("utf-8-sig")), path.parent
         )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
