@@ -1,10 +1,13 @@
-"""Serving the explorer page, to this machine alone."""
+"""Serving the explorer page, to whoever started it and to nobody else."""
 
 import os
+import secrets
 import socket
+import tempfile
 import webbrowser
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import nevisim as ns
@@ -14,6 +17,8 @@ LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost")
 # Whatever the page might be made to ask for, the browser fetches it from this server or not at all.
 CONTENT_POLICY = b"default-src 'self' 'unsafe-inline' 'unsafe-eval' data:; frame-ancestors 'none'"
+HEADERS = [(b"content-security-policy", CONTENT_POLICY), (b"referrer-policy", b"same-origin")]
+REFUSAL = "Open the whole address that `nevisim explore` printed, with its token."
 
 
 def explore(
@@ -27,6 +32,7 @@ def explore(
 ) -> None:
     """Serve the page until interrupted. `ready` gets its address; port 0 is any free one.
 
+    The address holds a secret token, without which the server answers nothing.
     `source`, `policy` and `options` are those of `Exploration`.
     """
     require("shiny", "explore")
@@ -42,42 +48,62 @@ def explore(
         raise ns.InputError(
             f"Cannot listen on port {port}. Leave out --port for a free one."
         ) from error
-    with listener:
+    token = secrets.token_hex(24)
+    with listener, tempfile.TemporaryDirectory(prefix="nevisim-") as private:
         with progress_bar() as progress:
             exploration = ns.Exploration(source, policy, **{"progress": progress} | options)
             progress("Tracing the curve", 0)
-            app = _for_this_machine(page_app(exploration))
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            app = _guarded(page_app(exploration), token)
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
         ready(address)
         if browser:
-            webbrowser.open(address)
+            # Other accounts can read a browser's command line, but not this folder.
+            launcher = Path(private, "explore.html")
+            launcher.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', "utf-8")
+            webbrowser.open(launcher.as_uri())
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
 
-def _for_this_machine(app: Any) -> Any:
-    """A site open in the same browser can also reach loopback. Its name gives it away."""
-    from starlette.responses import PlainTextResponse
+def _guarded(app: Any, token: str) -> Any:
+    """Serve `app` under the path /TOKEN/, to which the address /?token=TOKEN leads.
+
+    The page's own requests, downloads and websocket are relative, so they carry the token too. A
+    cookie would not do: browsers send it to every port, and so to other accounts' servers.
+    """
+    from starlette.requests import HTTPConnection
+    from starlette.responses import PlainTextResponse, RedirectResponse
+
+    def is_token(given: str) -> bool:
+        return secrets.compare_digest(given.encode(errors="replace"), token.encode())
 
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
-        async def send_with_policy(message: Any) -> None:
+        async def send_with_headers(message: Any) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [
-                    *message["headers"],
-                    (b"content-security-policy", CONTENT_POLICY),
-                ]
+                message["headers"] = [*message["headers"], *HEADERS]
             await send(message)
 
-        headers = dict(scope.get("headers", []))
-        host = headers.get(b"host", b"")
-        own_host = host.partition(b":")[0].decode("latin-1") in OWN_NAMES
-        own_page = headers.get(b"origin", b"http://" + host) == b"http://" + host
-        if scope["type"] == "lifespan" or (own_host and own_page):
-            await app(scope, receive, send_with_policy)
+        if scope["type"] == "lifespan":
+            await app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        own_page = _from_own_page(request.headers)
+        first, _, rest = scope["path"].removeprefix("/").partition("/")
+        if own_page and is_token(first):
+            await app(scope | {"path": f"/{rest}"}, receive, send_with_headers)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
+        elif own_page and is_token(request.query_params.get("token", "")):
+            await RedirectResponse(f"/{token}/")(scope, receive, send)
         else:
-            await PlainTextResponse("This page is for its own machine.", 403)(scope, receive, send)
+            await PlainTextResponse(REFUSAL, 403)(scope, receive, send)
 
     return guarded
+
+
+def _from_own_page(headers: Mapping[str, str]) -> bool:
+    """A site open in the same browser can also reach loopback. Its name gives it away."""
+    host = headers.get("host", "")
+    origin = f"http://{host}"
+    return host.partition(":")[0] in OWN_NAMES and headers.get("origin", origin) == origin

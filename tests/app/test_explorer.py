@@ -6,6 +6,9 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import polars as pl
@@ -156,26 +159,69 @@ def test_ids_stay_text_and_nothing_is_fetched_from_elsewhere(page, server):
     page.fill("#who", "<b>y</b>")
     expect(page.locator("#who_problem")).to_have_text("This cohort has no patient '<b>y</b>'.")
     assert page.locator("td b, td i, .alert b").count() == 0
-    assert asked and all(url.startswith((server[0], "data:")) for url in asked)
+    assert asked and all(url.startswith((server[0].partition("?")[0], "data:")) for url in asked)
+
+
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "A" * 22 + "==",
+}
+
+
+def status(address, path, **headers):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)
+    connection.request("GET", path, headers=headers)
+    code = connection.getresponse().status
+    connection.close()
+    return code
 
 
 def test_it_listens_on_loopback_and_answers_only_its_own_page(server):
     address, process = server
     sockets = psutil.Process(process.pid).net_connections()
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    origin, token = address.split("/?token=")
+    assert status(address, f"/{token}/") == 200
+    assert status(address, f"/{token}/", Host="other.invalid") == 403
+    assert status(address, f"/{token}/websocket/", Origin=origin, **UPGRADE) == 101
+    assert status(address, f"/{token}/websocket/", Origin="http://other.invalid", **UPGRADE) == 403
 
-    def status(path, **headers):
-        connection = http.client.HTTPConnection(address.removeprefix("http://"))
-        connection.request("GET", path, headers=headers)
-        code = connection.getresponse().status
-        connection.close()
-        return code
 
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
-    upgrade["Sec-WebSocket-Key"] = "A" * 22 + "=="
-    assert (status("/"), status("/", Host="other.invalid")) == (200, 403)
-    assert status("/websocket/", Origin=address, **upgrade) == 101
-    assert status("/websocket/", Origin="http://other.invalid", **upgrade) == 403
+def test_without_the_token_no_page_download_or_websocket_answers(explorer, server):
+    address, token = server[0], server[0].partition("?token=")[2]
+    explorer.get_by_role("tab", name="Download").click()
+    link = explorer.locator("#clinician_file")
+    expect(link).to_have_attribute("href", re.compile("download"))
+    download = "/" + link.get_attribute("href")
+    assert status(address, f"/{token}{download}") == 200
+    for wrong in ["", "0" * len(token), token[:-1], "%C3%A9"]:
+        prefix = f"/{wrong}" if wrong else ""
+        for path in [f"/?token={wrong}", f"{prefix}/", prefix + download]:
+            assert status(address, path) == 403
+        assert status(address, f"{prefix}/websocket/", **UPGRADE) == 403
+    assert explorer.context.cookies() == []
+
+
+def test_the_browser_gets_the_token_from_a_private_file(cohort, monkeypatch):
+    addresses, launches = [], []
+
+    def launch(argument):
+        file = Path(url2pathname(urlsplit(argument).path))
+        launches.append((argument, file, file.read_text("utf-8"), file.parent.stat().st_mode))
+
+    monkeypatch.setattr("webbrowser.open", launch)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
+    for _ in range(2):
+        ns.explore(cohort, ready=addresses.append)
+    tokens = [address.partition("?token=")[2] for address in addresses]
+    assert tokens[0] != tokens[1]
+    argument, file, content, mode = launches[0]
+    assert tokens[0] not in argument
+    assert addresses[0] in content
+    assert sys.platform == "win32" or mode & 0o077 == 0
+    assert not file.exists()
 
 
 def test_generated_patients_round_trip(page, cli, tmp_path, monkeypatch):
@@ -187,8 +233,9 @@ def test_generated_patients_round_trip(page, cli, tmp_path, monkeypatch):
         expect_tallies(
             page, 2, run_downloads(page, cli, "patient", ["scenario.toml", "patient.csv"])
         )
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
+        if sys.platform != "win32":  # where one process cannot send another Ctrl+C
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
 
 
 def test_a_port_in_use_is_an_error(cli):
