@@ -3,19 +3,15 @@
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from joblib.hashing import NumpyHasher
 
-from nevisim.analysis.provenance import LIBRARIES
+from nevisim.analysis.provenance import CODE, LIBRARIES
 from nevisim.cohorts.input_files import hash_as_read
 from nevisim.policies.specs import KINDS, saved_networks, with_advisers
-
-PACKAGES = ("cohorts", "policies", "simulator", "analysis")
-SOURCES = (".py", ".json", ".safetensors")
 
 
 class _Hasher(NumpyHasher):  # type: ignore[misc]
@@ -33,12 +29,8 @@ def fingerprint(*values: Any, files: Iterable[Path] = ()) -> str:
 @cache
 def code_version() -> str:
     """Changes with any source file, built-in model, or library that does arithmetic."""
-    folders = [Path(import_module(f"nevisim.{name}").__path__[0]) for name in PACKAGES]
-    files = [path for folder in folders for path in sorted(folder.iterdir())]
     libraries = [version(name).partition("+")[0] for name in LIBRARIES]
-    return fingerprint(
-        sys.version_info[:2], libraries, files=[path for path in files if path.suffix in SOURCES]
-    )
+    return fingerprint(sys.version_info[:2], libraries, CODE)
 
 
 def has_own_code(policies: Mapping[str, Any]) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from nevisim.analysis.provenance import CODE
 from nevisim.cohorts.errors import InputError, suggestion
 from nevisim.cohorts.file_options import options_in_force
 from nevisim.cohorts.input_files import as_read
@@ -43,7 +44,8 @@ class Run:
     folder: Path = field(default_factory=Path.cwd)  # where relative paths start
     file_options: dict[str, str] = field(default_factory=options_in_force)
     cautions: list[str] = field(default_factory=list)  # how a repeat differs from its original
-    scenario_files: tuple[Path, ...] = ()  # a repeat does without them: `arguments` holds it all
+    scenario_files: tuple[Path, ...] = ()  # read, but not needed again: `arguments` holds them
+    code: str = CODE  # the fingerprint of nevisim's source
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", tuple(map(as_read, self.inputs)))

@@ -1,77 +1,79 @@
 """Replacing one run's files by another's, in a folder that may also hold the user's own.
 
-New files are written to `.nevisim/new`. The earlier run then moves to `.nevisim/old`, record
+New files are written to `new`, in a hidden work folder. The earlier run then moves to `old`, record
 first, and the new one moves in, record last. So the folder never shows files of two runs, it has
 a `run.json` only when it is whole, and a swap that was cut short can be undone.
 """
 
-import json
 import os
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from warnings import warn
 
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.input_files import check_not_inputs, not_reading
+from nevisim.cohorts.output_files import check_writable, edited, not_ours, unused_name
+from nevisim.cohorts.whole_file import as_write_error
+from nevisim.run_record import RECORD, is_as_written, read_record
 
-RECORD, REPORT, WORK = "run.json", "report.html", ".nevisim"
-FORMAT_VERSION = 1
-MAIN_TABLES = {
-    "replay": ["summary.csv"],
-    "simulate": ["summary.csv"],
-    "economics": ["cea.csv"],
-    "evaluate": ["metrics.csv"],
-    "sweep": ["sweep.csv"],
+REPORT = "report.html"
+WORK, LOCK = Path(".nevisim", "unfinished-save"), ".nevisim.lock"
+SET_ASIDE = "earlier-run"
+# What each command usually writes, so that a user's file of the same name is found before the work.
+USUAL_FILES = {
+    "economics": "cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
+    "scenario.toml ledger.json ledger_melanomas.parquet ledger_patients.parquet "
+    "ledger_services.parquet plane.svg costs.svg budget.svg",
+    "evaluate": "metrics.csv differences.csv roc.csv roc.svg calibration.csv calibration.svg "
+    "cut_off_moves.csv decision_curve.csv decision_curve.svg",
+    "predict": "scores.csv cohort.parquet",
+    "replay": "summary.csv intervals.csv differences.csv curve.csv curve.svg rewards.csv "
+    "decisions.parquet",
+    "simulate": "summary.csv intervals.csv differences.csv stages.csv stages.svg survival.csv "
+    "survival.svg time_to_detection.csv time_to_detection.svg melanomas.parquet rewards.csv "
+    "scenario.toml curve.svg",
+    "sweep": "sweep.csv rewards.csv scenario.toml",
+    "timeline": "timeline.csv audit.csv",
+    "train": "scores.csv cohort.parquet metrics.csv classifier.safetensors",
 }
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        version, files = record["format_version"], record["files"]
-        ours = "nevisim" in record["versions"] and all(map(_is_plain_name, files))
-        ours = ours and isinstance(files, list) and version >= 1
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, TypeError, KeyError, RecursionError):
-        ours = False
-    if not ours:
-        raise InputError(f"{path} is not the record of a nevisim run, or is damaged.")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer nevisim. Upgrade to use it.")
-    return record
+def usual_files(command: str) -> list[str]:
+    return [RECORD, REPORT, *USUAL_FILES.get(command, "").split()]
 
 
-def check_folder(folder: Path, names: Iterable[str] = ()) -> None:
-    """Refuse a folder that could not take a run with these files. Creates nothing."""
-    with _as_input_error(folder):
-        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        if not nearest.is_dir():
-            raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
-        tempfile.TemporaryFile(dir=nearest).close()
-        if nearest == folder:
-            with _locked(folder):
-                _clear_work(folder)
-                _earlier_files(folder, [REPORT, *names])
+def check_folder(folder: Path, names: Iterable[str] = ()) -> list[Path]:
+    """Refuse a folder that could not take a run with these files. Creates nothing.
+
+    Returns the files of the earlier run, which saving would remove.
+    """
+    with as_write_error(folder):
+        check_writable(folder)
+        if not folder.exists():
+            return []
+        check_writable(folder / WORK)
+        with _locked(folder):
+            _clear_work(folder)
+            return [folder / name for name in _earlier_files(folder, [REPORT, *names])]
 
 
 @contextmanager
 def reserving(folder: Path, command: str) -> Iterator[None]:
-    """Check a command's `--out` before its work."""
-    check_folder(folder, MAIN_TABLES.get(command, []))
-    yield
+    """Check a command's `--out` before its work, and stop it if it reads what it would remove."""
+    with not_reading(check_folder(folder, usual_files(command))):
+        yield
 
 
 @contextmanager
 def replacing_run(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """An empty folder to write a run into. If the block ends well, that run replaces the last."""
     new, old = folder / WORK / "new", folder / WORK / "old"
-    with _as_input_error(folder):
+    with as_write_error(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(folder), _kill_as_exit():
             _clear_work(folder)
@@ -79,11 +81,11 @@ def replacing_run(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
                 new.mkdir(parents=True)
                 yield new
                 names = _record_last(read_record(new / RECORD)["files"])
-                earlier = _earlier_files(folder, names)
-                _check_not_inputs(folder, earlier, inputs)
                 for name in names:  # a full disk may show only now
                     with (new / name).open("r+b") as file:
                         os.fsync(file.fileno())
+                earlier = _earlier_files(folder, names)
+                check_not_inputs([folder / name for name in earlier], inputs)
                 old.mkdir()
                 for name in reversed(earlier):
                     (folder / name).replace(old / name)
@@ -94,7 +96,7 @@ def replacing_run(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 def _clear_work(folder: Path) -> None:
-    """Undo a swap that did not finish. This too may be cut short, and run again."""
+    """Undo a swap that did not finish, or tidy up after one. This too may be cut short."""
     new, old = folder / WORK / "new", folder / WORK / "old"
     if old.exists() and (new / RECORD).exists():
         moved_in = [n for n in read_record(new / RECORD)["files"] if not (new / n).exists()]
@@ -103,64 +105,50 @@ def _clear_work(folder: Path) -> None:
         for name in _record_last(path.name for path in old.iterdir()):
             (old / name).replace(folder / name)
         old.rmdir()
+    elif (old / RECORD).exists() and not read_record(old / RECORD)["sha256"]:
+        kept = old.rename(unused_name(folder / SET_ASIDE))
+        warn(f"The earlier run's files may have been edited, so they are in {kept}.", stacklevel=1)
     if (folder / WORK).exists():
         shutil.rmtree(folder / WORK)
+        with suppress(OSError):  # it may hold files of the user's
+            (folder / WORK.parent).rmdir()
 
 
 def _earlier_files(folder: Path, coming: Iterable[str]) -> list[str]:
-    listed = []
+    """The earlier run's files. Raises InputError if one is edited, or a user's is in the way."""
+    earlier = []
     if (folder / RECORD).exists():
         try:
-            listed = read_record(folder / RECORD)["files"]
+            record = read_record(folder / RECORD)
         except InputError as error:
-            raise InputError(f"{error} Move it, or choose another --out.") from error
-    earlier = _record_last(name for name in listed if (folder / name).is_file())
+            raise InputError(f"{error} Move it, or save somewhere else.") from error
+        earlier = _record_last(name for name in record["files"] if (folder / name).is_file())
+        for name in reversed(earlier):
+            if record["sha256"] and not is_as_written(folder, name, record):
+                raise edited(folder / name)
     for name in coming:
         if name not in earlier and os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name} is not from an earlier run. Move it, or choose another --out."
-            )
+            raise not_ours(folder / name)
     return earlier
-
-
-def _check_not_inputs(folder: Path, earlier: list[str], inputs: Iterable[Path]) -> None:
-    doomed = {(folder / name).resolve() for name in earlier}
-    for path in inputs:
-        if path.resolve() in doomed:
-            raise InputError(
-                f"Saving in {folder} would remove {path}, which this run reads. "
-                "Choose another --out."
-            )
 
 
 def _record_last(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: (name == RECORD, name))
 
 
-def _is_plain_name(name: str) -> bool:
-    return name == Path(name).name and not name.startswith(".") and name.isprintable()
-
-
-@contextmanager
-def _as_input_error(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from error
-
-
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Two runs with one `--out` take turns, where the file system can lock a folder."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
+    """Two runs with one `--out` take turns."""
+    from filelock import FileLock
 
-            handle = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, handle)
+    with FileLock(folder / LOCK):
+        try:
+            yield
+        finally:
+            # A run that waits sees that its lock file is gone, and makes another. Windows refuses
+            # to remove an open file, and there filelock does so on release.
             with suppress(OSError):
-                fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
+                (folder / LOCK).unlink()
 
 
 @contextmanager

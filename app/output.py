@@ -1,6 +1,5 @@
 """What goes into a result's folder."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ from nevisim.analysis.provenance import versions
 from nevisim.analysis.report import drawings, report
 from nevisim.analysis.result import Result
 from nevisim.cohorts.input_files import hash_as_read
-from nevisim.folders import FORMAT_VERSION, RECORD, REPORT, replacing_run
+from nevisim.folders import REPORT, replacing_run
+from nevisim.run_record import write_record
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -21,6 +21,7 @@ def save(result: Result, folder: str | Path) -> None:
     """Write the tables, figures, report and `run.json`, whole or not at all.
 
     The files of an earlier run in the folder are removed. Any others are left as they are.
+    Raises InputError rather than remove a file that is edited, the user's own, or an input.
     """
     folder, run = Path(folder), result.run
     with replacing_run(folder, run.files_read) as new:
@@ -30,9 +31,7 @@ def save(result: Result, folder: str | Path) -> None:
         for figure in figures:
             _write(new / f"{figure.name}.svg", figure.svg)
         _write(new / REPORT, report(result, figures))
-        names = [*sorted(path.name for path in new.iterdir()), RECORD]
-        record = _record(result, folder) | {"files": names}
-        _write(new / RECORD, json.dumps(record, indent=2, default=_plain) + "\n")
+        write_record(new, _record(result, folder))
 
 
 def as_csv(frame: pl.DataFrame) -> str:
@@ -65,21 +64,17 @@ def _write(path: Path, content: pl.DataFrame | pl.LazyFrame | str | bytes) -> No
 def _record(result: Result, folder: Path) -> dict[str, Any]:
     run = result.run
     same_drive = run.folder.drive == folder.resolve().drive
+    started_in = Path(os.path.relpath(run.folder, folder.resolve())) if same_drive else run.folder
     return {
-        "format_version": FORMAT_VERSION,
         "function": run.function,
         "simulated": result.simulated,
         "arguments": run.arguments,
         "file_options": run.file_options,
         # Seen from the record, so that a project can be moved as a whole.
-        "started_in": os.path.relpath(run.folder, folder.resolve()) if same_drive else run.folder,
+        "started_in": started_in.as_posix(),
         "details": run.details,
         "notes": [*run.cautions, *result.notes()],
         "inputs": {str(path): hash_as_read(path) for path in run.inputs},
         "versions": versions(),
+        "code": run.code,
     }
-
-
-def _plain(value: Any) -> Any:
-    """For JSON: numpy's numbers and arrays as Python's, and paths and dates as text."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -2,20 +2,21 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from warnings import warn
 
 import nevisim
-from nevisim.analysis.provenance import versions
 from nevisim.analysis.result import Progress, Result, no_progress
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.file_options import file_options, options_in_force
-from nevisim.cohorts.input_files import file_hash
-from nevisim.folders import RECORD, read_record
+from nevisim.cohorts.input_files import read_input
 from nevisim.policies.custom import importing_only
+from nevisim.repeat_checks import changed_results, changed_sources
+from nevisim.run_record import RECORD, read_record
 
 ANALYSES = (
     "classify",
@@ -30,13 +31,23 @@ ANALYSES = (
 )
 FIELDS = {
     "arguments": dict,
+    "details": dict,
     "file_options": dict,
     "inputs": dict,
     "versions": dict,
     "started_in": str,
 }
-# A record may come from anyone, so it chooses neither where data is sent nor where it is written.
-NEVER_REPEATED = ("cache", "export", "out", "progress", "scheduler", "store", "workers")
+# A record may come from anyone, so it says what to work out, and never where data is to be sent or
+# written. These are the only arguments that a repeat takes from it.
+REPEATED = {
+    *("cohort", "columns", "files", "fit_on", "models", "positive", "scores", "source"),
+    *("patients", "scenario", "settings", "versus", "what_if", "years"),
+    *("device", "folds", "policies", "policy", "rewards", "seed", "weighting"),
+    *("cut_off", "sensitivity", "specificity", "lesion", "patient", "discount", "rounds"),
+    *("draw_patients", "draws", "evppi", "from_draws", "from_run", "wtp"),
+    *("method", "samples", "tables", "vary"),
+    *("backbone", "epochs", "images", "labels", "model", "size", "tune_blocks"),
+}
 
 
 def repeat(
@@ -48,24 +59,35 @@ def repeat(
 ) -> Result:
     """Repeat the run in a `run.json`, or in the folder that holds one.
 
-    An input or a version that has changed since is passed to `caution` before the work starts,
-    and stays in the result's report. A policy given as `module:name` is imported only if its
-    module is in `trust`.
+    An input, a library or code that has changed since is passed to `caution` before the work
+    starts, and any table that comes out differently afterwards. Both stay in the result's report.
+    A policy given as `module:name` is imported only if its module is in `trust`.
     """
-    path = Path(record, RECORD) if Path(record).is_dir() else Path(record)
+    path = record_path(record)
     stored = read_record(path)
+    read_input(path)  # the record is an input too: saving over it would lose the original run
     function, arguments = _call(path, stored)
     if "progress" in inspect.signature(function).parameters:
         arguments["progress"] = progress
     folder = _starting_folder(path, stored)
-    cautions = list(_changes(stored, folder))
+    cautions = list(changed_sources(stored, folder))
+    if left_out := sorted(stored["arguments"].keys() - REPEATED):
+        cautions.append(f"A repeat does not take these from {path}: {', '.join(left_out)}.")
     for sentence in cautions:
         caution(sentence)
     options = stored["file_options"] | options_in_force()
     with chdir(folder), file_options(**options), importing_only(trust):
         result: Result = function(**arguments)
-    result.run.cautions.extend(cautions)
+    for sentence in changed_results(stored, path.parent, result):
+        caution(sentence)
+        cautions.append(sentence)
+    read = (*result.run.scenario_files, path.absolute())
+    result.run = replace(result.run, cautions=cautions, scenario_files=read)
     return result
+
+
+def record_path(record: str | Path) -> Path:
+    return Path(record, RECORD) if Path(record).is_dir() else Path(record)
 
 
 def _call(path: Path, stored: dict[str, Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -76,11 +98,11 @@ def _call(path: Path, stored: dict[str, Any]) -> tuple[Callable[..., Any], dict[
         if not isinstance(stored.get(name), kind):
             raise InputError(f"{path} is damaged: '{name}' is missing or malformed.")
     try:
-        arguments = {n: v for n, v in stored["arguments"].items() if n not in NEVER_REPEATED}
-        inspect.signature(function).bind(**arguments)
+        inspect.signature(function).bind(**stored["arguments"])
         inspect.signature(file_options).bind(**stored["file_options"])
     except TypeError as error:
         raise InputError(f"{path} is damaged, or from another version: {error}.") from error
+    arguments = {name: value for name, value in stored["arguments"].items() if name in REPEATED}
     if held := re.search(r"<([\w ]+) in memory>", str(arguments)):
         raise InputError(
             f"This run used {held[1]} held in no file, so {path} cannot repeat it. "
@@ -104,14 +126,3 @@ def _starting_folder(path: Path, stored: dict[str, Any]) -> Path:
             "a folder where that path leads to it."
         )
     return best.resolve()
-
-
-def _changes(stored: dict[str, Any], folder: Path) -> Iterator[str]:
-    for name, digest in stored["inputs"].items():
-        if digest is None:
-            yield f"Whether {name} has changed since the original run cannot be checked."
-        elif file_hash(folder / name) != digest:
-            yield f"{name} has changed since the original run, so the results may differ."
-    then = stored["versions"]
-    if moved := [f"{n} {v} (was {then.get(n)})" for n, v in versions().items() if then.get(n) != v]:
-        yield f"This is not the original run's software: {', '.join(moved)}."

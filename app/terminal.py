@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,19 +17,22 @@ from rich.table import Table
 from rich.text import Text
 
 from nevisim.analysis.result import Progress, Result
+from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.output_files import unused_name
 from nevisim.cohorts.printable import printable
 from nevisim.folders import REPORT
 from nevisim.output import save
 
 LONGEST_UNBROKEN = 40
 GAP = 2
+SPARE_FOLDER = "new-run"
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with ProgressBar(*columns, console=console, transient=True) as bar:
+    with plain_warnings(), ProgressBar(*columns, console=console, transient=True) as bar:
         task = bar.add_task("Starting", total=1.0)
         yield lambda stage, done: bar.update(task, description=printable(stage), completed=done)
 
@@ -39,13 +43,35 @@ def deliver(result: Result, out: Path | None) -> None:
         _show(result)
     finally:
         if out:
-            save(result, out)
+            _save_somewhere(result, out)
     if out:
         print(printable(f"\nSaved in {out}. Open {out / REPORT} for the report."))
 
 
 def caution(sentence: str) -> None:
     print(printable(f"Warning: {sentence}"), file=sys.stderr)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show Python's warnings as one line each, without the source line that raised them."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: caution(str(message))  # type: ignore[assignment]
+        yield
+
+
+def _save_somewhere(result: Result, out: Path) -> None:
+    """A file may get in the way while the work goes on. That should not cost the work."""
+    try:
+        with plain_warnings():
+            save(result, out)
+    except InputError as refusal:
+        spare = unused_name(out / SPARE_FOLDER)
+        try:
+            save(result, spare)
+        except InputError:
+            raise refusal from None
+        raise InputError(f"{refusal} This run is saved in {spare} instead.") from refusal
 
 
 def _show(result: Result) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from warnings import warn
 
 from nevisim.cohorts.errors import InputError
-from nevisim.cohorts.input_files import check_not_inputs, file_hash
+from nevisim.cohorts.input_files import check_not_inputs, file_hash, not_reading
 from nevisim.cohorts.whole_file import as_write_error, replacing
 
 # The columns that mark an exported cohort, and the header entry that marks saved weights.
@@ -32,12 +32,22 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
             raise InputError(f"Cannot write {path}: it is a folder.")
         check_writable(path.parent)
         check_not_inputs([path], inputs)
-        if not os.path.lexists(path):
+        if not os.path.lexists(path) or _is_empty(path):
             return
         if _receipt(path).is_file():
-            check_unchanged(path, _receipt(path).read_bytes().decode(errors="replace").split())
+            if file_hash(path) not in _receipt(path).read_text("ascii", "replace").split():
+                raise edited(path)
         elif not (path.is_file() and _looks_like_ours(path)):
             raise not_ours(path)
+
+
+@contextmanager
+def reserving_file(path: Path | None) -> Iterator[None]:
+    """Check a destination before the work in the block, and stop that work if it reads the file."""
+    if path:
+        check_destination(path)
+    with not_reading([path] if path else []):
+        yield
 
 
 @contextmanager
@@ -49,7 +59,7 @@ def saving(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         yield staged
         check_destination(path, inputs)  # the block may have taken hours
         old, new = file_hash(path), file_hash(staged)
-        if old not in (None, new) and not _receipt(path).exists():
+        if old not in (None, new) and not (_receipt(path).exists() or _is_empty(path)):
             kept = path.rename(unused_name(path.with_name(f"{path.stem}.earlier{path.suffix}")))
             warn(f"{path} may have been edited, so it is kept as {kept}.", stacklevel=1)
         _write_receipt(path, old, new)  # true of either file, should the move be cut short
@@ -64,12 +74,10 @@ def check_writable(folder: Path) -> None:
     tempfile.TemporaryFile(dir=nearest).close()
 
 
-def check_unchanged(path: Path, written: Iterable[str]) -> None:
-    """Refuse a file whose SHA-256 is not one of those that nevisim wrote there."""
-    if file_hash(path) not in written:
-        raise InputError(
-            f"{path} has been changed since nevisim wrote it. Move it, or save somewhere else."
-        )
+def edited(path: Path) -> InputError:
+    return InputError(
+        f"{path} has been changed since nevisim wrote it. Move it, or save somewhere else."
+    )
 
 
 def not_ours(path: Path) -> InputError:
@@ -80,6 +88,11 @@ def unused_name(path: Path) -> Path:
     """`path`, or the same with the first number that makes it new."""
     numbered = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
     return next(name for name in numbered if not os.path.lexists(name))
+
+
+def _is_empty(path: Path) -> bool:
+    """As a file from `mktemp` is. Replacing it loses nothing."""
+    return path.is_file() and path.stat().st_size == 0
 
 
 def _receipt(path: Path) -> Path:

@@ -69,14 +69,8 @@ def predict(
     columns = options.pairs(column, "--column")
 
     from nevisim.analysis import classify as analysis
-    from nevisim.cohorts.errors import InputError
     from nevisim.terminal import deliver, progress_bar
 
-    if (
-        out.resolve() == (model if model.is_dir() else model.parent).resolve()
-        and (out / "run.json").exists()
-    ):
-        raise InputError(f"Writing to {out} would replace the classifier. Choose another --out.")
     with progress_bar() as progress:
         result = analysis.classify(
             model, images, labels, device=device, columns=columns, progress=progress

@@ -14,10 +14,14 @@ def repeat(
     ] = None,
     out: options.Out = None,
 ) -> None:
-    """Run again what a run.json describes, and say if an input has changed."""
+    """Run again what a run.json describes, and say if an input or a result has changed."""
     from nevisim import repeating
+    from nevisim.folders import check_folder
+    from nevisim.run_record import read_record
     from nevisim.terminal import caution, deliver, progress_bar
 
+    if out:
+        check_folder(out, read_record(repeating.record_path(record))["files"])
     with progress_bar() as progress:
         result = repeating.repeat(record, trust=trust or (), progress=progress, caution=caution)
     deliver(result, out)

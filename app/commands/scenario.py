@@ -1,10 +1,28 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from nevisim import options
 
 
-def scenario(scenario: options.Scenario = None, setting: options.Settings = None) -> None:
-    """Print a scenario as TOML, with every setting's unit and source."""
+def scenario(
+    scenario: options.Scenario = None,
+    setting: options.Settings = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Save it in this file, as UTF-8.")
+    ] = None,
+) -> None:
+    """Print or save a scenario as TOML, with every setting's unit and source."""
     settings = options.pairs(setting, "--set")
 
+    from nevisim.cohorts.output_files import reserving_file, saving
+    from nevisim.cohorts.printable import printable
     from nevisim.cohorts.scenario_files import read_scenario, to_toml
 
-    print(to_toml(read_scenario(scenario, settings)), end="")
+    with reserving_file(out):
+        text = to_toml(read_scenario(scenario, settings))
+    if out:
+        with saving(out) as staged:
+            staged.write_bytes(text.encode())
+    print(printable(f"Saved {out}.") if out else text.removesuffix("\n"))

@@ -30,11 +30,16 @@ def simulate(
 
     from nevisim.analysis import simulate as analysis
     from nevisim.analysis.simulate_result import check_export
-    from nevisim.terminal import deliver, progress_bar
+    from nevisim.cohorts.errors import InputError
+    from nevisim.cohorts.output_files import reserving_file
+    from nevisim.folders import usual_files
+    from nevisim.terminal import deliver, plain_warnings, progress_bar
 
     if export:
         check_export(export)
-    with progress_bar() as progress:
+        if out and export.resolve() in [out.resolve() / name for name in usual_files("simulate")]:
+            raise InputError(f"--out writes {export} too. Give --export another name.")
+    with reserving_file(export), progress_bar() as progress:
         result = analysis.simulate(
             scenario,
             policy or None,
@@ -50,4 +55,5 @@ def simulate(
         )
     deliver(result, out)
     if export:
-        result.export(export)
+        with plain_warnings():
+            result.export(export)

@@ -24,10 +24,11 @@ def train(
     settings = options.pairs(setting, "--set")
 
     from nevisim.analysis import train as analysis
+    from nevisim.cohorts.output_files import reserving_file
     from nevisim.cohorts.printable import printable
     from nevisim.terminal import deliver, progress_bar
 
-    with progress_bar() as progress:
+    with reserving_file(out), progress_bar() as progress:
         result = analysis.train(
             scenario,
             rewards=rewards,

@@ -149,7 +149,7 @@ def test_a_kill_during_the_swap_mixes_nothing_and_is_undone(folder, name):
         assert subprocess.run([sys.executable, "-c", KILLED, *arguments], check=False).returncode
         if name == "SIGKILL":
             left = contents(folder)
-            ours = left.keys() - {".nevisim", "mine.csv"}
+            ours = left.keys() - {".nevisim", ".nevisim.lock", "mine.csv"}
             assert len({left[file] == b"second" for file in ours}) <= 1
             assert "run.json" not in left or len(ours) == 4
             check_folder(folder)
