@@ -4,44 +4,75 @@ import inspect
 import io
 import pkgutil
 import sys
+from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from nevisim import commands
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.file_options import file_options
 from nevisim.cohorts.printable import printable
-from nevisim.folders import check_folder
+from nevisim.folders import reserving
+from nevisim.options import pairs
 
+# For each argument of `file_options`: its option, its value's form (none for a flag) and its help.
 FILE_OPTIONS = {
-    "encoding": ("NAME", "Of text files, such as cp1252. Default: UTF-8."),
-    "date_order": ("dmy|mdy|ymd", "For dates such as 01/02/2024."),
-    "decimal": ("point|comma", "For numbers such as 1,234."),
-    "sheet": ("NAME", "For workbooks with several."),
+    "encoding": ("--encoding", "NAME", "Of text files, such as cp1252. Default: UTF-8."),
+    "date_order": ("--date-order", "dmy|mdy|ymd", "For dates such as 01/02/2024."),
+    "decimal": ("--decimal", "point|comma", "For numbers such as 1,234."),
+    "sheet": ("--sheet", "NAME", "For workbooks with several."),
+    "diagnoses": (
+        "--diagnosis",
+        "NAME=CLASS",
+        "Read a diagnosis, class column or class number, as in 1=melanoma. Repeatable.",
+    ),
+    "unbiopsied_benign": ("--unbiopsied-benign", "", "Count lesions with no diagnosis as benign."),
+    "skip_unscored": ("--skip-unscored", "", "Leave out, and count, rows with no score."),
 }
-# The table of a command that is likeliest to share its name with a file of the user's.
-MAIN_TABLES = {
-    "replay": ["summary.csv"],
-    "simulate": ["summary.csv"],
-    "economics": ["cea.csv"],
-    "evaluate": ["metrics.csv"],
-    "sweep": ["sweep.csv"],
-}
+
+
+class _BareFlags:
+    """Typer's help shows a flag as `--help <bool>`, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareFlags, TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left alone, the parser would keep the last of a repeated option without a word."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(f"{option.opts[0]} is given {times} times, but takes one value.")
+        return super().parse_args(ctx, args)
+
+
+class _Group(_BareFlags, TyperGroup):
+    pass
 
 
 def with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
-    """Add the options for reading files, and check `--out` before any work is done."""
+    """Add the options for reading files, and reserve `--out` before any work is done."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        with file_options(**{name: arguments.pop(name) for name in FILE_OPTIONS}):
-            if arguments.get("out") and _names_a_folder(signature.parameters["out"]):
-                check_folder(arguments["out"], MAIN_TABLES.get(command.__name__, []))
+        options = {name: arguments.pop(name) for name in FILE_OPTIONS}
+        options["diagnoses"] = pairs(options["diagnoses"], "--diagnosis", free_keys=True)
+        saves = arguments.get("out") and _names_a_folder(signature.parameters["out"])
+        folder = reserving(arguments["out"], command.__name__) if saves else nullcontext()
+        with file_options(**options), folder:
             command(**arguments)
 
     signature = inspect.signature(command, eval_str=True)
@@ -52,10 +83,15 @@ def with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
 
 
 def _file_option(name: str) -> inspect.Parameter:
-    metavar, text = FILE_OPTIONS[name]
-    option = typer.Option(metavar=metavar, help=text, rich_help_panel="Reading tables")
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, option])
+    flag, metavar, text = FILE_OPTIONS[name]
+    option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading tables")
+    value = {"": bool, "NAME=CLASS": list[str] | None}.get(metavar, str | None)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None if metavar else False,
+        annotation=Annotated[value, option],
+    )
 
 
 def _names_a_folder(parameter: inspect.Parameter) -> bool:
@@ -63,6 +99,7 @@ def _names_a_folder(parameter: inspect.Parameter) -> bool:
 
 
 app = typer.Typer(
+    cls=_Group,
     help="Compare melanoma surveillance policies. A research tool, not a medical device.",
     no_args_is_help=True,
     add_completion=False,
@@ -90,9 +127,10 @@ for module in pkgutil.iter_modules(commands.__path__):
     if isinstance(command, typer.Typer):
         for entry in command.registered_commands:
             entry.callback = entry.callback and with_shared_options(entry.callback)
-        app.add_typer(command, name=module.name)
+            entry.cls = _Command
+        app.add_typer(command, name=module.name, cls=_Group)
     else:
-        app.command()(with_shared_options(command))
+        app.command(cls=_Command)(with_shared_options(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -47,11 +47,12 @@ Scheduler = Annotated[
 Out = Annotated[Path | None, Option(metavar="DIR", help="Folder for tables, figures and report.")]
 
 
-def pairs(items: list[str] | None, option: str) -> dict[str, str]:
-    """Repeated KEY=VALUE options as a dictionary."""
+def pairs(items: list[str] | None, option: str, *, free_keys: bool = False) -> dict[str, str]:
+    """Repeated KEY=VALUE options as a dictionary. With `free_keys`, a key may hold `=`."""
     found: dict[str, str] = {}
     for item in items or []:
-        key, equals, value = (part.strip() for part in item.partition("="))
+        parts = item.rpartition("=") if free_keys else item.partition("=")
+        key, equals, value = (part.strip() for part in parts)
         if not (key and equals):
             raise InputError(f"{option} takes KEY=VALUE, not '{item}'.")
         if key in found:

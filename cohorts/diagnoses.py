@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from enum import IntEnum
+from functools import cache
+
+from nevisim.cohorts import diagnosis_names as names
 
 
 class Diagnosis(IntEnum):
@@ -22,42 +25,43 @@ class Diagnosis(IntEnum):
 BENIGN_KINDS = (Diagnosis.BENIGN, Diagnosis.BKL, Diagnosis.NV, Diagnosis.DF, Diagnosis.VASC)
 OTHER_CANCERS = (Diagnosis.BCC, Diagnosis.AKIEC, Diagnosis.OTHER_CANCER)
 
-# A name is matched whole, so that "no melanoma" or "melanoma?" is never taken for a melanoma.
-_MELANOMA_KINDS = (
-    "malignant|cutaneous|primary|invasive|in situ|metastatic|metastasis|nos|nodular|acral"
-    "|lentiginous|superficial spreading|lentigo maligna|desmoplastic|amelanotic|nevoid|spitzoid"
-)
-_NEVUS_KINDS = (
-    "benign|melanocytic|common|compound|junctional|dermal|intradermal|congenital|blue|spitz|reed"
-    "|clark|halo|acral|dysplastic|atypical|combined|recurrent|lentiginous|spilus|nos"
-)
-_NAMES = {
-    Diagnosis.MEL: f"mel|mm|mis|ssm|lmm|lentigo maligna|(({_MELANOMA_KINDS}) )*melanoma"
-    f"( ({_MELANOMA_KINDS}))*|malignant melanocytic proliferations melanoma",
-    Diagnosis.NV: f"nv|mole|(({_NEVUS_KINDS}) )*na?ev(us|i)( ({_NEVUS_KINDS}))*",
-    Diagnosis.BCC: "bcc|((nodular|superficial|pigmented) )?basal cell carcinoma",
-    Diagnosis.AKIEC: "akiec|ak|scc|(solar or )?actinic keratos[ie]s|bowen( ?s)? disease"
-    "|intraepithelial carcinoma|squamous cell carcinoma( (in situ|invasive|nos))?|keratoacanthoma",
-    Diagnosis.BKL: "bkl|sk|(benign|seborrho?eic|lichenoid|pigmented benign) keratos[ie]s"
-    "( like lesions?)?|lichen planus like keratosis|(solar |ink spot )?lentigo( nos| simplex)?",
-    Diagnosis.DF: "df|dermatofibroma",
-    Diagnosis.VASC: "vasc|vascular( lesions?)?|(ha?em)?angioma|angiokeratoma|pyogenic granuloma"
-    "|benign soft tissue proliferations vascular",
-    Diagnosis.BENIGN: "benign( other)?|scar|cafe au lait macule|neurofibroma|sebaceous hyperplasia",
-    Diagnosis.OTHER_CANCER: "other cancer|merkel cell carcinoma|kaposi sarcoma"
-    "|atypical fibroxanthoma|sebaceous carcinoma",
-}
-_INDETERMINATE = re.compile(
-    r"indeterminate|uncertain|borderline|atypical.* (proliferation|neoplasm|tumou?r)|aimp|meltump"
-)
+MAX_PHRASE = 200  # characters; a longer text is a report, not a diagnosis
 
 
-def named(name: str) -> Diagnosis | None:
-    """The diagnosis that a name or an abbreviation stands for, if it is a known one."""
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.lower()))
-    words = " ".join(re.sub(r"[-_,.'()]", " ", plain).split())
-    return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, words)), None)
+def named(text: str, *, phrases: bool = True) -> Diagnosis | None:
+    """The class that a name, an abbreviation or a pathologist's phrase stands for, if it is known.
+
+    Without `phrases`, only a name and its subtypes are read, as befits the name of a column.
+    """
+    if len(text) > MAX_PHRASE:
+        return None
+    words = plain_words(re.sub(r"(?i)\d*[.,]?\d+(?= ?(mm\b|to \d))( ?mm\b)?", " # ", text))
+    return next((kind for kind in Diagnosis if _pattern(kind, phrases).fullmatch(words)), None)
 
 
-def is_indeterminate(name: str) -> bool:
-    return bool(_INDETERMINATE.search(name.lower()))
+def is_indeterminate(text: str) -> bool:
+    return bool(re.search(_any_of(names.INDETERMINATE), text[:MAX_PHRASE].lower()))
+
+
+def plain_words(text: str) -> str:
+    """Lower case, without accents or punctuation. A last hyphen stays: it may mean "negative"."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+    return " ".join(re.sub(r"[_,;:.'\u2019()]|[-\u2013](?= *\w)", " ", plain).split())
+
+
+@cache
+def _pattern(kind: Diagnosis, phrases: bool) -> re.Pattern[str]:
+    """At least one name of the class among words that fit it, and then any denials."""
+    details = [names.SUBTYPES[kind.name], names.ANY_SUBTYPE]
+    if phrases:
+        details += [names.REPORT_WORDS.get(kind.name, ""), names.ANY_REPORT_WORD]
+    name, detail = _any_of(names.NAMES[kind.name]), _any_of(*details)
+    affirmed = f"(?:{detail} )*{name}(?: (?:{name}|{detail}))*"
+    denied = _any_of(names.DENIED_OF_BENIGN if kind in BENIGN_KINDS else names.DENIED_OF_CANCER)
+    denial = f"{names.DENIAL} {denied}(?: or {denied})*"
+    return re.compile(f"{affirmed}(?: {denial}(?: {detail})*)*" if phrases else affirmed)
+
+
+def _any_of(*lists: str) -> str:
+    entries = (entry for text in lists for entry in re.split(r",\s+", text) if entry)
+    return f"(?:{'|'.join(dict.fromkeys(entries))})"

@@ -1,11 +1,18 @@
 """Several files as one: like files are stacked, and the others joined on their ids."""
 
+from dataclasses import replace
+from functools import reduce
+
 import numpy as np
 import polars as pl
 
-from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.cohorts.diagnoses import OTHER_CANCERS, Diagnosis
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.file_options import options_in_force
+from nevisim.cohorts.ids import qualify_lesions, shares_lesion_ids
 from nevisim.cohorts.roles import IDS, Part, place
+from nevisim.cohorts.timings import TIMING, TIMINGS
+from nevisim.cohorts.truth import TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICTS
 
 _BOOKKEEPING = ("file", "line")
 _OTHER = "_other"
@@ -14,7 +21,8 @@ _OTHER = "_other"
 def stack_alike(parts: list[Part]) -> list[Part]:
     groups: dict[frozenset[str], list[Part]] = {}
     for part in parts:
-        groups.setdefault(frozenset(part.rows.columns), []).append(part)
+        names = (n.replace("target", "stated") for n in part.rows.drop(TIMINGS).columns)
+        groups.setdefault(frozenset(names), []).append(part)
     return [_stack(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 
@@ -32,6 +40,10 @@ def join_all(parts: list[Part]) -> Part:
     whole, *rest = sorted(
         parts, key=lambda p: [not p.scored, *(i not in p.rows for i in IDS[::-1])]
     )
+    by_image = [part for part in rest if "image_id" in part.rows.columns]
+    if "image_id" not in whole.rows.columns and len(by_image) > 1:
+        # Joining to scores per lesion drops the image ids, so these files meet each other first.
+        rest = [reduce(_join, by_image), *(p for p in rest if "image_id" not in p.rows.columns)]
     while rest:
         index = next((i for i, part in enumerate(rest) if _key(whole, part)), None)
         if index is None:
@@ -40,6 +52,8 @@ def join_all(parts: list[Part]) -> Part:
                 "Name it with --column image=NAME or --column lesion=NAME."
             )
         whole = _join(whole, rest.pop(index))
+    whole = replace(whole, notes=list(whole.notes))
+    qualify_lesions(whole)
     return whole
 
 
@@ -55,18 +69,22 @@ def refuse_repeats(rows: pl.DataFrame, key: list[str], advice: str = "") -> None
 
 
 def _describe(row: dict[str, object], key: list[str]) -> str:
-    return " on ".join(
-        str(row[name]) if name == "date" else f"{name.removesuffix('_id')} '{row[name]}'"
-        for name in key
-        if row[name] is not None
-    )
+    ids = [f"{name.removesuffix('_id')} '{row[name]}'" for name in key if name != "date"]
+    return ", ".join(ids) + (f" on {row['date']}" if "date" in key and row["date"] else "")
+
+
+def visit_key(frames: list[pl.DataFrame]) -> list[str]:
+    """The columns, of those that all these frames have, that pick out a lesion at a visit."""
+    within = any(map(shares_lesion_ids, frames))
+    names = ["patient_id"] * within + ["lesion_id", "date"]
+    return [name for name in names if all(name in rows.columns for rows in frames)]
 
 
 def _stack(parts: list[Part]) -> Part:
     name = " + ".join(part.name for part in parts)
     rows = pl.concat([part.rows for part in parts], how="diagonal")
     if {"score", "lesion_id"} <= set(rows.columns):
-        visit: list[str] = [name for name in ("lesion_id", "date") if name in rows.columns]
+        visit = visit_key([rows])
         refuse_repeats(rows.drop_nulls(visit).unique([*visit, "file"], maintain_order=True), visit)
     stacked = Part(name, rows, notes=[note for part in parts for note in part.notes])
     if features := [part.features for part in parts if part.features is not None]:
@@ -82,8 +100,14 @@ def _key(whole: Part, part: Part) -> list[str]:
     if "image_id" in shared:
         return ["image_id"]
     if "lesion_id" in shared:
-        return [name for name in ("lesion_id", "date") if name in shared]
-    about_patients = not {"image_id", "lesion_id", "diagnosis", "stated"} & set(part.rows.columns)
+        key = visit_key([whole.rows, part.rows])
+        if "patient_id" not in key and any(shares_lesion_ids(p.rows) for p in (whole, part)):
+            raise InputError(
+                f"Patients share lesion ids, so both {whole.name} and {part.name} need a patient "
+                "id to be joined. Add it, or name it with --column patient=NAME."
+            )
+        return key
+    about_patients = not {"image_id", "lesion_id", *VERDICTS} & set(part.rows.columns)
     return ["patient_id"] if about_patients and "patient_id" in shared else []
 
 
@@ -92,27 +116,40 @@ def _join(whole: Part, part: Part) -> Part:
     if whole.features is not None and part.features is not None:
         raise InputError(f"Features are given twice: in {whole.name} and in {part.name}.")
     other = part.rows
-    if key[0] == "lesion_id" and "image_id" in other.columns and part.features is None:
+    if "lesion_id" in key and "image_id" in other.columns and part.features is None:
         # Scores per lesion, labels per image: the images of a lesion say the same thing.
-        other = other.drop("image_id")
+        other = other.drop("image_id", TIMINGS)
         other = other.unique(set(other.columns) - set(_BOOKKEEPING), maintain_order=True)
     refuse_repeats(other.drop_nulls(key), key)
     rows = whole.rows.join(other, on=key, suffix=_OTHER, maintain_order="left")
+    # A pathology file may list only the lesions that were biopsied.
+    added = set(other.drop(TIMINGS).columns) - set(whole.rows.columns)
+    only_labels = _verdicts(part) and not _verdicts(whole) and added <= {*TRUTH_COLUMNS, "age"}
     if rows.is_empty():
         ours, theirs = (_describe(p.rows.row(0, named=True), key) for p in (whole, part))
         raise InputError(
             f"No row of {whole.name} (such as {ours}) matches one of {part.name} ({theirs})."
         )
     notes = [*whole.notes, *part.notes]
+    if only_labels and options_in_force().get("unbiopsied_benign"):
+        rows = whole.rows.join(other, on=key, how="left", suffix=_OTHER, maintain_order="left")
     for one, another, left_out in (
-        (whole, part, whole.rows.join(other, on=key, how="anti", maintain_order="left")),
-        (part, whole, part.rows.join(rows, on=key, how="anti", maintain_order="left")),
+        (
+            whole,
+            part,
+            whole.rows.head(0)
+            if len(rows) == len(whole.rows)
+            else _unmatched(whole.rows, other, key),
+        ),
+        (part, whole, _unmatched(part.rows, rows, key)),
     ):
         if len(left_out):
             lack = "no score" if another.scored else "no match"
             notes.append(
                 f"Left out: {len(left_out):,} of the {len(one.rows):,} rows of {one.name}, with "
                 f"{lack} in {another.name}{_melanomas_among(left_out)}."
+                + f" {UNBIOPSIED_ADVICE}"
+                * bool(only_labels and one is whole)
             )
     for name in set(whole.rows.columns) & set(other.columns) - {*key, *_BOOKKEEPING}:
         rows = _reconcile(rows, name, key)
@@ -121,25 +158,39 @@ def _join(whole: Part, part: Part) -> Part:
     return Part(whole.name, rows.drop(f"^.*{_OTHER}$"), features, notes)
 
 
+def _unmatched(rows: pl.DataFrame, other: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    return rows.join(other, on=key, how="anti")
+
+
+def _verdicts(part: Part) -> list[str]:
+    return [name for name in VERDICTS if name in part.rows.columns]
+
+
 def _check_same_truth(whole: Part, part: Part, rows: pl.DataFrame, key: list[str]) -> None:
-    """A 0/1 column beside the scores may be a prediction, so it outranks no other file's names."""
-    kinds = [{"stated", "diagnosis"} & set(one.rows.columns) for one in (whole, part)]
-    if sorted(map(sorted, kinds)) == [["diagnosis"], ["stated"]]:
-        clashes = rows.filter(
-            (pl.col("stated") == Diagnosis.MEL) != (pl.col("diagnosis") == Diagnosis.MEL)
+    """A column beside the scores may be a prediction, so it must agree with the other file."""
+    ours, theirs = _verdicts(whole), _verdicts(part)
+    if not (ours and theirs) or set(ours) & set(theirs):
+        return
+    one, other = pl.col(ours[0]), pl.col(theirs[0])
+    clash = (one == Diagnosis.MEL) != (other == Diagnosis.MEL)
+    if "target" in (ours[0], theirs[0]):  # which may mark any cancer
+        clash &= ~pl.max_horizontal(one, other).is_in([int(kind) for kind in OTHER_CANCERS])
+    if "assumed" in rows.columns:
+        clash &= pl.col("assumed").is_null()
+    if len(clashes := rows.filter(clash)):
+        row = clashes.row(0, named=True)
+        raise InputError(
+            f"{place(row)} and {place(row, _OTHER)} disagree on whether {_describe(row, key)} "
+            f"is a melanoma (rows like this: {len(clashes):,}). If one file holds predictions, "
+            "name the column of the truth with --column truth=NAME."
         )
-        if len(clashes):
-            row = clashes.row(0, named=True)
-            raise InputError(
-                f"{place(row)} and {place(row, _OTHER)} disagree on whether {_describe(row, key)} "
-                f"is a melanoma (rows like this: {len(clashes):,}). If one file holds predictions, "
-                "name the column of the truth with --column truth=NAME."
-            )
 
 
 def _melanomas_among(rows: pl.DataFrame) -> str:
-    truth = next((name for name in ("stated", "diagnosis") if name in rows.columns), None)
-    return f" (melanomas among them: {(rows[truth] == Diagnosis.MEL).sum():,})" if truth else ""
+    if not (verdicts := [name for name in VERDICTS if name in rows.columns]):
+        return ""
+    count = rows.select((pl.coalesce(verdicts) == Diagnosis.MEL).sum()).item()
+    return f" (melanomas among them: {count:,})"
 
 
 def _reconcile(rows: pl.DataFrame, name: str, key: list[str]) -> pl.DataFrame:
@@ -150,10 +201,11 @@ def _reconcile(rows: pl.DataFrame, name: str, key: list[str]) -> pl.DataFrame:
         vague = pl.min_horizontal(ours, theirs) == Diagnosis.BENIGN
         merged = pl.max_horizontal(ours, theirs)
         clash &= ~vague | (merged == Diagnosis.MEL)
-    if name != "unclear" and len(clashes := rows.filter(clash)):
+    binding = name not in ("unclear", "assumed") and not name.startswith(TIMING)
+    if binding and len(clashes := rows.filter(clash)):
         row = clashes.row(0, named=True)
         raise InputError(
             f"{place(row)} and {place(row, _OTHER)} disagree on the "
-            f"{name.replace('stated', 'truth')} of {_describe(row, key)}."
+            f"{'truth' if name in ('stated', 'target') else name} of {_describe(row, key)}."
         )
     return rows.with_columns(merged.alias(name))

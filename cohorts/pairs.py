@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from nevisim.cohorts.class_columns import read_scores
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.roles import USUAL_NAMES
 from nevisim.cohorts.tables import Table, column_name
@@ -67,14 +68,20 @@ def _read(table: Table, columns: Mapping[str, str]) -> PairRows:
                 f"{table.name}: choose among {', '.join(names)}: --column {role}=NAME."
             )
         for name in names:
-            values[role] = table.numbers(name)
+            predicted = role == "predicted"
+            values[role] = (
+                read_scores(table, name, any_scale=True) if predicted else table.numbers(name)
+            )
             used.append(f"{role} = {table.spelling[name]}")
     if not values:
         raise InputError(f"{table.name} has neither a predicted nor a measured value.")
     for role, usual in ID_NAMES.items():
         if found := next((n for n in (asked.get(role), *usual) if n in table.columns), None):
             values[role] = table.text(found)
-    return PairRows(pl.DataFrame(values), f"{table.name}: {'; '.join(used)}.")
+    rows, note = pl.DataFrame(values).drop_nulls(), f"{table.name}: {'; '.join(used)}."
+    if lost := len(table.frame) - len(rows):
+        note += f" Left out: {lost:,} rows with no prediction."
+    return PairRows(rows, note)
 
 
 def _joined(table: Table, part: PairRows, other: Table, reference: PairRows) -> PairRows:

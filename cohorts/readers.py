@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nevisim.cohorts.diagnoses import Diagnosis, named
+from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError
-from nevisim.cohorts.roles import USUAL_NAMES
+from nevisim.cohorts.ids import FOLDER
+from nevisim.cohorts.meanings import Vocabulary, says_probability
+from nevisim.cohorts.roles import IMAGE_ENDING, USUAL_NAMES
 from nevisim.cohorts.tables import Table, column_name
-from nevisim.cohorts.truth import DIAGNOSIS_NAMES
+from nevisim.cohorts.truth import DIAGNOSIS_NAMES, diagnosis_advice
 
 READER_ROLES = {
     "reader": ("reader", "reader_id", "rater", "rater_id", "observer"),
@@ -92,8 +94,9 @@ def _roles(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
 
 def _vote_columns(table: Table) -> dict[str, Diagnosis]:
     """Class columns that hold counts: neither probabilities nor percentages nor 0/1 truth."""
-    kinds = {name: kind for name in table.columns if (kind := named(name)) is not None}
-    if len(kinds) < 2 or Diagnosis.MEL not in kinds.values():
+    bare = [name for name in table.columns if not says_probability(name)]
+    kinds = {name: kind for name, (kind, _) in Vocabulary.of(table).class_columns(bare).items()}
+    if len(kinds) < 2:
         return {}
     cells = pl.DataFrame([table.text(name, optional=True) for name in kinds])
     cells = cells.cast(pl.Float64, strict=False)
@@ -106,7 +109,9 @@ def _vote_columns(table: Table) -> dict[str, Diagnosis]:
 def _cases(table: Table, roles: Mapping[str, str], labels: Labels) -> pl.DataFrame:
     if "case" not in roles:
         raise InputError(f"{table.name} has no case id. Name it with --column case=NAME.")
-    case = table.text(roles["case"]).str.replace(r"(?i)\.(jpe?g|png|tiff?|bmp|webp|dcm)$", "")
+    case = table.text(roles["case"]).str.replace(IMAGE_ENDING, "")
+    if (bare := case.str.replace(FOLDER, "")).n_unique() == case.n_unique():
+        case = bare
     rows = pl.DataFrame(
         {"case": case, "place": f"{table.name}, row " + table.lines.cast(pl.String)}
     )
@@ -149,8 +154,18 @@ def _study(table: Table, rows: pl.DataFrame, roles: Mapping[str, str]) -> pl.Dat
 
 
 def _diagnoses(table: Table, column: str, others: Mapping[str, int]) -> pl.Series:
-    words = table.text(column).unique().str.to_lowercase()
-    codes = {word: int(kind) for word in words if (kind := named(word)) is not None}
-    if words.is_in(["0", "1"]).all():
-        codes = {"0": int(Diagnosis.BENIGN), "1": int(Diagnosis.MEL)}
-    return table.coded(column, {**codes, **others}, "a known diagnosis").cast(pl.Int8)
+    vocabulary, text = Vocabulary.of(table), table.text(column)
+    words = text.unique(maintain_order=True)
+    if words.is_in(["0", "1"]).all() and not vocabulary.has_numbers:
+        return text.cast(pl.Int8)
+    codes: dict[str, int] = {}
+    for word in words:
+        meaning = vocabulary.cell([word])
+        if meaning and not meaning.assumed:  # here the class itself is marked right or wrong
+            codes[word] = int(meaning.kind)
+        elif word.lower() in others:
+            codes[word] = others[word.lower()]
+        else:
+            why = f"which is not a known diagnosis. {diagnosis_advice(word)}"
+            table.refuse(column, text == word, why.removesuffix("."))
+    return text.replace_strict(codes, return_dtype=pl.Int8)

@@ -9,21 +9,25 @@ import numpy as np
 import polars as pl
 
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.class_columns import PROBABILITIES, holds_truth
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError, check_choice, suggestion
-from nevisim.cohorts.joining import join_all, stack_alike
+from nevisim.cohorts.ids import without_folders
+from nevisim.cohorts.input_files import as_read, open_input
+from nevisim.cohorts.joining import stack_alike
 from nevisim.cohorts.roles import (
     FEW_ROWS,
     IDS,
-    PROBABILITIES,
+    NO_COLUMN,
     USUAL_NAMES,
     Part,
     attach_features,
+    no_score,
     read_part,
 )
+from nevisim.cohorts.settling import labelled
 from nevisim.cohorts.tables import TableSource, column_name, read_table
-from nevisim.cohorts.truth import settle_truth
 from nevisim.cohorts.visits import fill_ids, one_row_per_visit
 
 
@@ -57,15 +61,16 @@ def read_cohort(
     parts = _read_parts([source for source in given if not _is_features(source)], columns or {})
     scored = next((part for part in parts if part.scored), None)
     if scored is None:
-        raise InputError(
-            f"There is no score in {' or '.join(part.name for part in parts)}. Give the file of "
-            "scores too, or name the column with --column score=NAME. (Class columns that hold "
-            "only 0 and 1 are read as the truth.)"
-        )
+        raise no_score(parts)
     if vectors:
         attach_features(scored, *_read_features(vectors))
     del scored
-    whole = one_row_per_visit(_labelled(parts))
+    whole = labelled(parts)
+    ids = [name for name in IDS if name in whole.rows.columns]
+    id_columns = tuple(name for name in ids if not (name == "lesion_id" and whole.renumbered))
+    fill_ids(whole)
+    images = whole.rows.select("lesion_id", "image_id") if "image_id" in ids else None
+    whole = one_row_per_visit(whole)
     rows = whole.rows
     if "score" not in (columns or {}):
         _check_right_way_up(whole)
@@ -84,12 +89,15 @@ def read_cohort(
         sources=_paths(given),
         columns=dict(columns or {}),
         simulated="simulated" in rows.columns and rows["simulated"].any(),
+        id_columns=id_columns,
+        images=images,
     )
 
 
 def read_labels(*sources: TableSource, columns: Mapping[str, str] | None = None) -> Labels:
     """Read what each image shows, from files that need hold no score."""
-    whole = _labelled(_read_parts(sources, columns or {}))
+    whole = labelled(_read_parts(sources, columns or {}))
+    fill_ids(whole)
     rows = whole.rows.drop("file", "line", "feature_row", strict=False)
     rows = rows.sort([name for name in (*IDS, "date") if name in rows.columns])
     return Labels(rows, tuple(whole.notes), _paths(sources))
@@ -110,16 +118,11 @@ def _read_parts(sources: Sequence[TableSource], columns: Mapping[str, str]) -> l
         if not any(n.startswith(wanted) if role == "features" else n == wanted for n in names):
             hint = suggestion(wanted, list(dict.fromkeys(names)))
             raise InputError(f"--column {role}={name}: no file has that column. {hint}")
-    return stack_alike([read_part(table, columns) for table in tables])
-
-
-def _labelled(parts: list[Part]) -> Part:
-    whole = join_all(parts)
-    parts.clear()  # at ten million rows, each spare copy counts
-    whole.rows, notes = settle_truth(whole.rows)
-    whole.notes += notes
-    fill_ids(whole)
-    return whole
+    parts = []
+    for table in tables:
+        is_truth = holds_truth(table, columns.get("score", ""), tables)
+        parts.append(read_part(table, {**columns, "score": NO_COLUMN} if is_truth else columns))
+    return without_folders(stack_alike(parts))
 
 
 def _check_right_way_up(whole: Part) -> None:
@@ -138,7 +141,7 @@ def _check_right_way_up(whole: Part) -> None:
 
 def _paths(sources: Sequence[object]) -> tuple[Path, ...]:
     """The files that would give this cohort again: none, if part of it was in memory."""
-    paths = tuple(Path(source) for source in sources if isinstance(source, str | Path))
+    paths = tuple(as_read(Path(source)) for source in sources if isinstance(source, str | Path))
     return paths if len(paths) == len(sources) else ()
 
 
@@ -147,13 +150,15 @@ def _is_features(source: object) -> bool:
     return is_file or isinstance(source, np.ndarray)
 
 
+def _load_array(path: Path) -> Array:
+    with open_input(path):  # mapped, so that a header cannot claim more than the file holds
+        return np.array(np.lib.format.open_memmap(path, mode="r"), np.float32)
+
+
 def _read_features(sources: list[Any]) -> tuple[Array, str]:
     name = " + ".join("the array" if isinstance(s, np.ndarray) else str(s) for s in sources)
     try:
-        arrays = [
-            s if isinstance(s, np.ndarray) else np.lib.format.open_memmap(s, mode="r")
-            for s in sources
-        ]
+        arrays = [s if isinstance(s, np.ndarray) else _load_array(Path(s)) for s in sources]
         features = np.concatenate(arrays, dtype=np.float32)
     except (OSError, ValueError, TypeError, EOFError) as error:
         raise InputError(f"Cannot read {name} as an array of numbers: {error}") from error

@@ -1,19 +1,25 @@
 """One or more models' scores for the same rows, read as a cohort is, but on any scale."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from nevisim.cohorts.class_columns import PROBABILITIES, holds_truth
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError, suggestion
-from nevisim.cohorts.joining import join_all, stack_alike
-from nevisim.cohorts.roles import PROBABILITIES, USUAL_NAMES, Part, read_part
+from nevisim.cohorts.ids import without_folders
+from nevisim.cohorts.joining import stack_alike, visit_key
+from nevisim.cohorts.roles import NO_COLUMN, USUAL_NAMES, Part, no_score, read_part
+from nevisim.cohorts.settling import labelled
 from nevisim.cohorts.tables import Table, column_name
-from nevisim.cohorts.truth import TRUTH_COLUMNS, settle_truth
+from nevisim.cohorts.truth import TRUTH_COLUMNS
 from nevisim.cohorts.visits import fill_ids, one_row_per_visit
+
+_FOLD = r"(?i)(fold|cv|split|part)[ _-]?\d+"
 
 
 @dataclass(frozen=True)
@@ -46,33 +52,38 @@ def sort_files(
     """`models` names score columns. `positive` is the truth of a case, if that is not melanoma."""
     chosen = {role: name for role, name in columns.items() if role in USUAL_NAMES}
     stems = [Path(table.name).stem for table in tables]
-    found, labels = {}, []
+    wanted = list(models) or ([chosen["score"]] if "score" in chosen else [])
+    named: list[tuple[str, Part]] = []
     for table, stem in zip(tables, stems, strict=True):
         file = stem if stems.count(stem) == 1 else table.name
+        own = [
+            name
+            for name in wanted
+            if column_name(name) in table.columns and not holds_truth(table, name, tables)
+        ]
         if positive is not None:
             table = _mark_cases(table, chosen, positive)
-        own = [name for name in models if column_name(name) in table.columns]
-        parts = {
-            name if len(tables) == 1 else f"{file}: {name}": _read(table, chosen | {"score": name})
-            for name in own
-        } or {file: _read(table, chosen | ({"score": models[0]} if models else {}))}
-        for name, part in parts.items():
-            if name in found:
-                raise InputError(f"{table.name} is given twice.")
-            if part.scored:
-                found[name] = part
-            else:
-                labels.append(part)
+        for score in own or [NO_COLUMN]:
+            name = f"{file}: {score}" if len(tables) > 1 else score
+            roles = chosen | {"score": score} if wanted else chosen
+            named.append(
+                (name if own and models else file, read_part(table, roles, any_scale=True))
+            )
+    found, labels = {}, []
+    for (name, _), part in zip(named, without_folders([p for _, p in named]), strict=True):
+        if name in found:
+            raise InputError(f"{part.name} is given twice.")
+        if part.scored:
+            found[name] = part
+        else:
+            labels.append(part)
     return Sorted(_stacked_if_disjoint(found), stack_alike(labels))
 
 
 def align(files: Sorted, *, merge_images: bool = True) -> Scored:
     """Label each model's rows, and keep the rows that every model scored."""
     if not files.models:
-        raise InputError(
-            f"There is no score in {' or '.join(part.name for part in files.labels)}. Give the "
-            "file of scores too, or name the column with --column score=NAME."
-        )
+        raise no_score(files.labels)
     wholes = {name: labelled([part, *files.labels]) for name, part in files.models.items()}
     for name, whole in wholes.items():
         ids = [whole.rows[n] for n in ("lesion_id", "patient_id") if n in whole.rows.columns]
@@ -105,25 +116,6 @@ def from_cohort(cohort: Cohort) -> pl.DataFrame:
     return rows.hstack(pl.DataFrame(cohort.probabilities, classes, orient="row"))
 
 
-def labelled(parts: list[Part]) -> Part:
-    whole = join_all(parts)
-    rows, notes = settle_truth(whole.rows)
-    return Part(whole.name, rows, notes=whole.notes + notes)
-
-
-def _read(table: Table, chosen: Mapping[str, str]) -> Part:
-    """A cohort's score is a probability, so the real values go in after its other columns."""
-    usual = [column_name(chosen["score"])] if "score" in chosen else USUAL_NAMES["score"]
-    name = next((name for name in usual if name in table.columns), None)
-    if name is None:
-        return read_part(table, chosen)
-    score = table.numbers(name)
-    part = read_part(
-        replace(table, frame=table.frame.with_columns(pl.lit(0.5).alias(name))), chosen
-    )
-    return replace(part, rows=part.rows.with_columns(score=score))
-
-
 def _mark_cases(table: Table, chosen: Mapping[str, str], positive: str) -> Table:
     if "truth" not in chosen:
         raise InputError("With --positive, name the outcome's column: --column truth=NAME.")
@@ -143,18 +135,31 @@ def _key(frames: Sequence[pl.DataFrame]) -> list[str]:
     if "lesion_id" not in shared:
         return []
     dated = "date" in shared and not any(rows["date"].has_nulls() for rows in frames)
-    return ["lesion_id", "date"] if dated else ["lesion_id"]
+    return [name for name in visit_key(list(frames)) if dated or name != "date"]
 
 
 def _stacked_if_disjoint(models: dict[str, Part]) -> dict[str, Part]:
     """Files that share no row are pieces of one model's scores, such as its folds."""
     frames = [part.rows for part in models.values()]
-    if len(frames) > 1 and (key := _key(frames)):
-        ids = pl.concat(rows.select(key).unique() for rows in frames)
-        if not ids.is_duplicated().any() and len(stacked := stack_alike([*models.values()])) == 1:
-            stacked[0].notes.append("The score files share no row, so they are taken as one model.")
-            return {" + ".join(models): stacked[0]}
+    if len(frames) < 2:
+        return models
+    if key := _key([pl.concat(frames, how="diagonal"), *frames]):
+        disjoint = not pl.concat(rows.select(key).unique() for rows in frames).is_duplicated().any()
+        reason = "share no row"
+    else:
+        disjoint, reason = _are_folds([*models.values()]), "have no ids and are numbered as folds"
+    if disjoint and len(stacked := stack_alike([*models.values()])) == 1:
+        stacked[0].notes.append(f"The score files {reason}, so they are taken as one model.")
+        return {" + ".join(models): stacked[0]}
     return models
+
+
+def _are_folds(parts: list[Part]) -> bool:
+    """Without ids, the files' names must say so, or be numbered where their lengths differ."""
+    names = {part.name for part in parts}
+    unequal = len({len(part.rows) for part in parts}) > 1
+    number = r"(?i)(?<!model)(?<!model[ _-])\d+" if unequal else _FOLD
+    return len(names) == len(parts) and len({re.sub(number, "", name) for name in names}) == 1
 
 
 def _paired(frames: dict[str, pl.DataFrame], notes: list[str]) -> dict[str, pl.DataFrame]:
@@ -178,7 +183,8 @@ def _paired(frames: dict[str, pl.DataFrame], notes: list[str]) -> dict[str, pl.D
         if len(ours) != len(theirs) or (ours != theirs).any():
             raise InputError(
                 f"{first} and {name} disagree on the truth of their rows. To compare them, give "
-                "both the same image or lesion ids, and the same labels."
+                "both the same image or lesion ids, and the same labels. If they are folds of one "
+                "model, name the files fold1, fold2 and so on."
             )
     return frames
 

@@ -1,151 +1,150 @@
-"""What each lesion was: from a 0/1 target, from one column per class, or from diagnosis names."""
+"""A file's columns that say what each lesion was: a 0/1 target, a column per class, or names."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from nevisim.cohorts.diagnoses import OTHER_CANCERS, Diagnosis, is_indeterminate, named
-from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.diagnoses import Diagnosis, is_indeterminate
+from nevisim.cohorts.diagnosis_names import IMPLIED_CLASSES, NO_DIAGNOSIS
+from nevisim.cohorts.file_options import CLASSES
+from nevisim.cohorts.meanings import BRANCHES, Meaning, Vocabulary
 from nevisim.cohorts.tables import FLAGS, Table
 
 TARGET_NAMES = ("target", "is_melanoma", "y_true")
-DIAGNOSIS_NAMES = ("diagnosis", "dx", "truth", "ground_truth", "label", "image_diag_id")
-ARCHIVE_LEVELS = ("diagnosis_3", "diagnosis_2", "diagnosis_1")  # the ISIC Archive's, finest first
-# Columns of a part. `stated` is the truth by `target` or one-hot columns, which outranks the rest.
-TRUTH_COLUMNS = ("stated", "diagnosis", "unclear")
+# Under these names, yes or no says whether there was a biopsy, and is never the truth.
+REPORT_NAMES = ("diagnostic", "histology", "histopathology", "pathology")
+DIAGNOSIS_NAMES = (
+    *("diagnosis", "dx", "truth", "ground_truth", "label", "image_diag_id", "true_label", "labels"),
+    *("diagnosis_full", "iddx_full", *REPORT_NAMES),
+)
+TREES = ("diagnosis", "iddx")  # the ISIC Archive's diagnosis_1 to _5, and ISIC 2024's iddx_1 to _5
+# Columns of a part. `stated` comes from one-hot columns and `diagnosis` from names. `assumed`
+# holds a name that was read by convention, and `unclear` the error for one that is not known.
+VERDICTS = ("stated", "diagnosis", "target")
+TRUTH_COLUMNS = (*VERDICTS, "assumed", "unclear")
+UNBIOPSIED_ADVICE = "To count lesions that have no diagnosis as benign, give --unbiopsied-benign."
+INDETERMINATE = "neither benign nor malignant"
+EMPTY = "the diagnosis is empty."
+
+
+@dataclass
+class Truth:
+    """One file's truth columns, and the names that they came from."""
+
+    columns: list[pl.Series] = field(default_factory=list)
+    used: list[str] = field(default_factory=list)
 
 
 def read_truth(
-    table: Table, chosen: str | None, free: list[str], one_hot: dict[str, Diagnosis]
-) -> tuple[list[pl.Series], list[str]]:
-    """The truth columns of one file, and the names that they came from."""
-    target = next((name for name in TARGET_NAMES if name in free), None)
-    names = [name for name in DIAGNOSIS_NAMES if name in free][:1]
+    table: Table, chosen: str | None, free: list[str], one_hot: Mapping[str, Meaning]
+) -> Truth:
+    targets = [name for name in TARGET_NAMES if name in free]
     if len(one_hot) == 1:
-        target, one_hot = target or next(iter(one_hot)), {}
+        targets, one_hot = [*targets, *one_hot], {}
+    levels = _name_columns(table, free)
     if chosen:
-        target, one_hot, names = None, {}, [chosen]
-    if names and not target and _is_yes_or_no(table, names[0], one_hot):
-        target, names = names[0], []
-    if not chosen and not names:
-        names = [name for name in ARCHIVE_LEVELS if name in free]
+        targets, one_hot, levels = [], {}, [chosen]
+    numbered = Vocabulary.of(table).has_numbers
+    if not levels and targets and numbered and targets[0] in ("target", "y_true"):
+        targets, levels = [], targets[:1]
+    elif len(levels) == 1 and not numbered and is_yes_or_no(table, levels[0]):
+        targets, levels = [*targets, *levels], []
 
-    columns, used = [], []
+    truth = Truth()
     if one_hot:
-        columns, used = [_from_one_hot(table, one_hot)], list(one_hot)
-    elif target:
-        columns, used = [table.flags(target).cast(pl.Int8).alias("stated")], [target]
-    if names:
-        columns += _from_names(table, names)
-    return columns, used + names
+        truth = Truth([_from_one_hot(table, one_hot, free)], list(one_hot))
+    elif targets:
+        truth = Truth([_from_target(table, targets[0], has_names=bool(levels))], targets[:1])
+    if levels:
+        truth = Truth(truth.columns + _from_names(table, levels), truth.used + levels)
+    return truth
 
 
-def settle_truth(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """One `diagnosis` for each row, from the truth columns of all the files."""
-    if not set(TRUTH_COLUMNS) & set(rows.columns):
-        raise InputError(
-            "No file says which lesions are melanoma. Add a 'diagnosis' or a 0/1 'target' column, "
-            "give the file of labels too, or name the column with --column truth=NAME."
+def is_yes_or_no(table: Table, name: str) -> bool:
+    words = table.text(name, optional=True).drop_nulls().unique().str.to_lowercase()
+    return bool((words.is_in(list(FLAGS)) | words.str.contains(r"^[01][.,]0*$")).all())
+
+
+def diagnosis_advice(name: str) -> str:
+    return f"Say what it is with --diagnosis {shlex.quote(f'{name}=CLASS')}; CLASS is {CLASSES}."
+
+
+def _name_columns(table: Table, free: list[str]) -> list[str]:
+    """The levels of a tree of diagnoses, coarsest first, or else the one column of names."""
+    trees = [[name for n in range(1, 6) if (name := f"{tree}_{n}") in free] for tree in TREES]
+    for levels in filter(None, trees):
+        tops = table.text(levels[0], optional=True).drop_nulls().unique().str.to_lowercase()
+        if len(levels) > 1 and len(tops) and tops.is_in(list(BRANCHES)).all():
+            return levels
+    for name in DIAGNOSIS_NAMES:
+        if name in free and not (name in REPORT_NAMES and _says_if_biopsied(table, name)):
+            return [name]
+    return next(filter(None, trees), [])
+
+
+def _says_if_biopsied(table: Table, name: str) -> bool:
+    return is_yes_or_no(table, name) and not table.text(name, optional=True).is_null().all()
+
+
+def _from_target(table: Table, name: str, *, has_names: bool) -> pl.Series:
+    if not is_yes_or_no(table, name):
+        text = table.text(name, optional=True)
+        why = (
+            "which is not 1 or 0. If these are class numbers, say which is melanoma with "
+            "--diagnosis NUMBER=melanoma"
         )
-    notes = []
-    if "stated" not in rows.columns:
-        if {"lesion_id", "date"} <= set(rows.columns) and rows["diagnosis"].has_nulls():
-            rows, filled = _from_later_visits(rows)
-            notes += [f"Empty diagnoses taken from the lesion's next visit: {filled:,}."] * bool(
-                filled
-            )
-        if len(unclear := rows.filter(pl.col("diagnosis").is_null())):
-            raise InputError(f"{unclear['unclear'][0]} {_ADVICE}")
-    elif "diagnosis" not in rows.columns:
-        rows = rows.with_columns(diagnosis="stated")
-    else:
-        stated, name = pl.col("stated"), pl.col("diagnosis")
-        clash = (stated == Diagnosis.MEL) != (name == Diagnosis.MEL)
-        if clashes := rows.select(clash.sum()).item():
-            notes.append(
-                f"On {clashes:,} rows the diagnosis disagrees with the target about melanoma. "
-                "The target was used."
-            )
-        benign = rows.filter(stated == Diagnosis.BENIGN)
-        if doubtful := benign["unclear"].cast(pl.String).str.ends_with(_INDETERMINATE).sum():
-            notes.append(
-                f"An indeterminate diagnosis counts as benign where the target is 0 (rows: "
-                f"{doubtful:,})."
-            )
-        # A target of 0 says only "not melanoma": the name still tells a nevus from a carcinoma.
-        finer = (stated == Diagnosis.BENIGN) & (name != Diagnosis.MEL)
-        rows = rows.with_columns(diagnosis=pl.when(finer).then(name).otherwise(stated))
-    return rows.drop("stated", "unclear", strict=False), notes
+        table.refuse(name, ~text.str.to_lowercase().is_in(list(FLAGS)), why)
+    target = table.flags(name, optional=True)
+    if target.has_nulls() and not (has_names or table.options.get("unbiopsied_benign")):
+        row = target.is_null().arg_true()[0]
+        raise table.error(row, f"'{table.spelling[name]}' is empty. {UNBIOPSIED_ADVICE}")
+    return target.cast(pl.Int8).alias("target")
 
 
-_EMPTY = "the diagnosis is empty."
-_INDETERMINATE = "neither benign nor malignant."
-_ADVICE = (
-    "Write melanoma, benign, nevus, bcc, akiec, bkl, df, vasc or other cancer; or add a 'target' "
-    "column with 1 for melanoma and 0 for the rest."
-)
-
-
-def _from_later_visits(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """Records often give a diagnosis only once pathology has reported."""
-    empty = (
-        pl.col("unclear").cast(pl.String).str.ends_with(_EMPTY) & pl.col("lesion_id").is_not_null()
-    )
-    later = pl.col("diagnosis").backward_fill().over("lesion_id", order_by=["date", "diagnosis"])
-    filled = rows.with_columns(diagnosis=pl.when(empty).then(later).otherwise("diagnosis"))
-    count = rows["diagnosis"].null_count() - filled["diagnosis"].null_count()
-    if count and len(left := filled.filter(empty, pl.col("diagnosis").is_null())):
-        row = left.row(0, named=True)
-        raise InputError(
-            f"{row['file']}, row {row['line']}: lesion '{row['lesion_id']}' has no diagnosis at "
-            "this visit or a later one."
-        )
-    return filled, count
-
-
-def _is_yes_or_no(table: Table, name: str, one_hot: dict[str, Diagnosis]) -> bool:
-    words = table.text(name, optional=True).unique().drop_nulls().str.to_lowercase()
-    return not one_hot and bool(words.is_in(list(FLAGS)).all())
-
-
-def _from_one_hot(table: Table, classes: dict[str, Diagnosis]) -> pl.Series:
+def _from_one_hot(table: Table, classes: Mapping[str, Meaning], free: list[str]) -> pl.Series:
     marks = pl.DataFrame([table.flags(name) for name in classes])
-    if len(bad := (marks.sum_horizontal() != 1).arg_true()):
+    count, implied = marks.sum_horizontal(), IMPLIED_CLASSES.get(frozenset(classes))
+    others = [name for name in free if name not in classes and name not in TARGET_NAMES]
+    if len(unmarked := (count == 0).arg_true()):
+        # A column that is 1 only where no class is must be one more class.
+        for name in (name for name in others if is_yes_or_no(table, name)):
+            marked = table.flags(name, optional=True).fill_null(False)
+            if marked.any() and not (marked & (count > 0)).any():
+                typed = table.spelling[name]
+                cause = f"the class '{typed}' is not a known one. {diagnosis_advice(typed)}"
+                raise table.error(marked.arg_true()[0], cause)
+    if len(bad := [*(count > 1).arg_true()[:1], *([] if implied else unmarked[:1])]):
         names = ", ".join(table.spelling[name] for name in classes)
-        raise table.error(bad[0], f"exactly one of {names} must be 1.")
-    kinds = pl.sum_horizontal(pl.col(name) * int(kind) for name, kind in classes.items())
-    return marks.select(stated=kinds.cast(pl.Int8)).to_series()
+        raise table.error(min(bad), f"exactly one of {names} must be 1.")
+    kinds = pl.sum_horizontal(pl.col(name) * int(one.kind) for name, one in classes.items())
+    stated = marks.select(stated=kinds.cast(pl.Int8)).to_series()
+    return stated.set(count == 0, int(Diagnosis[implied])) if implied else stated
 
 
 def _from_names(table: Table, names: list[str]) -> list[pl.Series]:
     """Each row's diagnosis; where there is none, `unclear` says why, for use if it is needed."""
+    keys, vocabulary = [f"_{name}" for name in names], Vocabulary.of(table)
     cells = pl.DataFrame([table.text(name, optional=True).fill_null("") for name in names])
-    distinct = cells.with_row_index("row").unique(names, keep="first", maintain_order=True)
-    kinds, causes = [], []
-    for row, *levels in distinct.iter_rows():
-        kinds.append(kind := _diagnosis(levels))
-        text = next(filter(None, levels), "")
-        cause = f"the diagnosis '{text}' is not a known one." if text else _EMPTY
-        if any(map(is_indeterminate, levels)):
-            cause = f"the diagnosis '{text}' is {_INDETERMINATE}"
-        causes.append(str(table.error(row, cause)) if kind is None else None)
-    meanings = distinct.select(
-        pl.col(names).name.prefix("_"),
-        diagnosis=pl.Series(kinds, dtype=pl.Int8),
-        unclear=pl.Series(causes, dtype=pl.Categorical),
-    )
-    keys = [f"_{name}" for name in names]
     cells.columns = keys
+    distinct = cells.with_row_index("row").unique(keys, keep="first", maintain_order=True)
+    read: list[tuple[int | None, str | None, str | None]] = []
+    for row, *typed in distinct.iter_rows():
+        levels = [level for level in typed if level]
+        if levels and (meaning := vocabulary.cell(levels)):
+            read.append((int(meaning.kind), levels[-1] if meaning.assumed else None, None))
+        else:
+            read.append((None, None, str(table.error(row, _cause(levels)))))
+    schema = {"diagnosis": pl.Int8, "assumed": pl.Categorical, "unclear": pl.Categorical}
+    meanings = distinct.select(keys).hstack(pl.DataFrame(read, schema, orient="row"))
     return cells.join(meanings, on=keys, how="left", maintain_order="left").drop(keys).get_columns()
 
 
-def _diagnosis(levels: list[str]) -> Diagnosis | None:
-    kind = next((kind for kind in map(named, levels) if kind is not None), None)
-    if len(levels) == 1:
-        return kind
-    if any(map(is_indeterminate, levels)) and kind not in OTHER_CANCERS:
-        return None
-    if kind is None and levels[-1].lower() == "malignant":
-        # The Archive's second level names every melanoma, so another group there is not one.
-        group = levels[-2].lower()
-        if group.startswith("malignant") and "melano" not in group:
-            return Diagnosis.OTHER_CANCER
-    return kind
+def _cause(levels: list[str]) -> str:
+    text = levels[-1] if levels else ""
+    if text.lower() in NO_DIAGNOSIS:
+        return EMPTY
+    what = INDETERMINATE if any(map(is_indeterminate, levels)) else "not a known one"
+    numbers = " Class numbers that are not named count as benign, once one is named melanoma."
+    return f"the diagnosis '{text}' is {what}. {diagnosis_advice(text)}{numbers * text.isdigit()}"

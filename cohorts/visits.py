@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 
+from nevisim.cohorts.class_columns import PROBABILITIES
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.joining import refuse_repeats
-from nevisim.cohorts.roles import PROBABILITIES, Part, place
+from nevisim.cohorts.roles import Part, place
+from nevisim.cohorts.timings import settle_timings
 
 MAX_LESIONS_PER_PATIENT = 100_000  # whole-body photography finds up to about 10,000
 VISIT = ["lesion_id", "date"]
@@ -43,7 +45,8 @@ def fill_ids(part: Part) -> None:
         one, other = _two_that_differ(rows.filter(lesion_id=lesion), "patient_id")
         raise InputError(
             f"{place(other)}: lesion '{lesion!s}' is under patient '{other['patient_id']}', but in "
-            f"{place(one)} under '{one['patient_id']}'. Each lesion needs an id of its own."
+            f"{place(one)} under '{one['patient_id']}'. Give each lesion an id of its "
+            "own, or number each patient's lesions 1, 2, 3."
         )
     patient, lesions = owners["patient_id"].value_counts().top_k(1, by="count").row(0)
     if lesions > MAX_LESIONS_PER_PATIENT:
@@ -51,7 +54,7 @@ def fill_ids(part: Part) -> None:
             f"{part.name}: patient '{patient}' has {lesions:,} lesions. "
             f"The limit is {MAX_LESIONS_PER_PATIENT:,}."
         )
-    part.rows = rows
+    part.rows = settle_timings(part.name, rows, part.notes)
 
 
 def one_row_per_visit(part: Part) -> Part:

@@ -7,24 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nevisim import InputError, read_cohort
-from nevisim.cohorts.diagnoses import Diagnosis, named
+from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.reading import read_labels
 
 MEL, NV, BCC, BENIGN = Diagnosis.MEL, Diagnosis.NV, Diagnosis.BCC, Diagnosis.BENIGN
-
-
-@pytest.fixture
-def files(tmp_path, monkeypatch):
-    """Write tables, with | between rows, as a.csv, b.csv and so on."""
-    monkeypatch.chdir(tmp_path)
-
-    def write(*tables):
-        names = [f"{letter}.csv" for letter, _ in zip("abc", tables, strict=False)]
-        for name, table in zip(names, tables, strict=True):
-            (tmp_path / name).write_text(table.replace("|", "\n"))
-        return names
-
-    return write
 
 
 def test_the_plain_file(files):
@@ -76,10 +62,10 @@ def test_like_files_stack_with_their_feature_columns(files):
     assert cohort.features.tolist() == [[1, 2], [3, 4]]
 
 
-def test_a_target_outranks_the_name_but_another_cancer_is_never_benign(files):
+def test_a_known_name_outranks_the_target(files):
     table = "id,score,target,dx|a,0,1,nevus|b,0,0,bcc|c,0,0,unknown|d,0,0,Indeterminate|e,0,0,mel"
     cohort = read_cohort(*files(table))
-    assert cohort.rows["diagnosis"].to_list() == [MEL, BCC, BENIGN, BENIGN, BENIGN]
+    assert cohort.rows["diagnosis"].to_list() == [NV, BCC, BENIGN, BENIGN, MEL]
     assert "On 2 rows the diagnosis disagrees" in " ".join(cohort.notes)
     assert "indeterminate diagnosis counts as benign" in " ".join(cohort.notes)
 
@@ -87,13 +73,6 @@ def test_a_target_outranks_the_name_but_another_cancer_is_never_benign(files):
 def test_an_exported_cohort_stays_simulated(files):
     assert read_cohort(*files("score,dx,simulated|0.1,nv,true")).simulated
     assert not read_cohort(*files("score,dx|0.1,nv")).simulated
-
-
-@pytest.mark.parametrize(
-    "name", ["no melanoma", "non-melanoma", "melanoma?", "r/o melanoma", "malignant", "unknown"]
-)
-def test_a_name_that_only_mentions_a_diagnosis_is_not_one(name):
-    assert named(name) is None
 
 
 @pytest.mark.parametrize(
