@@ -42,7 +42,7 @@ class Run:
     inputs: tuple[Path, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)  # what was fitted or derived
     folder: Path = field(default_factory=Path.cwd)  # where relative paths start
-    file_options: dict[str, str] = field(default_factory=options_in_force)
+    file_options: dict[str, Any] = field(default_factory=options_in_force)
     cautions: list[str] = field(default_factory=list)  # how a repeat differs from its original
     scenario_files: tuple[Path, ...] = ()  # read, but not needed again: `arguments` holds them
     code: str = CODE  # the fingerprint of nevisim's source

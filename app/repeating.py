@@ -75,8 +75,8 @@ def repeat(
         cautions.append(f"A repeat does not take these from {path}: {', '.join(left_out)}.")
     for sentence in cautions:
         caution(sentence)
-    options = stored["file_options"] | options_in_force()
-    with chdir(folder), file_options(**options), importing_only(trust):
+    then, now = file_options(**stored["file_options"]), file_options(**options_in_force())
+    with chdir(folder), then, now, importing_only(trust):
         result: Result = function(**arguments)
     for sentence in changed_results(stored, path.parent, result):
         caution(sentence)
