@@ -1,7 +1,9 @@
 """Train the supervised baseline on images, and turn images into a cohort file."""
 
+import hashlib
+import json
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,7 +76,9 @@ def train_classifier(
 
     with tempfile.TemporaryDirectory(prefix="nevisim-", ignore_cleanup_errors=True) as scratch:
         stage = partial(progress, "Running the frozen blocks")
-        frozen = frozen_outputs(network, paths, Path(cache or scratch), stage)
+        frozen = frozen_outputs(
+            network, paths, Path(cache) if cache else None, Path(scratch), stage
+        )
 
         def fit_and_score(on: Any, name: str) -> Any:
             step: Callable[[float], None] = partial(progress, f"Training {name}")
@@ -110,7 +114,12 @@ def train_classifier(
         "folds": folds,
         "seed": seed,
     }
-    run = Run("train_classifier", arguments, known.sources, {"classes": classes})
+    run = Run(
+        "train_classifier",
+        arguments,
+        known.sources,
+        {"classes": classes} | _fingerprint(rows, hashes),
+    )
     return Classification(rows, classes, probabilities, features, notes, run, network.to_bytes())
 
 
@@ -139,12 +148,15 @@ def classify(
         len(paths),
         partial(progress, "Scoring"),
     )
-    seen = pl.Series([content_hash(path) for path in paths]).is_in(network.trained_on)
+    hashes = [content_hash(path) for path in paths]
+    seen = pl.Series(hashes).is_in(network.trained_on)
     rows = rows.with_columns(out_of_fold=~seen)
     if known:  # another image of a lesion that it was trained on is no fair test either
         rows = rows.with_columns(pl.col("out_of_fold").all().over("lesion_id"))
     arguments = {"model": str(model)} | _arguments(images, known, columns, device)
-    run = Run("classify", arguments, (file, *(known.sources if known else ())))
+    run = Run(
+        "classify", arguments, (file, *(known.sources if known else ())), _fingerprint(rows, hashes)
+    )
     return Classification(rows, network.layout.classes, probabilities, features, notes, run)
 
 
@@ -192,6 +204,12 @@ def _check_classes(rows: pl.DataFrame, folds: int) -> None:
                 f"Patients or lesions of class {Diagnosis(kind).name.lower()}: {count}, too few "
                 f"for {folds} folds. Use fewer --folds, or relabel them."
             )
+
+
+def _fingerprint(rows: pl.DataFrame, hashes: Iterable[str]) -> dict[str, Any]:
+    """One hash of every image's id and content, by which `repeat` sees a change."""
+    images = json.dumps(list(zip(rows["image_id"], hashes, strict=True)))
+    return {"images_sha256": hashlib.sha256(images.encode()).hexdigest()}
 
 
 def _arguments(

@@ -13,6 +13,7 @@ from nevisim.analysis.study import Study
 from nevisim.analysis.style import literal, new_figure
 from nevisim.cohorts.arrays import Array, offsets
 from nevisim.cohorts.population import Population, World
+from nevisim.cohorts.printable import score_text
 from nevisim.cohorts.scenario_files import with_own
 from nevisim.policies.actions import UNSEEN, Action
 from nevisim.policies.observation import Chart, Observation, Visits
@@ -21,7 +22,7 @@ from nevisim.policies.rewards import MONITORING
 
 POINTS, EARLIER_VISITS, MOST_NEIGHBOURS = 48, 2, 300
 SHADES = "#E8E8E8", "#56B4E9", "#D55E00"
-TICKS = 0.003, 0.01, 0.03, 0.1, 0.3, 0.7, 0.95
+TICK_PLACES = 0.12, 0.5, 0.88  # along an axis
 # The last action, and whether the lesion has changed since.
 SITUATIONS = {
     "New lesion": (UNSEEN, False),
@@ -33,8 +34,7 @@ SITUATIONS = {
 
 def policy_map(policy: Policy, world: World) -> pl.DataFrame:
     """The action on one lesion of a typical patient, a third of the way through surveillance."""
-    ends = world.scores.benign[0], world.scores.melanoma[-len(world.scores.melanoma) // 4]
-    levels = expit(np.linspace(*ends, POINTS)).astype(np.float32)
+    levels = expit(_logits(world))
     score, earlier = (axis.ravel() for axis in np.meshgrid(levels, levels))
     frames = []
     for name, (last, changed) in SITUATIONS.items():
@@ -45,12 +45,18 @@ def policy_map(policy: Policy, world: World) -> pl.DataFrame:
     return pl.concat(frames)
 
 
+def _logits(world: World) -> Array:
+    """The axis of a map: from the lowest benign logit to one that few melanomas pass."""
+    scores = world.scores
+    return np.linspace(scores.benign[0], scores.melanoma[-len(scores.melanoma) // 4], POINTS)
+
+
 def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool) -> Observation:
     """A visit for each probe, which is its first row. The other rows are ordinary nevi."""
     scenario, count, recall = world.scenario, len(score), last == Action.MONITOR
     lesions = Population(world, np.arange(100), 0).lesions
     rank = lesions.place - scenario.scores.plain_shift * ~lesions.suspicious
-    usual = np.float32(np.median(world.scores.score(rank, np.zeros(len(rank), bool))))
+    usual = np.median(world.scores.score(rank, np.zeros(len(rank), bool)))
     size = 1 if recall else min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
     clinic = scenario.clinic
     gap = clinic.recall_interval_days if recall else clinic.routine_interval_days
@@ -79,9 +85,10 @@ def map_figure(study: Study, name: str) -> Figure:
     cells = policy_map(study.policies[name], world)
     title = f"What {literal(name)} does with one lesion of a typical patient"
     figure, panels = new_figure(title, simulated=True, panels=len(SITUATIONS), height=3.5)
-    levels = logit(cells["score"].unique().sort().to_numpy())
-    ticks = [tick for tick in TICKS if levels[0] <= logit(tick) <= levels[-1]]
-    marks = logit(ticks), [f"{tick:g}" for tick in ticks]
+    levels = _logits(world)
+    labels = [score_text(score, 2) for score in expit(np.quantile(levels, TICK_PLACES))]
+    labels = [label for label in labels if 0 < float(label) < 1]
+    marks = logit([float(label) for label in labels]), labels
     for axes, situation in zip(panels, SITUATIONS, strict=True):
         actions = cells.filter(situation=situation)["action"].to_numpy().reshape(POINTS, POINTS)
         axes.pcolormesh(

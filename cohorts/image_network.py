@@ -9,12 +9,14 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.numpy import save
 from torch import Tensor, nn
 
+from nevisim.cohorts.checksums import check_undamaged, checksum
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.input_files import open_input
 
-FORMAT = "nevisim-classifier-1"
+FORMAT_1, FORMAT = "nevisim-classifier-1", "nevisim-classifier-2"  # the first had no checksum
 IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -94,7 +96,8 @@ class ImageNetwork(nn.Module):
             "trained_on": json.dumps(self.trained_on),
             "backbone": self.backbone.config.to_json_string(use_diff=False),
         }
-        return save({name: t.cpu().contiguous() for name, t in self.state_dict().items()}, metadata)
+        weights = {name: t.cpu().contiguous().numpy() for name, t in self.state_dict().items()}
+        return save(weights, metadata | {"sha256": checksum(weights, metadata)})
 
 
 def _pool(hidden: Tensor) -> Tensor:
@@ -119,16 +122,20 @@ def pretrained(name: str, classes: list[str], size: int, tuned_blocks: int) -> I
 
 def load_network(path: Path) -> ImageNetwork:
     try:
-        with safe_open(path, "pt") as file:
+        with open_input(path), safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            if metadata.get("format") != FORMAT:
+            if metadata.get("format") not in (FORMAT_1, FORMAT):
                 raise ValueError(f"its format is not {FORMAT}")
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        saved = metadata.pop("sha256", None if metadata["format"] == FORMAT_1 else "")
+        check_undamaged(path, weights, metadata, saved)
         config = transformers.AutoConfig.for_model(**json.loads(metadata["backbone"]))
         backbone = transformers.AutoModel.from_config(config, trust_remote_code=False)
         network = ImageNetwork(backbone, Layout(**json.loads(metadata["layout"])))
-        network.load_state_dict(weights)
+        network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
         network.trained_on = json.loads(metadata["trained_on"])
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"Cannot load the classifier {path}: {error}") from error
     return network

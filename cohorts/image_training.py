@@ -82,7 +82,7 @@ def fit(
         truth = torch.tensor(labels[rows[drawn]], dtype=torch.long, device=network.device)
         losses = nn.functional.cross_entropy(logits, truth, reduction="none")
         optimiser.zero_grad()
-        (losses * losses.new_tensor(weight[drawn])).mean().backward()
+        (losses * losses.new_tensor(weight[drawn].astype(np.float32))).mean().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()

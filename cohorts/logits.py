@@ -67,3 +67,10 @@ class LogitScale:
         standard -= self.mean
         standard /= self.sd
         return standard
+
+    def evidence(self, score: Array, probabilities: Array | None) -> Array:
+        """`logits_of` in standard units. Classes are centred, so that none is the reference."""
+        standard = self(logits_of(score, probabilities))
+        if probabilities is not None:
+            standard -= standard.mean(axis=1, keepdims=True)
+        return standard

@@ -15,12 +15,13 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.cohort import SCORE_FLOOR, Cohort
+from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.logits import finite_bounds, logits_of
 
 REACH, STEPS = 4.5, 360
 GRID = np.linspace(-REACH, REACH, STEPS + 1)
@@ -68,6 +69,11 @@ class ScoreModel:
         below = benign.searchsorted(melanoma, "left") + benign.searchsorted(melanoma, "right")
         return float(below.mean() / 2 / len(place))
 
+    def pooled_logits(self) -> Array:
+        """Evenly spaced quantiles of both kinds' logits, which set the model's scale."""
+        place = ndtri((np.arange(1000) + 0.5) / 1000)
+        return np.concatenate([np.interp(place, GRID, k) for k in (self.benign, self.melanoma)])
+
     def with_auc(self, auc: float) -> "ScoreModel":
         """The same benign scores, with melanomas' logits shifted until the AUC is met."""
         from scipy.optimize import brentq
@@ -75,7 +81,9 @@ class ScoreModel:
         def shifted(by: float) -> ScoreModel:
             return replace(self, melanoma=self.melanoma + by)
 
-        return shifted(brentq(lambda by: shifted(by).auc - auc, -30, 30, xtol=1e-6))
+        # Shifted this far either way, the two kinds no longer overlap.
+        reach = 2 * float(np.ptp([self.benign, self.melanoma])) or 1
+        return shifted(brentq(lambda by: shifted(by).auc - auc, -reach, reach, xtol=1e-8 * reach))
 
     def to_json(self) -> dict[str, Any]:
         lists = {name: getattr(self, name).round(4).tolist() for name in ("benign", "melanoma")}
@@ -90,7 +98,7 @@ class ScoreModel:
 
 @cache
 def built_in_scores() -> ScoreModel:
-    text = files("nevisim.cohorts").joinpath("built_in_scores.json").read_text()
+    text = files("nevisim.cohorts").joinpath("built_in_scores.json").read_text("utf-8")
     return ScoreModel.from_json(json.loads(text))
 
 
@@ -123,9 +131,10 @@ def fit_scores(cohort: Cohort, fallback: ScoreModel) -> ScoreModel:
         link = paired["peers"].to_numpy().mean() * per_sd
         loading = np.cov(paired["peers"], paired["place"])[0, 1] * per_sd
     reach = (1 - noise) ** 0.5
+    bounds = finite_bounds(logits_of(rows["score"].to_numpy()))
     return ScoreModel(
-        _quantiles(benign["score"]),
-        _quantiles(melanoma["score"]),
+        _quantiles(benign["score"], bounds),
+        _quantiles(melanoma["score"], bounds),
         patient_share,
         noise,
         f"fitted to {counts[0]:,} benign lesions and {counts[1]:,} melanomas in "
@@ -135,8 +144,8 @@ def fit_scores(cohort: Cohort, fallback: ScoreModel) -> ScoreModel:
     )
 
 
-def _quantiles(scores: pl.Series) -> Array:
-    logits = logit(scores.to_numpy().clip(SCORE_FLOOR, 1 - SCORE_FLOOR))
+def _quantiles(scores: pl.Series, bounds: tuple[float, float]) -> Array:
+    logits = logits_of(scores.to_numpy()).clip(*bounds)
     return np.asarray(np.quantile(logits, ndtr(GRID), method="hazen"))
 
 

@@ -16,25 +16,28 @@ from scipy.special import ndtr
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.logits import LogitScale, logits_of
 from nevisim.cohorts.randomness import NORMALS, Stream, branch, keys, normal_index, uniform
 from nevisim.policies.actions import MANAGEMENT, Action
 from nevisim.policies.clinician_rates import CAUTION, Habits, habits_from
-from nevisim.policies.observation import Observation, logit
+from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Learner, Policy, Training
 from nevisim.policies.rules import graded
 
-LEAST_NOISE, MOST_NOISE = 1e-3, 1e3  # logits
+LEAST_NOISE, MOST_NOISE = 1e-3, 1e3  # in standard deviations of the training logits
 RANK = np.array([CAUTION.index(action.label) for action in MANAGEMENT], np.int8)
 
 
 @dataclass
 class Clinician(Policy):
     habits: Habits
+    scale: LogitScale  # suspicion and its noise are in these standard units
     noise: float
     excise: float  # cut-offs of suspicion
     monitor: float
     seed: int
     adviser: Policy | None = None
+    note: str = ""
 
     def __post_init__(self) -> None:
         self.thread_safe = self.adviser is None or self.adviser.thread_safe
@@ -45,7 +48,7 @@ class Clinician(Policy):
         today = branch(lesion, seen.day)
         lasting, passing = (NORMALS.take(normal_index(key).view(int)) for key in (lesion, today))
         share = self.habits.lasting
-        suspicion = logit(seen.score) + self.noise * (
+        suspicion = self.scale(logits_of(seen.score))[:, 0] + self.noise * (
             share**0.5 * lasting + (1 - share) ** 0.5 * passing
         )
         own = graded(suspicion >= self.monitor, (suspicion >= self.excise) | seen.changed)
@@ -61,7 +64,7 @@ class Clinician(Policy):
 
     def describe(self) -> dict[str, float | str]:
         habits = {k: v for k, v in vars(self.habits).items() if self.adviser or "follow" not in k}
-        fitted: dict[str, float | str] = habits | {"noise": self.noise}
+        fitted: dict[str, float | str] = habits | {"noise": self.noise * self.scale.sd}
         advice = self.adviser.describe() if self.adviser else {}
         return fitted | {f"advice_{name}": value for name, value in advice.items()}
 
@@ -90,6 +93,8 @@ class ClinicianLearner(Learner):
                 f" More cautious advice is followed {habits.follow_more:.0%} of the time, and "
                 f"less cautious advice {habits.follow_less:.0%}: {habits.following_source}."
             )
+        if self.adviser and self.adviser.note:
+            self.note += f" The adviser: {self.adviser.note}"
 
     @classmethod
     def from_options(
@@ -112,7 +117,9 @@ class ClinicianLearner(Learner):
         return cls(replace(habits, **given), adviser)
 
     def fit(self, training: Training) -> Policy:
-        habits, odds = self.habits, logit(training.seen.score.astype(float))
+        habits, logits = self.habits, logits_of(training.seen.score)[:, 0]
+        scale = LogitScale.of(logits)
+        odds = scale(logits)
         # The readers' rates are of lesions picked for dermoscopy, not of every nevus on the skin.
         picked = np.ones(len(odds), bool) if training.picked is None else training.picked
         is_benign = np.isin(training.truth, BENIGN_KINDS)
@@ -145,12 +152,12 @@ class ClinicianLearner(Learner):
         excise = benign.cut_off(among * habits.false_positives, noise)
         monitor = benign.cut_off(among * (habits.false_positives + monitoring), noise)
         adviser = self.adviser.fit(training) if isinstance(self.adviser, Learner) else self.adviser
-        return Clinician(habits, noise, excise, monitor, training.seed, adviser)
+        return Clinician(habits, scale, noise, excise, monitor, training.seed, adviser, self.note)
 
 
 @dataclass(frozen=True)
 class _Logits:
-    """A class's logits, rounded so that a million rows fit as fast as a thousand."""
+    """A class's standard logits, rounded so that a million rows fit as fast as a thousand."""
 
     values: Array
     shares: Array

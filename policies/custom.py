@@ -60,13 +60,14 @@ def checked(policy: Any, name: str, rewards: RewardTable) -> Policy | Learner:
 
 
 class _CheckedPolicy(Policy):
-    def __init__(self, policy: Any, name: str, rewards: RewardTable) -> None:
+    def __init__(self, policy: Any, name: str, rewards: RewardTable, note: str = "") -> None:
         self._act: Callable[[Observation], Any] = getattr(policy, "act", policy)
         if not callable(self._act):
             raise InputError(f"Policy '{name}' is neither a function nor has an `act` method.")
         self._policy, self._name, self._rewards = policy, name, rewards
         self.needs_change = getattr(policy, "needs_change", False)
         self.thread_safe = getattr(policy, "thread_safe", False)
+        self.note = _note_of(policy) or note
         self.fitted_on = policy.fitted_on if isinstance(policy, Policy) else None
 
     def act(self, seen: Observation) -> Array:
@@ -106,13 +107,19 @@ class _CheckedLearner(Learner):
     def __init__(self, learner: Any, name: str, rewards: RewardTable) -> None:
         self._learner, self._name, self._rewards = learner, name, rewards
         self.needs_change = getattr(learner, "needs_change", False)
+        self.note = _note_of(learner)
 
     def fit(self, training: Training) -> Policy:
         # Copies, so that nothing reaches the next fold or another policy's training.
         with _blame(self._name):
             learner = deepcopy(self._learner)
             fitted = learner.fit(deepcopy(training))
-        return _CheckedPolicy(learner if fitted is None else fitted, self._name, self._rewards)
+        policy = learner if fitted is None else fitted
+        return _CheckedPolicy(policy, self._name, self._rewards, _note_of(learner))
+
+
+def _note_of(policy: Any) -> str:
+    return str(getattr(policy, "note", None) or "")
 
 
 @contextmanager

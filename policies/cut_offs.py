@@ -8,6 +8,7 @@ from functools import cache
 from math import inf
 
 import numpy as np
+from scipy.special import expit, logit
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
@@ -65,10 +66,17 @@ class ChangeLearner(Learner):
 def gain_by_cut_off(score: Array, gains: Array) -> tuple[Array, Array]:
     """Falling cut-offs, and for each row of `gains` its sum over the lesions that reach them."""
     levels, level = np.unique(score, return_inverse=True)
-    # Midway between two scores, unless rounding would make that the lower one.
-    between = np.maximum((levels[1:] + levels[:-1]) / 2, np.nextafter(levels[:-1], inf))
+    between = _midway(levels[:-1], levels[1:])
     sums = [np.append(0, np.bincount(level, gain)[::-1].cumsum()) for gain in gains]
     return np.concatenate([[inf], between[::-1], [0]]), np.array(sums)
+
+
+def _midway(low: Array, high: Array) -> Array:
+    """Halfway in logits, or plainly halfway next to an exact 0 or 1. Always above `low`."""
+    with np.errstate(invalid="ignore"):
+        middle = (logit(low) + logit(high)) / 2
+    between = np.where(np.isfinite(middle), expit(middle), (low + high) / 2)
+    return between.clip(np.nextafter(low, inf), high)
 
 
 def _best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:
@@ -109,7 +117,7 @@ def _grid(training: Training) -> list[float]:
     """Cut-offs that pass ever smaller shares of the lesions, from all of them to none."""
     score = training.seen.score
     shares = np.geomspace(1, max(1 / len(score), 1e-5), GRID_POINTS)
-    return [0.0, *np.unique(np.quantile(score, 1 - shares[1:])).tolist(), inf]
+    return [0.0, *np.unique(np.quantile(score, 1 - shares[1:], method="higher")).tolist(), inf]
 
 
 def _search(

@@ -12,9 +12,10 @@ from scipy.special import softmax
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError, check_choice, suggestion
+from nevisim.cohorts.logits import LogitScale
 from nevisim.policies.actions import Action
 from nevisim.policies.dqn_state import StateLayout
-from nevisim.policies.network import QNetwork, infer, pick_device, tensors_of
+from nevisim.policies.network import QNetwork, infer, moved_to, sole_use, tensors_of
 from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Learner, Policy, Training
 from nevisim.policies.q_learning import Episodes, Schedule, learn
@@ -71,14 +72,15 @@ class DqnPolicy(Policy):
         weights = {n: torch.tensor(values) for n, values in tensors.items() if n != "fitted_on"}
         try:
             classes = tuple(Diagnosis[name] for name in settings["layout"]["classes"])
-            layout = StateLayout(**settings["layout"] | {"classes": classes})
+            scale = (saved := settings["layout"].get("scale")) and LogitScale(**saved)
+            layout = StateLayout(**settings["layout"] | {"classes": classes, "scale": scale})
             actions = tuple(Action[name] for name in settings["actions"])
             network = _untrained(layout, len(actions), np.random.default_rng(0))
             network.load_state_dict(weights)
             described = settings["details"], tensors.get("fitted_on")
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError("The saved network does not match its own settings.") from error
-        return cls(network.to(pick_device(device)), layout, actions, *described)
+        return cls(moved_to(network, device), layout, actions, *described)
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class DqnLearner(Learner):
 
     def fit(self, training: Training) -> DqnPolicy:
         seen, rewards, repaired = training.seen, training.rewards, self.preset != "paper"
-        device, random = pick_device(training.device), np.random.default_rng(training.seed)
+        random = np.random.default_rng(training.seed)
         layout = StateLayout.of(training, repaired)
         states, payoffs = layout.states(seen)(slice(None)), training.payoffs()
         if repaired:
@@ -113,12 +115,12 @@ class DqnLearner(Learner):
             unit = _as_regret(payoffs, training.weight)
         bounds = np.arange(len(seen) + 1) if rewards.lesion_level else seen.visits.bounds
         episodes = Episodes(states, payoffs, training.weight, seen.score, bounds)
-        network = _untrained(layout, len(rewards.actions), random).to(device)
-        learn(
-            network, episodes, self.schedule, random, features=layout.features, huber=not repaired
-        )
-        if repaired:
-            network.absorb(centre, spread, unit)
+        network = moved_to(_untrained(layout, len(rewards.actions), random), training.device)
+        features = layout.features
+        with sole_use(network.device):
+            learn(network, episodes, self.schedule, random, features=features, huber=not repaired)
+            if repaired:
+                network.absorb(centre, spread, unit)
         return DqnPolicy(
             network,
             layout,

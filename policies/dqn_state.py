@@ -6,12 +6,18 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import expit, softmax
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError
-from nevisim.policies.observation import Observation, log_evidence
+from nevisim.cohorts.logits import LogitScale, logits_of
+from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Training
+
+# Assumptions: standard logits become probabilities as a typical classifier would give them.
+TYPICAL_LOGIT, TYPICAL_CLASS_SD = -3.0, 3.0
+FORMAT_1_FLOOR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,8 @@ class StateLayout:
     features: int
     classes: tuple[Diagnosis, ...]  # none where there is one score
     centred: bool  # on the mean of the patient's lesions at that visit
-    repaired: bool  # with the raw scores and their logarithms, which hold the absolute risk
+    repaired: bool  # with probabilities and their logits, which hold the absolute risk
+    scale: LogitScale | None = None  # none in the paper's state, or in weights of format 1
 
     @classmethod
     def of(cls, training: Training, repaired: bool) -> Self:
@@ -31,6 +38,7 @@ class StateLayout:
             classes=seen.classes,
             centred=bool(seen.visits.sizes.max() > 1) and not training.rewards.lesion_level,
             repaired=repaired,
+            scale=LogitScale.of(logits_of(seen.score, seen.probabilities)) if repaired else None,
         )
 
     @property
@@ -62,13 +70,23 @@ class StateLayout:
         return build
 
     def _scores(self, seen: Observation) -> Array:
-        probabilities = seen.probabilities if self.classes else None
-        raw = seen.score[:, None] if probabilities is None else probabilities
-        parts = [raw, log_evidence(seen.score, probabilities)] if self.repaired else [raw]
+        parts = self._probabilities_and_logits(seen)[: 1 + self.repaired]
         if self.centred:
             centred = parts[-1] - seen.visits.per_row(seen.visits.mean(parts[-1]))
             parts = [*parts, centred] if self.repaired else [centred]
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def _probabilities_and_logits(self, seen: Observation) -> list[Array]:
+        probabilities = seen.probabilities if self.classes else None
+        if self.scale is not None:
+            logits = self.scale.evidence(seen.score, probabilities)
+            if probabilities is None:
+                return [expit(logits + TYPICAL_LOGIT), logits]
+            return [softmax(logits * TYPICAL_CLASS_SD, axis=1), logits]
+        if probabilities is None:
+            floored = seen.score.clip(FORMAT_1_FLOOR, 1 - FORMAT_1_FLOOR)
+            return [seen.score[:, None], logits_of(floored)]
+        return [probabilities, np.log(probabilities.clip(FORMAT_1_FLOOR))]
 
     def _check(self, seen: Observation) -> None:
         features = 0 if seen.features is None else seen.features.shape[1]

@@ -8,16 +8,12 @@ from scipy.special import softmax
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.observation import Observation, log_evidence
+from nevisim.cohorts.logits import LogitScale, logits_of
+from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Learner, Policy, Training
 from nevisim.policies.rewards import RewardTable
 
 ROWS_PER_CLASS = 100_000  # more would not move a handful of coefficients
-
-
-def _evidence(seen: Observation) -> Array:
-    """A row per input and a column per lesion."""
-    return log_evidence(seen.score, seen.probabilities).T
 
 
 @dataclass(frozen=True)
@@ -27,10 +23,12 @@ class Calibration:
     rows: Array  # -1 stands for the cancers that have no row
     slopes: Array
     intercepts: Array
+    scale: LogitScale
 
     def probabilities(self, seen: Observation) -> Array:
         """A row for each of `rows`, and a column per lesion."""
-        logits = np.einsum("ci,in->cn", self.slopes, _evidence(seen)) + self.intercepts[:, None]
+        evidence = self.scale.evidence(seen.score, seen.probabilities)
+        logits = np.einsum("ci,ni->cn", self.slopes, evidence, order="C") + self.intercepts[:, None]
         odds = np.exp(logits - logits.max(axis=0))
         probabilities: Array = odds / odds.sum(axis=0)
         return probabilities
@@ -43,14 +41,17 @@ def calibrate(training: Training) -> Calibration:
     target = training.rewards.row_of[training.truth]
     share = np.minimum(1, ROWS_PER_CLASS / np.bincount(target + 1)[target + 1])
     kept = np.random.default_rng(training.seed).random(len(target)) < share
+    seen = training.seen
+    scale = LogitScale.of(logits_of(seen.score, seen.probabilities))
+    evidence = scale.evidence(seen.score, seen.probabilities)
     # The slight penalty only keeps the fit finite where the classes do not overlap.
     model = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-8)
     with threadpool_limits(1):  # on a busy machine, threads for so small a fit only wait
-        model.fit(_evidence(training.seen).T[kept], target[kept], (training.weight / share)[kept])
+        model.fit(evidence[kept], target[kept], (training.weight / share)[kept])
     slopes, intercepts = model.coef_, model.intercept_
     if len(model.classes_) == 2:
         slopes, intercepts = np.vstack([0 * slopes, slopes]), np.append(0, intercepts)
-    return Calibration(model.classes_, slopes, intercepts)
+    return Calibration(model.classes_, slopes, intercepts, scale)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Q-networks and their batched inference. This module needs torch and numpy alone."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Lock, RLock, Thread
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +16,9 @@ from nevisim.policies.devices import DEVICES
 ROWS_PER_CHUNK = 2048  # bounds memory, and keeps a chunk's activations in the processor's cache
 ROWS_PER_TRANSFER = 65_536  # to a GPU
 
+Network = TypeVar("Network", bound=nn.Module)
+_MPS_IN_USE, _SETTING_THREADS = RLock(), Lock()
+
 
 def pick_device(name: str) -> torch.device:
     """`auto` is CUDA where there is one, and else the CPU."""
@@ -25,18 +30,37 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def sole_use(device: torch.device) -> AbstractContextManager[Any]:
+    """Hold this while working on a device: MPS crashes if two threads use it at once."""
+    return _MPS_IN_USE if device.type == "mps" else nullcontext()
+
+
+def moved_to(network: Network, device: str) -> Network:
+    where = pick_device(device)
+    with sole_use(where):
+        return network.to(where)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For training small networks: on a busy machine, threads mostly wait for each other.
+    """Keep torch to the calling thread: for small networks, more threads mostly wait.
 
-    It also keeps the result the same on any number of cores.
+    It also keeps the result the same on any number of cores. Other threads are not affected.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    with _SETTING_THREADS:
+        threads = torch.get_num_threads()
+        if threads > 1:
+            # This sets the caller's count, but also the count that new threads start with.
+            # A passing thread puts the second back, and leaves the first.
+            torch.set_num_threads(1)
+            passing = Thread(target=torch.set_num_threads, args=(threads,))
+            passing.start()
+            passing.join()
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
+        if threads > 1:
+            torch.set_num_threads(threads)
 
 
 def q_target(reward: Tensor, discount: float | Tensor, next_value: Tensor, ended: Tensor) -> Tensor:
@@ -48,6 +72,11 @@ def q_target(reward: Tensor, discount: float | Tensor, next_value: Tensor, ended
     return reward + discount * next_value.masked_fill(ended, 0)
 
 
+def single(values: Array, device: torch.device) -> Tensor:
+    """A float32 tensor, converted before it is moved, since MPS has no float64."""
+    return torch.as_tensor(values.astype(np.float32, copy=False), device=device)
+
+
 def infer(
     network: Callable[[Tensor], Tensor],
     states: Callable[[slice], Array],
@@ -55,13 +84,10 @@ def infer(
     device: torch.device,
 ) -> Array:
     """The network's output for every row. `states` builds its input, one chunk at a time."""
-    with torch.inference_mode():
+    with torch.inference_mode(), sole_use(device):
         step = ROWS_PER_CHUNK if device.type == "cpu" else ROWS_PER_TRANSFER
         chunks = (slice(at, at + step) for at in range(0, max(rows, 1), step))
-        outputs = [
-            network(torch.as_tensor(states(chunk), dtype=torch.float32, device=device)).cpu()
-            for chunk in chunks
-        ]
+        outputs = [network(single(states(chunk), device)).cpu() for chunk in chunks]
         return torch.cat(outputs).numpy()
 
 
@@ -75,11 +101,36 @@ def linear(inputs: int, outputs: int, random: np.random.Generator) -> nn.Linear:
     return layer
 
 
-def tensors_of(network: nn.Module) -> dict[str, Array]:
-    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+class PortableNetwork(nn.Module):
+    """Pickles as plain arrays, so that it loads on the CPU of a machine that lacks its device."""
+
+    def __init__(self, *sizes: float) -> None:
+        """`sizes` are the subclass's arguments, all but the last, which is a random generator."""
+        super().__init__()
+        self._sizes = sizes
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self._sizes, tensors_of(self), self.device.type)
 
 
-class QNetwork(nn.Module):
+def _rebuild(
+    kind: Callable[..., nn.Module], sizes: tuple[float, ...], tensors: dict[str, Array], device: str
+) -> nn.Module:
+    network = kind(*sizes, np.random.default_rng(0))
+    network.load_state_dict({name: torch.tensor(values) for name, values in tensors.items()})
+    return moved_to(network, device if torch.get_device_module(device).is_available() else "cpu")
+
+
+def tensors_of(network: PortableNetwork) -> dict[str, Array]:
+    with sole_use(network.device):
+        return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+
+
+class QNetwork(PortableNetwork):
     """Barata et al.'s: one hidden layer, whose output is joined with the classifier's scores.
 
     The hidden layer reads a state's first `hidden_inputs` columns. The scores are its last.
@@ -90,13 +141,9 @@ class QNetwork(nn.Module):
     def __init__(
         self, hidden_inputs: int, scores: int, actions: int, random: np.random.Generator
     ) -> None:
-        super().__init__()
+        super().__init__(hidden_inputs, scores, actions)
         self.hidden = linear(hidden_inputs, self.UNITS, random)
         self.head = linear(self.UNITS + scores, actions, random)
-
-    @property
-    def device(self) -> torch.device:
-        return self.head.weight.device
 
     def forward(self, state: Tensor, dropout: Tensor | None = None) -> Tensor:
         """`dropout` is a mask over the hidden units."""
@@ -112,7 +159,7 @@ class QNetwork(nn.Module):
     @torch.no_grad()
     def absorb(self, centre: Array, spread: Array, unit: float) -> None:
         """After training on `(state - centre) / spread` and `reward / unit`: undo both."""
-        shift, scale = torch.tensor(np.array([centre, spread], np.float32), device=self.device)
+        shift, scale = single(np.array([centre, spread]), self.device)
         inputs, scores = slice(self.hidden.in_features), self.UNITS - self.head.in_features
         self.hidden.weight.div_(scale[inputs])
         self.hidden.bias.sub_(self.hidden.weight @ shift[inputs])

@@ -21,14 +21,6 @@ def logit(probability: Array) -> Array:
     return odds
 
 
-def log_evidence(score: Array, probabilities: Array | None) -> Array:
-    """A row per lesion: the logarithm of each class's probability, or else the score's logit."""
-    if probabilities is None:
-        return logit(score)[:, None]
-    logs: Array = np.log(np.maximum(probabilities, SCORE_FLOOR))
-    return logs
-
-
 class Chart(NamedTuple):
     """The clinic's notes from earlier visits. Scores near 1 need float64 to differ."""
 

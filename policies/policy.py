@@ -18,7 +18,7 @@ class Policy(ABC):
 
     thread_safe = False  # whether several batches may be decided at once
     needs_change = False  # whether it is meaningless without a change signal
-    note = ""  # what a replay should say of its assumptions
+    note = ""  # what a result should say of its assumptions
     fitted_on: Array | None = None  # the `Cohort` fingerprints that a network was trained on
 
     @abstractmethod

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import huber_loss, mse_loss
 
 from nevisim.cohorts.arrays import Array, offsets, ranges
-from nevisim.policies.network import QNetwork, one_thread, q_target
+from nevisim.policies.network import QNetwork, one_thread, q_target, single
 
 DROPOUT, GRADIENT_NORM = 0.05, 1.0  # Barata et al. 2023
 DROPOUT_POOL = 1 << 18
@@ -53,7 +53,7 @@ class Episodes:
         chosen = random.permuted(every, axis=1).ravel()
         chosen = chosen[: sizes[chosen].cumsum().searchsorted(steps) + 1]
         episode = np.repeat(np.arange(len(sizes)), sizes)
-        by_falling_score = np.argsort(2.0 * episode - self.score, kind="stable")
+        by_falling_score = np.lexsort((-self.score, episode))
         rows = by_falling_score[ranges(self.bounds[chosen], sizes[chosen])]
         ended = np.zeros(len(rows), bool)
         ended[offsets(sizes[chosen])[1:] - 1] = True
@@ -73,7 +73,7 @@ def learn(
     """Train `network` in place, on its device. Dropout touches a state's first `features`."""
     device = network.device
     states, payoffs, weight = (
-        torch.as_tensor(values, dtype=torch.float32, device=device)
+        single(values, device)
         for values in (episodes.states, episodes.payoffs, episodes.weight / episodes.weight.mean())
     )
     # The replay memory is the last `schedule.memory` entries of these three.
@@ -98,8 +98,9 @@ def learn(
             exploring = schedule.explore_from + done * (schedule.explore_to - schedule.explore_from)
             actions[now - fresh : now] = draw(0, payoffs.shape[1], fresh)
             greedy = np.flatnonzero(random.random(fresh) >= exploring) + now - fresh
-            step = torch.as_tensor(greedy, device=device)
-            actions[step] = network(states.index_select(0, rows[step])).argmax(dim=1)
+            if len(greedy):  # some of MPS's operations refuse empty tensors
+                step = torch.as_tensor(greedy, device=device)
+                actions[step] = network(states.index_select(0, rows[step])).argmax(dim=1)
 
             step = draw(max(now - schedule.memory, 0), now, schedule.batch)
             row, action = rows[step], actions[step]
@@ -108,16 +109,17 @@ def learn(
                 following = target(states.index_select(0, rows[step + 1])).amax(dim=1)
                 goal = q_target(goal, schedule.discount, following, ended[step])
             state = states.index_select(0, row)
-            state[:, :features].mul_(kept(features, schedule.batch))
+            if features:
+                state[:, :features].mul_(kept(features, schedule.batch))
 
         values = network(state, kept(network.UNITS, schedule.batch))
         errors = loss_of(values.gather(1, action[:, None])[:, 0], goal, reduction="none")
         optimiser.zero_grad()
         errors.dot(weight[row] / schedule.batch).backward()
-        torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM, foreach=True)
+        torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM)
         optimiser.param_groups[0]["lr"] = schedule.learning_rate * (1 - done)
         optimiser.step()
-        if schedule.feature_decay:
+        if features and schedule.feature_decay:
             network.hidden.weight.data[:, :features].mul_(1 - schedule.feature_decay * (1 - done))
         if now % schedule.target_every < fresh:
             target.load_state_dict(network.state_dict())
@@ -128,7 +130,7 @@ def _dropout_masks(
 ) -> Callable[[int, int], Tensor]:
     """Masks cut from one pool at random places: drawing each anew would double an update's cost."""
     kept = (random.random(DROPOUT_POOL + largest) >= DROPOUT) / (1 - DROPOUT)
-    pool = torch.as_tensor(kept, dtype=torch.float32, device=device)
+    pool = single(kept, device)
 
     def mask(columns: int, rows: int) -> Tensor:
         start = int(random.integers(DROPOUT_POOL))

@@ -8,6 +8,7 @@ import polars as pl
 
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from nevisim.cohorts.errors import InputError, suggestion
+from nevisim.cohorts.input_files import as_read
 from nevisim.cohorts.tables import Table, TableSource, read_table
 from nevisim.policies.actions import ANSWER_FOR, MANAGEMENT, Action
 from nevisim.policies.named_rewards import NAMED as NAMED
@@ -32,7 +33,7 @@ def read_rewards(source: RewardsSource = "default") -> RewardTable:
     if not path.exists():
         hint = suggestion(str(source), list(NAMED))
         raise InputError(f"'{source}' is neither a file nor a named reward table. {hint}")
-    return replace(_parse(read_table(path), path.name), source=path)
+    return replace(_parse(read_table(path), path.name), source=as_read(path))
 
 
 def rewards_argument(table: RewardTable) -> str | list[dict[str, Any]]:

@@ -11,7 +11,8 @@ import torch
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.lazy import lazy
-from nevisim.policies.network import one_thread, pick_device, tensors_of
+from nevisim.cohorts.logits import LogitScale
+from nevisim.policies.network import moved_to, one_thread, single, sole_use, tensors_of
 from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Policy
 from nevisim.policies.rewards import RewardTable
@@ -33,6 +34,7 @@ class RlPolicy(Policy):
     tables: TableRange
     training: dict[str, Any]  # the scenario, seed and checkpoint, for the record
     rewards: RewardTable
+    scale: LogitScale | None = None  # of the scores that it was trained on
     thread_safe = True
     needs_change = True
     note = (
@@ -48,6 +50,10 @@ class RlPolicy(Policy):
             )
         self.tables.check(self.rewards.cells[None])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the prices, which are tensors on this machine's device."""
+        return {name: value for name, value in vars(self).items() if name != "_shared_prices"}
+
     @property
     def trained_for(self) -> dict[str, Any] | None:
         return self.training.get("scenario")
@@ -61,12 +67,10 @@ class RlPolicy(Policy):
     def outputs(self, seen: Observation) -> Array:
         """Rows of each action's value, in needless excisions, and of the risk."""
         device, tables = self.network.device, seen.visits.tables
-        states, step = (
-            States(seen, self.horizon),
-            ROWS_ON_CPU if device.type == "cpu" else ROWS_ON_GPU,
-        )
+        states = States(seen, self.horizon, self.scale)
+        step = ROWS_ON_CPU if device.type == "cpu" else ROWS_ON_GPU
         outputs = np.empty((4, len(seen)), np.float32)
-        with torch.inference_mode(), one_thread():
+        with torch.inference_mode(), sole_use(device), one_thread():
             prices = self._shared_prices
             if tables is not None:
                 by_visit = self._prices(tables)
@@ -94,9 +98,7 @@ class RlPolicy(Policy):
 
     def _prices(self, cells: Array) -> Prices:
         terms = self.tables.check(cells)
-        return self.network.prices(
-            torch.tensor(terms.astype(np.float32), device=self.network.device)
-        )
+        return self.network.prices(single(terms, self.network.device))
 
     def save(self, path: str | Path) -> None:
         settings = {
@@ -105,6 +107,7 @@ class RlPolicy(Policy):
             "wait_months": self.network.wait_months,
             "tables": asdict(self.tables),
             "training": self.training,
+            "scale": self.scale and asdict(self.scale),
         }
         save_weights(path, "rl", tensors_of(self.network), settings)
 
@@ -123,9 +126,10 @@ class RlPolicy(Policy):
             network.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()})
             tables = TableRange(*(tuple(settings["tables"][end]) for end in ("low", "high")))
             horizon, training = int(settings["horizon"]), dict(settings["training"])
+            scale = (saved := settings.get("scale")) and LogitScale(**saved)
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError("These weights are not those of an rl network.") from error
-        return cls(network.to(pick_device(device)), horizon, tables, training, rewards.over_time())
+        return cls(moved_to(network, device), horizon, tables, training, rewards.over_time(), scale)
 
 
 def best_actions(outputs: Array) -> Array:

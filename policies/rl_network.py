@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nevisim.policies.network import linear
+from nevisim.policies.network import PortableNetwork, linear
 
 UNITS, TABLE_UNITS = 32, 64
 OUTPUTS = 5  # the risk's logit; if benign, and if melanoma: dismissing, and what monitoring adds
@@ -35,11 +35,11 @@ class Parts(NamedTuple):
     melanoma: Tensor  # the same, as `(value - caught) / stake`
 
 
-class TableNetwork(nn.Module):
+class TableNetwork(PortableNetwork):
     """States and outputs have a column per lesion. Values are in needless excisions."""
 
     def __init__(self, inputs: int, wait_months: float, random: np.random.Generator) -> None:
-        super().__init__()
+        super().__init__(inputs, wait_months)
         self.wait_months = wait_months
         self.table = nn.Sequential(
             linear(TERMS, TABLE_UNITS, random), nn.ReLU(), linear(TABLE_UNITS, 2 * UNITS, random)
@@ -49,10 +49,6 @@ class TableNetwork(nn.Module):
         self.head_bias = nn.Parameter(torch.zeros(FACTORS, OUTPUTS))
         with torch.no_grad():
             self.head_bias[0, 0], self.head_bias[0, 3] = PRIOR_LOGIT, -0.5
-
-    @property
-    def device(self) -> torch.device:
-        return self.head.device
 
     def prices(self, terms: Tensor) -> Prices:
         """`terms` has a row per table, as `table_range.terms_of` gives them."""

@@ -9,13 +9,14 @@ import numpy as np
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.logits import LogitScale
 from nevisim.cohorts.population import Population, World
 from nevisim.cohorts.scenario import DAYS_PER_YEAR
 from nevisim.policies.actions import Action
 from nevisim.policies.observation import Observation
 from nevisim.policies.policy import Policy
 from nevisim.policies.rewards import RewardTable
-from nevisim.policies.rl_state import INPUTS, States
+from nevisim.policies.rl_state import INPUTS, REACH, States, scale_for
 from nevisim.policies.rules import Always
 from nevisim.simulator.following import Group, Strategy
 from nevisim.simulator.record import Record
@@ -23,7 +24,6 @@ from nevisim.simulator.step_rewards import step_rewards
 from nevisim.simulator.training_patients import EXPERIENCE, Sample
 
 EPISODES_PER_POOL = 5000
-REACH = 20  # no input is further from 0
 
 
 class LesionEnvironment(gym.Env[Array, int]):
@@ -40,6 +40,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         self.action_space = gym.spaces.Discrete(3)  # type: ignore[assignment]
         self._world, self._rewards, self._share = world, rewards, melanoma_share
         self._horizon, self._episodes = world.scenario.cohort.horizon, 0
+        self._scale = scale_for(world.fitted_scores)
         self._seen: Observation | None = None
 
     def reset(
@@ -89,7 +90,7 @@ class LesionEnvironment(gym.Env[Array, int]):
 
     def as_policy(self, decide: Callable[[Array], Array]) -> Policy:
         """A policy for `simulate`, from a function of a batch of observations, a row each."""
-        return _Learned(decide, self._horizon)
+        return _Learned(decide, self._horizon, self._scale)
 
     def _advance(self) -> None:
         clinic = self._record.clinic
@@ -98,7 +99,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         self._seen = seen
         if seen is not None:
             row = int(seen._lesion.searchsorted(self._lesion))
-            self._state: Array = States(seen, self._horizon)(slice(row, row + 1))[:, 0]
+            self._state: Array = States(seen, self._horizon, self._scale)(slice(row, row + 1))[:, 0]
 
     def _draw_pool(self) -> None:
         """The lesions that some visit would show, with running sums of their weights."""
@@ -116,7 +117,8 @@ class LesionEnvironment(gym.Env[Array, int]):
 class _Learned(Policy):
     decide: Callable[[Array], Array]
     horizon: int
+    scale: LogitScale | None
     needs_change = True
 
     def act(self, seen: Observation) -> Array:
-        return self.decide(States(seen, self.horizon)(slice(None)).T)
+        return self.decide(States(seen, self.horizon, self.scale)(slice(None)).T)

@@ -48,7 +48,8 @@ def collect(
         kept, earlier = np.flatnonzero((keep < chance) | always), waiting.take(lesion)
         again = np.flatnonzero(earlier >= 0)
 
-        states, melanoma = States(seen, policy.horizon)(slice(None)), record.source.truth(seen)
+        states = States(seen, policy.horizon, policy.scale)(slice(None))
+        melanoma = record.source.truth(seen)
         facts = states.T, melanoma == Diagnosis.MEL, seen.day, seen.recall
         followed.append((earlier[again], *(column[again] for column in facts)))
         weight = np.where(always[kept], chance[kept], 1)

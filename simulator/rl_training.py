@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.population import World
 from nevisim.cohorts.scenario import DAYS_PER_MONTH
-from nevisim.policies.network import pick_device
+from nevisim.cohorts.whole_file import replacing
+from nevisim.policies.network import moved_to, sole_use
 from nevisim.policies.rewards import RewardTable
 from nevisim.policies.rl import RlPolicy
 from nevisim.policies.rl_learning import Experience, Schedule, learn
 from nevisim.policies.rl_network import TableNetwork
 from nevisim.policies.rl_request import SHIPPED
-from nevisim.policies.rl_state import INPUTS
+from nevisim.policies.rl_state import INPUTS, scale_for
 from nevisim.policies.table_range import MISS, TableRange, cells_of
 from nevisim.policies.weights import load_weights
 from nevisim.simulator.experience import collect
@@ -29,6 +31,8 @@ from nevisim.simulator.training_patients import EXPERIENCE, VALIDATION, Sample
 RECIPE = 1  # raise it when training or the simulator changes, so that cached weights lapse
 PATIENTS_APART = 1 << 24  # each round has its own block of patient numbers
 VALIDATION_SIZE = 2  # in samples
+
+_UNSAVED: dict[Path, RlPolicy] = {}  # what the cache could not take, kept while the process runs
 
 
 def train_rl(
@@ -42,8 +46,9 @@ def train_rl(
 ) -> RlPolicy:
     scenario, random = world.scenario, np.random.default_rng(seed)
     wait = scenario.clinic.excision_wait_days / DAYS_PER_MONTH
-    network = TableNetwork(len(INPUTS), wait, random).to(pick_device(device))
-    policy = RlPolicy(network, scenario.cohort.horizon, tables, {}, rewards)
+    network = moved_to(TableNetwork(len(INPUTS), wait, random), device)
+    scale = scale_for(world.fitted_scores)
+    policy = RlPolicy(network, scenario.cohort.horizon, tables, {}, rewards, scale)
     held_out = Sample.draw(world, rewards, seed, VALIDATION, VALIDATION_SIZE)
     terms = tables.draw(len(held_out.weight), random)
     # Tables with high stakes would otherwise decide the checkpoint alone.
@@ -55,9 +60,10 @@ def train_rl(
         sample = Sample.draw(world, rewards, seed, EXPERIENCE + number * PATIENTS_APART)
         return collect(sample, policy, tables.draw(len(sample.weight), random), random)
 
-    best, scores = learn(
-        network, experience, lambda: held_out.trial(policy, rewards)[0], schedule, seed
-    )
+    with sole_use(network.device):
+        best, scores = learn(
+            network, experience, lambda: held_out.trial(policy, rewards)[0], schedule, seed
+        )
     training = {
         "scenario": world.experience,
         "schedule": asdict(schedule),
@@ -84,7 +90,9 @@ def rl_for(
         "recipe": RECIPE,
         "seed": seed,
     }
-    name = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:24]
+    scale = scale_for(world.fitted_scores)
+    key = wanted | ({"scale": asdict(scale)} if scale else {})
+    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:24]
     folder = Path(os.environ.get("NEVISIM_CACHE") or user_cache_path("nevisim"))
     cached = folder / f"rl-{name}.safetensors"
     for path in SHIPPED, cached:
@@ -94,6 +102,12 @@ def rl_for(
             continue
         if all(settings["training"].get(key) == value for key, value in wanted.items()):
             return RlPolicy.from_weights(tensors, settings, rewards, device)
+    if kept := _UNSAVED.get(cached):
+        return replace(kept, network=moved_to(deepcopy(kept.network), device)).for_table(rewards)
     policy = train_rl(world, rewards, TableRange(), Schedule(), seed, device, progress)
-    policy.save(cached)
+    try:
+        with replacing(cached) as staged:
+            policy.save(staged)
+    except InputError:
+        _UNSAVED[cached] = policy
     return policy

@@ -190,3 +190,41 @@ def test_the_papers_script_on_a_tiny_data_set(ham, tmp_path, monkeypatch):
     runpy.run_path(str(script), run_name="__main__")
     assert pl.read_csv(tmp_path / "tables/natural/diagnosis.csv")["accuracy"][0] > 0.8
     assert pl.read_csv(tmp_path / "tables/balanced/management.csv")["cancers"].to_list() == [9] * 3
+
+
+RELEASED = Path(__file__).parents[1] / "released/0.1.0/classifier.safetensors"
+
+
+def test_a_released_classifier_scores_as_it_did(tmp_path):
+    paint(tmp_path / "new", "b", 1, 1, 1)
+    result = ns.classify(RELEASED, tmp_path / "new")
+    assert [result.classes[top] for top in result.probabilities.argmax(axis=1)] == list(COLOURS)
+    melanoma = [0.31796, 0.18552, 0.1156, 0.09546, 0.10178, 0.06426, 0.08793]
+    assert result.probabilities[:, 0] == pytest.approx(melanoma, abs=5e-4)
+
+
+def test_a_damaged_classifier_is_refused(ham, trained, tmp_path):
+    old, new = np.fromfile(RELEASED, np.uint8), np.frombuffer(trained.weights, np.uint8).copy()
+    old[len(old) // 2 :] = 0
+    new[-4] ^= 1
+    for content, cause in (old, "a long part of it is zeros"), (new, "it fails its checksum"):
+        content.tofile(tmp_path / "w.safetensors")
+        with pytest.raises(ns.InputError, match=f"is damaged: {cause}"):
+            ns.classify(tmp_path / "w.safetensors", ham / "test-images")
+
+
+def test_a_cache_that_is_cut_short_or_unwritable_changes_nothing(ham, tmp_path):
+    expected = train(ham, cache=tmp_path, epochs=1).probabilities
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:500])
+    for cache in file / "below-a-file", tmp_path:
+        np.testing.assert_array_equal(train(ham, cache=cache, epochs=1).probabilities, expected)
+
+
+def test_the_run_records_which_images_it_read(ham, trained, tmp_path):
+    folder = shutil.copytree(ham / "test-images", tmp_path / "images")
+    first, copy = (
+        ns.classify(ham / "model", at).run.details for at in (ham / "test-images", folder)
+    )
+    shutil.copy(folder / "b000_0.png", folder / "b001_0.png")
+    assert first == copy != ns.classify(ham / "model", folder).run.details

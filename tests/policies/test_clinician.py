@@ -26,7 +26,7 @@ def test_alone_it_has_the_readers_rates_and_the_noise_that_theory_gives():
     assert excised[MELANOMA].mean() == pytest.approx(0.605, abs=0.012)
     assert excised[~MELANOMA].mean() == pytest.approx(0.117, abs=0.008)
     # Binormal: 3 / sqrt(1 + noise^2) = z(0.605) - z(0.117) = 1.4564
-    assert policy.noise == pytest.approx(1.801, abs=0.03)
+    assert policy.describe()["noise"] == pytest.approx(1.801, abs=0.03)
 
 
 def test_advice_is_followed_as_often_as_asked():

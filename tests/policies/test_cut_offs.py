@@ -54,7 +54,7 @@ def test_each_cancer_gets_its_own_cut_off():
     truth = np.array([*classes, Diagnosis.NV])
     task = Training(seen, truth, np.ones(4), ns.read_rewards("paper-diagnosis"), 0)
     policy = ClassThresholdLearner({}).fit(task)
-    assert policy.describe() == pytest.approx({"mel": 0.15, "bcc": 0.3})
+    assert policy.describe() == pytest.approx({"mel": 1 / 7, "bcc": 1 / (1 + 6**0.5)})  # mid-logit
     assert [ns.Action(a).label for a in policy.act(seen)] == ["mel", "bcc", "nv", "nv"]
 
 

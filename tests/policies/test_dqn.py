@@ -32,9 +32,10 @@ def test_weights_undo_the_oversampling_of_melanomas():
     # Half the rows are melanomas, but they stand for risks of 0.5%, 6% and 40%.
     score, melanoma = np.repeat([0.1, 0.5, 0.9], 200), np.arange(600) % 2 == 0
     risk = np.repeat([0.005, 0.06, 0.4], 200)
-    policy = QUICK.fit(training(lesions(score), melanoma, np.where(melanoma, risk, 1 - risk)))
-    assert policy.act(lesions([0.1, 0.5, 0.9])).tolist() == [0, 1, 2]
-    dismiss, _, excise = policy.values(lesions([0.9]))[0]
+    task = training(lesions(score), melanoma, np.where(melanoma, risk, 1 - risk))
+    policies = [QUICK.fit(replace(task, seed=seed)) for seed in range(4)]  # one has an SD of 0.25
+    assert policies[0].act(lesions([0.1, 0.5, 0.9])).tolist() == [0, 1, 2]
+    dismiss, _, excise = np.mean([policy.values(lesions([0.9]))[0] for policy in policies], axis=0)
     assert excise - dismiss == pytest.approx(0.4 * 10 - 0.6, abs=0.4)
 
 

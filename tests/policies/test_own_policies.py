@@ -92,3 +92,20 @@ def test_module_and_name(tmp_path, monkeypatch):
 def test_bad_specs(spec, message):
     with pytest.raises(ns.InputError, match=message):
         ns.replay(COHORT, spec)
+
+
+class Noted:
+    note = "assumes a calibrated score."
+
+    def act(self, seen):
+        return np.zeros(len(seen), int)
+
+
+class NotedLearner(Noted):
+    def fit(self, training):
+        return None
+
+
+@pytest.mark.parametrize("policy", [Noted, NotedLearner])
+def test_an_own_policys_note_is_shown(policy):
+    assert "mine: assumes a calibrated score." in ns.replay(policies={"mine": policy}).notes()

@@ -63,7 +63,7 @@ def test_weights_come_back_as_saved(tmp_path):
     save_weights(tmp_path / "a.safetensors", "dqn", {"w": weight}, {"units": [1]})
     kind, tensors, settings = load_weights(tmp_path / "a.safetensors")
     assert (kind, tensors["w"].tolist(), settings) == ("dqn", weight.tolist(), {"units": [1]})
-    assert [path.name for path in tmp_path.iterdir()] == ["a.safetensors"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["a.safetensors"]
 
 
 LATER = {"nevisim": json.dumps({"format_version": 99, "kind": "dqn", "settings": {}})}
@@ -76,7 +76,7 @@ LATER = {"nevisim": json.dumps({"format_version": 99, "kind": "dqn", "settings":
         (lambda path: path.write_text("patient_id,score\n"), "not a safetensors file"),
         (lambda path: path.unlink(), "no file"),
         (lambda path: save_file({"w": np.ones(2)}, path), "not a network that nevisim saved"),
-        (lambda path: save_file({"w": np.ones(2)}, path, LATER), "format version 99"),
+        (lambda path: save_file({"w": np.ones(2)}, path, LATER), "formats up to 2, not 99"),
         (lambda path: save_weights(path, "dqn", {"w": np.array([np.nan])}, {}), "not numbers"),
     ],
 )
