@@ -83,8 +83,8 @@ NO_DIAGNOSIS = ("", "-", "not biopsied", "no biopsy", "unbiopsied", "not excised
 INDETERMINATE = """indeterminate, uncertain, borderline, aimp, meltump,
     atypical.* (?:proliferation|neoplasm|tumou?r)"""
 
-# Published groups that fit no class. Each is counted as its data set's organisers count it, and
-# the output says so: ISIC 2024 for the indeterminate, MILK10k for collisions, Derm7pt for the last.
+# Published groups that fit no class, and what each counts as. The output says when one was used.
+# ISIC 2024 gives the indeterminate a target of 0, and MILK10k files collisions under MAL_OTH.
 CONVENTIONS = {
     "indeterminate melanocytic proliferations": "BENIGN",
     "indeterminate epidermal proliferations": "BENIGN",
