@@ -42,7 +42,7 @@ def qualify_lesions(part: Part) -> None:
     shared = owners.filter(pl.col("lesion_id").is_duplicated())
     patients, sharing = (rows["patient_id"].n_unique() for rows in (owners, shared))
     widespread = len(shared) > 2 and sharing > patients / 2
-    if widespread or owners["lesion_id"].str.contains(r"^\d+$").all():
+    if widespread or owners["lesion_id"].str.contains(r"^\d+(\.0)?$").all():
         qualified = pl.concat_str(_LESION, separator="/")
         part.rows = part.rows.with_columns(lesion_id=pl.coalesce(qualified, "lesion_id"))
         part.notes.append(

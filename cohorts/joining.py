@@ -132,6 +132,7 @@ def _join(whole: Part, part: Part) -> Part:
         )
     notes = [*whole.notes, *part.notes]
     if only_labels and options_in_force().get("unbiopsied_benign"):
+        _refuse_reports_between_visits(whole.rows, other, key)
         rows = whole.rows.join(other, on=key, how="left", suffix=_OTHER, maintain_order="left")
     for one, another, left_out in (
         (
@@ -160,6 +161,19 @@ def _join(whole: Part, part: Part) -> Part:
 
 def _unmatched(rows: pl.DataFrame, other: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     return rows.join(other, on=key, how="anti")
+
+
+def _refuse_reports_between_visits(
+    rows: pl.DataFrame, reports: pl.DataFrame, key: list[str]
+) -> None:
+    """Such a report would be left out, and its lesion then counted as never biopsied."""
+    lesion = [name for name in key if name != "date"]
+    if len(lost := _unmatched(reports, rows, key).join(rows, on=lesion, how="semi").sort("line")):
+        row = lost.row(0, named=True)
+        raise InputError(
+            f"{place(row)}: there is a diagnosis, but no visit, for {_describe(row, key)}. Give "
+            "it the date of the lesion's visit, or remove this file's dates."
+        )
 
 
 def _verdicts(part: Part) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nevisim.cohorts import diagnosis_names as names
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, OTHER_CANCERS, Diagnosis, named, plain_words
@@ -14,6 +14,7 @@ BRANCHES = {
     "indeterminate": OTHER_CANCERS,  # actinic keratosis
     "malignant": (Diagnosis.MEL, *OTHER_CANCERS),
 }
+_PATH = re.compile(rf"(?i)({'|'.join(BRANCHES)}):+\w")  # the whole path in one cell
 _PROBABILITY = "p|probs?|proba|probability|pred|score"
 _AFFIX = re.compile(rf"^({_PROBABILITY})(_|(?=\d))|_({_PROBABILITY})$")
 
@@ -32,13 +33,14 @@ class Vocabulary:
 
     @classmethod
     def of(cls, table: Table) -> "Vocabulary":
-        return cls(table.options.get("diagnoses", {}))
+        options: Mapping[str, Any] = table.options
+        return cls(options.get("diagnoses", {}))
 
     def cell(self, levels: Sequence[str]) -> Meaning | None:
         """The meaning of one name, or of a path through the Archive's tree, coarsest first."""
         if len(levels) == 1 and (kind := self._told.get(_key(levels[0]))) is not None:
             return Meaning(kind)
-        if len(levels) == 1 and levels[0].partition(":")[0].lower() in BRANCHES:
+        if len(levels) == 1 and _PATH.match(levels[0]):
             levels = re.split(":+", levels[0])
         possible = BRANCHES.get(levels[0].lower(), tuple(Diagnosis))
         for level in reversed(levels):

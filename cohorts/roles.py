@@ -38,8 +38,8 @@ USUAL_NAMES = {
 OTHER_NAMES = {
     "score": ("preds", "predictions", "probs", "y_pred", "y_prob", "y_score", "ai_score"),
     "image": ("img_id", "image_path"),
-    "lesion": ("lesion_no", "lesion_number"),
 }
+LESION_NUMBERS = ("lesion_no", "lesion_number")  # which mean nothing without a patient
 # Derm7pt's names. Elsewhere they may mean a dermatologist or a patient, so they must not repeat.
 UNIQUE_NAMES = {"image": "derm", "lesion": "case_num"}
 IMAGE_ENDING = r"(?i)\.(jpe?g|png|tiff?|bmp|webp|dcm)$"
@@ -140,8 +140,8 @@ def read_part(table: Table, chosen: Mapping[str, str], *, any_scale: bool = Fals
             "them are optimistic."
         )
     if features := _feature_columns(free, chosen.get("features")):
-        gaps = score is not None and score.has_nulls()
-        matrix = pl.DataFrame([table.numbers(n, optional=gaps).cast(pl.Float32) for n in features])
+        skips = score is not None and score.has_nulls()
+        matrix = pl.DataFrame([table.numbers(n, optional=skips).cast(pl.Float32) for n in features])
         attach_features(part, matrix.to_numpy(order="c"), f"columns {_listed(table, features)}")
     return part
 
@@ -176,6 +176,8 @@ def _find_roles(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
                 "Choose with --column score=NAME."
             )
         found[role] = present[0]
+    if "patient" in found and (numbers := _present(LESION_NUMBERS, free)):
+        found.setdefault("lesion", numbers[0])
     if "id" in free and not found.keys() & {"image", "lesion"}:
         found["image"] = "id"
     for role, name in UNIQUE_NAMES.items():

@@ -125,7 +125,9 @@ def _mark_cases(table: Table, chosen: Mapping[str, str], positive: str) -> Table
     if not (case := text == positive.strip().lower()).any():
         hint = suggestion(positive.lower(), text.unique().sort().head(20).to_list())
         raise InputError(f"{table.name}: '{chosen['truth']}' is never '{positive}'. {hint}")
-    return replace(table, frame=table.frame.with_columns(case.cast(pl.Int8).alias(name)))
+    options = {key: value for key, value in table.options.items() if key != "diagnoses"}
+    frame = table.frame.with_columns(case.cast(pl.Int8).alias(name))
+    return replace(table, frame=frame, options=options)
 
 
 def _key(frames: Sequence[pl.DataFrame]) -> list[str]:

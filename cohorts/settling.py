@@ -103,6 +103,8 @@ def _without_gaps(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         more = unknown["unclear"].n_unique() - 1
         raise InputError(unknown["unclear"][0] + f" Other unknown names: {more:,}." * bool(more))
     rows, empty = rows.with_row_index("_lesion"), rows["diagnosis"].null_count()
+    if empty == len(rows):
+        raise InputError(f"{rows['file'][0]}: no lesion has a diagnosis, as its column is empty.")
     if "lesion_id" in rows.columns:
         first = pl.when(pl.col("lesion_id").is_not_null()).then(pl.min("_lesion").over("lesion_id"))
         rows = rows.with_columns(_lesion=first.otherwise("_lesion"))

@@ -20,6 +20,7 @@ DIAGNOSIS_NAMES = (
     *("diagnosis_full", "iddx_full", *REPORT_NAMES),
 )
 TREES = ("diagnosis", "iddx")  # the ISIC Archive's diagnosis_1 to _5, and ISIC 2024's iddx_1 to _5
+ARCHIVE_LEVELS = ("diagnosis_1", "diagnosis_2", "diagnosis_3")
 # Columns of a part. `stated` comes from one-hot columns and `diagnosis` from names. `assumed`
 # holds a name that was read by convention, and `unclear` the error for one that is not known.
 VERDICTS = ("stated", "diagnosis", "target")
@@ -43,9 +44,9 @@ def read_truth(
     targets = [name for name in TARGET_NAMES if name in free]
     if len(one_hot) == 1:
         targets, one_hot = [*targets, *one_hot], {}
-    levels = _name_columns(table, free)
+    levels = [chosen] if chosen else _name_columns(table, free)
     if chosen:
-        targets, one_hot, levels = [], {}, [chosen]
+        targets, one_hot = [], {}
     numbered = Vocabulary.of(table).has_numbers
     if not levels and targets and numbered and targets[0] in ("target", "y_true"):
         targets, levels = [], targets[:1]
@@ -73,15 +74,35 @@ def diagnosis_advice(name: str) -> str:
 
 def _name_columns(table: Table, free: list[str]) -> list[str]:
     """The levels of a tree of diagnoses, coarsest first, or else the one column of names."""
-    trees = [[name for n in range(1, 6) if (name := f"{tree}_{n}") in free] for tree in TREES]
-    for levels in filter(None, trees):
-        tops = table.text(levels[0], optional=True).drop_nulls().unique().str.to_lowercase()
-        if len(levels) > 1 and len(tops) and tops.is_in(list(BRANCHES)).all():
+    for tree in TREES:
+        levels = [name for level in range(1, 6) if (name := f"{tree}_{level}") in free]
+        if len(levels) > 1 and _starts_at_the_top(table, levels[0]):
             return levels
-    for name in DIAGNOSIS_NAMES:
-        if name in free and not (name in REPORT_NAMES and _says_if_biopsied(table, name)):
-            return [name]
-    return next(filter(None, trees), [])
+    names = [name for name in DIAGNOSIS_NAMES if name in free]
+    names = [
+        name for name in names if not (name in REPORT_NAMES and _says_if_biopsied(table, name))
+    ]
+    for report in (name for name in names[1:] if name in REPORT_NAMES):
+        _refuse_if_at_odds(table, names[0], report)
+    # Unless they are a tree, diagnosis_1 and diagnosis_2 could as well be two opinions.
+    levels = [name for name in ARCHIVE_LEVELS if name in free]
+    return names[:1] or ([] if levels[:2] == list(ARCHIVE_LEVELS[:2]) else levels)
+
+
+def _starts_at_the_top(table: Table, name: str) -> bool:
+    tops = table.text(name, optional=True).drop_nulls().unique().str.to_lowercase()
+    return len(tops) > 0 and bool(tops.is_in(list(BRANCHES)).all())
+
+
+def _refuse_if_at_odds(table: Table, name: str, report: str) -> None:
+    """Beside a pathologist's report, "diagnosis" may be the clinician's impression."""
+    ours, theirs = (_from_names(table, [one])[0] == Diagnosis.MEL for one in (name, report))
+    if len(rows := (ours != theirs).arg_true()):
+        raise table.error(
+            rows[0],
+            f"'{table.spelling[name]}' and '{table.spelling[report]}' disagree about melanoma. "
+            "Say which is the truth with --column truth=NAME.",
+        )
 
 
 def _says_if_biopsied(table: Table, name: str) -> bool:
@@ -142,7 +163,7 @@ def _from_names(table: Table, names: list[str]) -> list[pl.Series]:
 
 
 def _cause(levels: list[str]) -> str:
-    text = levels[-1] if levels else ""
+    text = " ".join(levels[-1].split()) if levels else ""
     if text.lower() in NO_DIAGNOSIS:
         return EMPTY
     what = INDETERMINATE if any(map(is_indeterminate, levels)) else "not a known one"
