@@ -12,16 +12,19 @@ from nevisim.analysis.agreement import Agreement, Pairs
 from nevisim.analysis.evaluate_result import Evaluation
 from nevisim.analysis.model_accuracy import ModelAccuracy, Sample
 from nevisim.analysis.operating_point import Aim
+from nevisim.analysis.overlap import KINDS, Identities, refuse_overlap
 from nevisim.analysis.reader_result import ReaderStudy
 from nevisim.analysis.result import Run
 from nevisim.analysis.roc import Roc
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.errors import InputError, check_choice, suggestion
+from nevisim.cohorts.ids import qualify_lesions
 from nevisim.cohorts.pairs import PAIR_ROLES, holds_pairs, read_pairs
 from nevisim.cohorts.readers import READER_ROLES, Reads, holds_reads, read_reads
 from nevisim.cohorts.roles import USUAL_NAMES, Part
-from nevisim.cohorts.scored import Sorted, align, from_cohort, labelled, sort_files
+from nevisim.cohorts.scored import Sorted, align, from_cohort, sort_files
+from nevisim.cohorts.settling import labelled
 from nevisim.cohorts.tables import Table, column_name, read_table
 
 ROLES = tuple(dict.fromkeys([*USUAL_NAMES, *READER_ROLES, *PAIR_ROLES]))
@@ -59,8 +62,9 @@ def evaluate(
     arguments: dict[str, Any] = {"files": _named(sources), "columns": columns, "models": models}
     arguments |= {"positive": positive, "fit_on": _named(training), **vars(aim)}
     paths = tuple(Path(s) for s in (*sources, *training) if isinstance(s, str | Path))
-    run = Run("evaluate", arguments | {"folds": folds, "seed": seed}, paths)
     tables = _tables(sources, columns, models)
+    training_tables = _tables(training, columns, models) if training else []
+    run = Run("evaluate", arguments | {"folds": folds, "seed": seed}, paths)  # after all reading
 
     def refuse_score_options() -> None:
         if training or models or positive is not None or aim != Aim():
@@ -91,9 +95,11 @@ def evaluate(
     if cut_off is not None:
         origin = "fixed beforehand"
     elif training:
-        fitted = sort_files(_tables(training, columns, models), columns, models, positive)
+        fitted = sort_files(training_tables, columns, models, positive)
         earlier = replace(sample, scored=align(fitted, merge_images=not reads))
-        remarks = _check_apart(earlier, sample)
+        seen = _identities(fitted, earlier).fingerprints()
+        remarks = [refuse_overlap(_identities(found, sample), seen, "The cut-off was chosen")]
+        remarks += _match_models(earlier, sample)
         rocs = [earlier.roc(name) for name in earlier.scored.models]
         origin = f"chosen {aim.words} on {len(earlier.truth):,} training rows"
     accuracies = {
@@ -141,25 +147,24 @@ def _truth_by_case(found: Sorted) -> pl.DataFrame | None:
     return pl.concat(cases).unique() if cases else None
 
 
-def _check_apart(training: Sample, test: Sample) -> list[str]:
-    """Refuse training rows that the test shares. Gives notes on the training rows."""
+def _identities(files: Sorted, sample: Sample) -> Identities:
+    """Ids come from the files, since the sample may have lost its images' and gained others."""
+    whole = labelled([next(iter(files.models.values())), *files.labels])
+    qualify_lesions(whole)
+    ids = {kind: whole.rows[f"{kind}_id"] for kind in KINDS if f"{kind}_id" in whole.rows.columns}
+    if whole.renumbered:
+        del ids["lesion"]
+    return Identities(ids, next(iter(sample.scored.models.values()))["score"].to_numpy())
+
+
+def _match_models(training: Sample, test: Sample) -> list[str]:
+    """Check that each model has training scores. Returns notes on the training rows."""
     ours, theirs = training.scored, test.scored
     if len(ours.models) != len(theirs.models):
         raise InputError(
             f"--fit-on holds {len(ours.models)} models, and the test {len(theirs.models)}. "
             "Give training scores for each model, in the same order."
         )
-    shared = [
-        n for n in ("patient_id", "lesion_id", "image_id") if n in ours.rows and n in theirs.rows
-    ]
-    for name in shared:
-        if len(both := ours.rows.join(theirs.rows, on=name, how="semi")[name].unique().sort()):
-            raise InputError(
-                f"--fit-on and the test share {len(both):,} of their {name} values, such as "
-                f"'{both[0]}'. A cut-off must be chosen on other patients."
-            )
-    if not shared and ours.rows["score"].equals(theirs.rows["score"]):
-        raise InputError("--fit-on holds the test's own rows. A cut-off must be chosen on others.")
     notes = [f"Training: {note}" for note in ours.notes]
     for fitted, tested in zip(ours.models, theirs.models, strict=True):
         one, other = ours.models[fitted]["score"], theirs.models[tested]["score"]
@@ -168,10 +173,7 @@ def _check_apart(training: Sample, test: Sample) -> list[str]:
                 f"Only one of {fitted} and {tested} is within 0 to 1. Is the scale the same?"
             )
     pairs = (f"{a} for {b}" for a, b in zip(ours.models, theirs.models, strict=True))
-    notes.append(f"Cut-offs come from {'; '.join(pairs)}.")
-    return notes + (
-        [] if shared else ["With no ids, training and test could not be checked apart."]
-    )
+    return [*notes, f"Cut-offs come from {'; '.join(pairs)}."]
 
 
 def _beside_readers(

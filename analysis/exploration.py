@@ -20,6 +20,7 @@ from nevisim.analysis.sweep_calibrated import Calibrated
 from nevisim.analysis.sweep_cells import cells_of
 from nevisim.analysis.sweep_points import LARGEST
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.file_options import command_words
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.scenario_files import DEFAULT, changed, to_toml
 from nevisim.policies.preferences import rewards_from_answers
@@ -164,12 +165,11 @@ class Exploration:
         if self.cohort:
             words = ["replay", *(str(path.resolve()) for path in self.cohort.sources)]
             words += [f"--column={role}={name}" for role, name in self.cohort.columns.items()]
-        options |= self.base.result.run.file_options
         usual = {"weighting": "natural", "folds": 5, "seed": 0, "device": "auto"}
         for name, value in options.items():
             if usual.get(name) != value:
                 words += [f"--{name.replace('_', '-')}", str(value)]
-        return shlex.join(["nevisim", *words])
+        return shlex.join(["nevisim", *words, *command_words(self.base.result.run.file_options)])
 
 
 def _check_size(scenario: Scenario) -> None:

@@ -16,6 +16,7 @@ from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.built_in import built_in_cohort
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.errors import InputError, check_choice
+from nevisim.cohorts.output_files import check_destination
 from nevisim.cohorts.reading import read_cohort
 from nevisim.policies.policy import DEVICES, Learner, Policy
 from nevisim.policies.preferences import tables_from_columns
@@ -67,7 +68,8 @@ def replay(
         fold = assign_folds(timeline, folds, seed)
         if learners:
             check_folds(timeline, fold, folds)
-            notes.append(_fitting_note(learners, f"in {len(np.unique(fold))} folds by patient"))
+            how = f"in {len(np.unique(fold))} folds by patient, and reported on held-out patients"
+            notes.append(_fitting_note(learners, how))
     else:
         fit_on, fold = as_cohort(fit_on, columns), np.zeros(timeline.patients, np.int32)
         apart = _priced(Timeline.of(fit_on), table, weighting)
@@ -75,7 +77,11 @@ def replay(
         if learners:
             check_policies(fit_on, learners)
             check_folds(apart, None, 1)
-            notes.append(_fitting_note(learners, f"on {apart.patients:,} other patients"))
+            notes.append(_fitting_note(learners, f"on the {apart.patients:,} patients of --fit-on"))
+    inputs = (*cohort.sources, *filter(None, [given.source]), *saved_networks(specs))
+    inputs += () if fit_on is None else fit_on.sources
+    if save_network:
+        check_destination(Path(save_network), inputs)
 
     ledger = ReplayLedger(timeline, table, list(made), seed)
     for name, policy in made.items():
@@ -108,9 +114,8 @@ def replay(
         "seed": seed,
         "device": device,
     }
-    inputs = (*cohort.sources, *filter(None, [given.source]), *saved_networks(specs))
     if fit_on is not None:
-        arguments["fit_on"], inputs = _files(fit_on) or "built-in", (*inputs, *fit_on.sources)
+        arguments["fit_on"] = _files(fit_on) or "built-in"
     details = {
         "rewards_in_force": table.to_frame().to_dicts(),
         "fitted": {name: [p.describe() for p in by.values()] for name, by in fitted.items()},
@@ -161,10 +166,7 @@ def _splits(
 
 
 def _fitting_note(learners: Mapping[str, Learner], how: str) -> str:
-    return (
-        f"Fitted {how}, and reported on held-out patients: {', '.join(learners)}. "
-        "Intervals hold those fits fixed."
-    )
+    return f"Fitted {how}: {', '.join(learners)}. Intervals hold those fits fixed."
 
 
 def _network_to_save(specs: Mapping[str, Any], path: Path) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nevisim.analysis.overlap import fingerprints, refuse_overlap
+from nevisim.analysis.overlap import Identities, fingerprints, refuse_overlap
 from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from nevisim.cohorts.errors import InputError
@@ -42,7 +42,7 @@ def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> 
             subject = (
                 f"The network {name}, for the table {policy.describe()['rewards']}, was fitted"
             )
-            notes.append(refuse_overlap(cohort, policy.fitted_on, subject))
+            notes.append(refuse_overlap(Identities.of(cohort), policy.fitted_on, subject))
     return notes
 
 
@@ -54,4 +54,5 @@ def check_apart(cohort: Cohort, fit_on: Cohort) -> str:
             for one in (cohort, fit_on)
         )
         raise InputError(f"The cohort has {ours}, but the one to fit on has {theirs}.")
-    return refuse_overlap(cohort, fingerprints(fit_on), "With --fit-on, policies are fitted")
+    subject = "With --fit-on, policies are fitted"
+    return refuse_overlap(Identities.of(cohort), fingerprints(fit_on), subject)
