@@ -1,6 +1,6 @@
 """Continuous predictions against measurements: errors, and a Bland-Altman analysis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 LIMIT = 1.96  # standard deviations, as Bland and Altman give it
 # Normal errors have an RMSE 1.25 times their MAE, and Laplace errors 1.41 times.
 HEAVY_TAILS = 1.5
+# Independent pairs, for an interval. Measures made of squares hang on the rare large errors.
+FEWEST_PAIRS, FEWEST_FOR_SQUARES = 10, 50
+OF_SQUARES = ("rmse", "sd_of_differences", "lower_limit_of_agreement", "upper_limit_of_agreement")
 HEADINGS = {
     "mae": "Mean absolute error (MAE)",
     "rmse": "Root mean square error (RMSE)",
@@ -61,45 +64,55 @@ class Pairs:
 
     @cached_property
     def metrics(self) -> dict[str, Interval]:
-        interval, difference = self.clusters.interval, self.difference
-        bias, count = mean(difference), len(difference)
-        sd = _root(mean((difference - bias.value) ** 2 * count / (count - 1)))
-        reach = sd / (1 / LIMIT)
-        squared = interval(mean(difference**2), 0)
-        return {
-            "mae": interval(mean(np.abs(difference)), 0),
-            "rmse": Interval(*np.sqrt(squared).tolist()),
-            "bias": interval(bias),
-            "sd_of_differences": interval(sd, 0),
-            "lower_limit_of_agreement": self._limit(bias - reach, sd.value),
-            "upper_limit_of_agreement": self._limit(bias + reach, sd.value),
-            "proportional_bias": interval(_slope(self.middle, difference)),
-            "slope_on_measured": interval(_slope(self.measured, difference)),
+        clusters, difference = self.clusters, self.difference
+        count, ones = len(difference), np.ones(len(difference))
+        bias = clusters.interval(mean(difference))
+        squares = (difference - bias.value) ** 2 * count / (count - 1)
+        sd = _root(clusters.positive_ratio(squares, ones))
+        found = {
+            "mae": clusters.positive_ratio(np.abs(difference), ones),
+            "rmse": _root(clusters.positive_ratio(difference**2, ones)),
+            "bias": bias,
+            "sd_of_differences": sd,
+            "lower_limit_of_agreement": _limit(bias, sd, -LIMIT),
+            "upper_limit_of_agreement": _limit(bias, sd, LIMIT),
+            "proportional_bias": _slope(self.middle, difference, clusters),
+            "slope_on_measured": _slope(self.measured, difference, clusters),
         }
+        for name, interval in found.items():
+            if self.independent < (FEWEST_FOR_SQUARES if name in OF_SQUARES else FEWEST_PAIRS):
+                found[name] = Interval(interval.value)
+        return found
 
-    def _limit(self, limit: Estimate, sd: float) -> Interval:
-        """Bland and Altman's (1999) interval, or the clustered one where that is wider."""
-        count = len(self.measured)
-        error = sd * np.sqrt(1 / count + LIMIT**2 / (2 * (count - 1)))
-        if self.clusters.ways:
-            clustered, freedom = self.clusters.error(limit)
-            return Interval.around(limit.value, max(clustered, error), freedom)
-        return Interval.around(limit.value, error, count - 1)
-
-
-def _root(variance: Estimate) -> Estimate:
-    root = variance.value**0.5
-    return Estimate(root, variance.influence / (2 * root) if root else variance.influence)
+    @cached_property
+    def independent(self) -> int:
+        """The number of pairs or, where they repeat, of patients."""
+        return self.clusters.count(np.ones(len(self.measured)))
 
 
-def _slope(x: Array, y: Array) -> Estimate:
-    """Least squares. Residuals are scaled for leverage (HC3), as errors often grow with size."""
+def _root(square: Interval) -> Interval:
+    return Interval(*np.sqrt(square).tolist())
+
+
+def _limit(bias: Interval, sd: Interval, multiple: float) -> Interval:
+    """The bias plus a multiple of the SD, with limits recovered from theirs (Zou 2013)."""
+    value = bias.value + multiple * sd.value
+    down, up = np.sort(multiple * (np.array([sd.low, sd.high]) - sd.value))
+    below, above = np.hypot(bias.value - bias.low, down), np.hypot(bias.high - bias.value, up)
+    return Interval(value, value - below, value + above)
+
+
+def _slope(x: Array, y: Array, clusters: Clusters) -> Interval:
+    """Least squares. Errors often grow with size, so residuals are scaled for their cluster's
+    leverage (HC3), and the degrees of freedom count the clusters that carry the slope.
+    """
     if not np.ptp(x):
-        return Estimate(np.nan, np.zeros(len(x)))
+        return Interval(np.nan)
     x, y = x - x.mean(), y - y.mean()
-    slope = float(x @ y / (x @ x))
-    spare = np.maximum(1 - 1 / len(x) - x**2 / (x @ x), 1e-12)
-    return Estimate(slope, x * (y - slope * x) / spare / (x @ x))
+    slope, weight = float(x @ y / (x @ x)), x**2 / (x @ x)
+    leverage = clusters.sums(1 / len(x) + weight)[0][clusters.ways or ...]
+    influence = x * (y - slope * x) / np.maximum(1 - leverage, 1e-12) / (x @ x)
+    return clusters.interval(Estimate(slope, influence), 1 / (clusters.sums(weight)[0] ** 2).sum())
 
 
 @dataclass
@@ -118,7 +131,7 @@ class Agreement(Result):
 
     def findings(self) -> list[str]:
         return [
-            (f"{name}: " if len(self.pairs) > 1 else "") + _verdict(pairs.metrics)
+            (f"{name}: " if len(self.pairs) > 1 else "") + _verdict(pairs)
             for name, pairs in self.pairs.items()
         ]
 
@@ -132,9 +145,16 @@ class Agreement(Result):
         ]
 
     def notes(self) -> list[str]:
-        return [pairs.note for pairs in self.pairs.values()] + [
+        notes = [pairs.note for pairs in self.pairs.values()]
+        if any(pairs.independent < FEWEST_FOR_SQUARES for pairs in self.pairs.values()):
+            notes.append(
+                f"Intervals are withheld with fewer than {FEWEST_PAIRS} independent pairs, and "
+                f"those of the RMSE, the SD and the limits with fewer than {FEWEST_FOR_SQUARES}."
+            )
+        return [
+            *notes,
             "Where the measured value is nearly exact, noise in the predictions alone tilts the "
-            "slope on the pair's mean. Then read the slope on the measured value."
+            "slope on the pair's mean. Then read the slope on the measured value.",
         ]
 
     def files(self) -> dict[str, pl.DataFrame]:
@@ -146,13 +166,18 @@ class Agreement(Result):
         return {"bland_altman": lambda: bland_altman_figure(self.pairs)}
 
 
-def _verdict(found: Mapping[str, Interval]) -> str:
+def _verdict(pairs: Pairs) -> str:
+    found = pairs.metrics
     mae, rmse = found["mae"].value, found["rmse"].value
     low, high = (found[f"{end}_limit_of_agreement"].value for end in ("lower", "upper"))
     sentences = [f"MAE is {mae:.4g} and RMSE {rmse:.4g}."]
     if rmse > HEAVY_TAILS * mae:
         sentences.append(f"RMSE is {rmse / mae:.1f} times MAE, which points to outliers.")
     bias, slope, plain = (found[n] for n in ("bias", "proportional_bias", "slope_on_measured"))
+    limits = f"The limits of agreement are {low:z.4g} to {high:z.4g}."
+    if pairs.independent < FEWEST_PAIRS:
+        few = f"The mean difference is {bias.words('.3g')}, from too few pairs to judge any bias."
+        return " ".join([*sentences, few, limits])
     sentences.append(
         f"There is {'a' if _sign(bias, mae) else 'no clear'} fixed bias: {bias.words('.3g')}."
     )
@@ -165,8 +190,7 @@ def _verdict(found: Mapping[str, Interval]) -> str:
             f"Proportional bias is in doubt: the slope is {slope.words('.3f')} on the pair's mean "
             f"but {plain.words('.3f')} on the measured value, as noise in one value would make it."
         )
-    sentences.append(f"The limits of agreement are {low:z.4g} to {high:z.4g}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, limits])
 
 
 def _sign(estimate: Interval, scale: float = 1) -> int:

@@ -1,45 +1,86 @@
 """Whether scores can be taken as risks, and what acting on them would gain."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from nevisim.analysis.estimates import Clusters, Estimate, Interval, mean, ratio
+from nevisim.analysis.estimates import Clusters, Estimate, Interval
+from nevisim.analysis.proportions import share
 from nevisim.analysis.roc import Roc
 from nevisim.cohorts.arrays import Array
-from nevisim.policies.observation import logit
 
 BINS = 10
 THRESHOLDS = np.arange(100) / 100  # divided, as steps of 0.01 would drift past tied risks
+# Cases, and as many controls, for an interval. The Brier score hangs on the few that are missed.
+FEWEST_FOR_REGRESSION, FEWEST_FOR_BRIER = 5, 10
+
+
+class LogitScale(NamedTuple):
+    """Logits with no fixed floor, which would flatten small risks and make outliers of zeros.
+
+    A risk of exactly 0 has half the odds of the smallest other risk, as if it had been rounded
+    down. A risk of 1 likewise has twice the odds of the largest.
+    """
+
+    at_zero: float
+    at_one: float
+
+    @classmethod
+    def of(cls, risk: Array) -> Self:
+        inside = (risk > 0) & (risk < 1)
+        least, most = risk.min(where=inside, initial=0.5), risk.max(where=inside, initial=0.5)
+        return cls(logit(least) - np.log(2), logit(most) + np.log(2))
+
+    def __call__(self, risk: Array) -> Array:
+        return np.nan_to_num(logit(risk.clip(0, 1)), neginf=self.at_zero, posinf=self.at_one)
 
 
 def calibration_metrics(truth: Array, risk: Array, clusters: Clusters) -> dict[str, Interval]:
     """Risks that are right have an intercept of 0, a slope of 1 and a ratio of 1."""
-    odds, ones = logit(risk), np.ones(len(risk))
-    observed, expected = logit(np.array([truth.mean(), risk.mean()]))
-    intercept = _last_coefficient(truth, ones[None], odds, np.array([observed - expected]))
-    slope = _last_coefficient(truth, np.stack([ones, odds]), 0.0, np.array([observed, 0]))
+    odds, ones = LogitScale.of(risk)(risk), np.ones(len(risk))
+    rarer = min(clusters.count(truth), clusters.count(~truth))
+
+    def interval(coefficient: Estimate) -> Interval:
+        if rarer < FEWEST_FOR_REGRESSION:
+            return Interval(coefficient.value)
+        return clusters.interval(coefficient, rarer - 1)
+
+    # Start where as many rows are above even odds as are cases. That suits logits of any spread.
+    start = -np.quantile(odds, [1 - truth.mean()])
+    intercept = _last_coefficient(truth, ones[None], odds, start)
+    slope = _last_coefficient(truth, np.stack([ones, odds]), 0, np.array([logit(truth.mean()), 0]))
+    brier = clusters.positive_ratio((risk - truth) ** 2, ones)
+    if rarer < FEWEST_FOR_BRIER:
+        brier = Interval(brier.value)
     return {
-        "brier_score": clusters.interval(mean((risk - truth) ** 2), 0, 1),
-        "observed_to_expected": clusters.interval(ratio(truth, risk), 0),
-        "calibration_intercept": clusters.interval(intercept),
-        "calibration_slope": clusters.interval(slope),
+        "brier_score": brier._replace(high=min(brier.high, 1)),
+        "observed_to_expected": clusters.positive_ratio(truth, risk),
+        "calibration_intercept": interval(intercept),
+        "calibration_slope": interval(slope),
     }
 
 
 def _last_coefficient(truth: Array, terms: Array, offset: Array | float, start: Array) -> Estimate:
-    """Logistic regression by Newton's method, kept for the rows' influence on the coefficient."""
+    """Logistic regression by Newton's method, kept for the rows' influence on the coefficient.
+
+    Residuals are scaled for leverage (HC3), since a few rows carry most of the information.
+    """
     coefficients = start
-    for _ in range(60):
+    for _ in range(100):
         fitted = expit(coefficients @ terms + offset)
-        information = (terms * (fitted * (1 - fitted))) @ terms.T
-        if not np.linalg.cond(information) < 1e12:
+        weighted = terms * (fitted * (1 - fitted))
+        information = weighted @ terms.T
+        if not (information[0, 0] > 1e-12 and np.linalg.cond(information) < 1e12):
             break
         inverse = np.linalg.inv(information)
         step = inverse @ (terms @ (truth - fitted))
         coefficients = coefficients + step / max(1, np.abs(step).max() / 2)
         if np.abs(step).max() < 1e-6:
-            return Estimate(float(coefficients[-1]), inverse[-1] @ terms * (truth - fitted))
+            reach = inverse @ terms
+            spare = np.maximum(1 - (reach * weighted).sum(axis=0), 1e-12)
+            return Estimate(float(coefficients[-1]), reach[-1] * (truth - fitted) / spare)
     return Estimate(np.nan, np.zeros(len(truth)))  # one score for all, or no overlap
 
 
@@ -54,7 +95,7 @@ def calibration_curve(truth: Array, risk: Array, clusters: Clusters) -> pl.DataF
     rows = []
     for number in np.flatnonzero(np.bincount(bins)):
         inside = bins == number
-        observed = clusters.share(truth & inside, inside)
+        observed = share(truth & inside, inside, clusters).interval
         rows.append((int(inside.sum()), float(risk[inside].mean()), *map(float, observed)))
     columns = ["rows", "predicted", "observed", "low", "high"]
     return pl.DataFrame(rows, columns, orient="row").fill_nan(None)

@@ -1,4 +1,4 @@
-"""Rates and their differences, with intervals that respect clusters of rows."""
+"""Estimates and their 95% intervals, which respect clusters of rows."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import gammaincinv, ndtri, stdtrit
 
 from nevisim.cohorts.arrays import Array
 
 Z = float(ndtri(0.975))
+MOST_FOR_ALL_PAIRS = 6  # models or arms; past this, the report compares each with the first alone
 
 
 class Interval(NamedTuple):
@@ -22,32 +23,26 @@ class Interval(NamedTuple):
     high: float = np.nan
 
     @classmethod
-    def around(cls, value: float, error: float, freedom: int) -> Self:
+    def around(cls, value: float, error: float, freedom: float) -> Self:
         margin = error * float(stdtrit(freedom, 0.975))
         return cls(value, value - margin, value + margin)
+
+    @property
+    def withheld(self) -> bool:
+        return bool(np.isnan(self.low))
 
     def words(self, style: str = ".1%") -> str:
         if np.isnan(self.value):
             return "n/a"
         value, low, high = (format(x, style if style[0] == "+" else "z" + style) for x in self)
-        return value if np.isnan(self.low) else f"{value} ({low} to {high})"
+        return value if self.withheld else f"{value} ({low} to {high})"
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A value, and what each row adds to its error. Sums and differences stay paired."""
+class Estimate(NamedTuple):
+    """A value, and what each row adds to its error."""
 
     value: float
     influence: Array
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(self.value + other.value, self.influence + other.influence)
-
-    def __sub__(self, other: Self) -> Self:
-        return type(self)(self.value - other.value, self.influence - other.influence)
-
-    def __truediv__(self, divisor: float) -> Self:
-        return type(self)(self.value / divisor, self.influence / divisor)
 
 
 def ratio(top: Array, bottom: Array) -> Estimate:
@@ -63,10 +58,6 @@ def mean(values: Array) -> Estimate:
     return Estimate(value, (values - value) / len(values))
 
 
-def average(estimates: Sequence[Estimate]) -> Estimate:
-    return sum(estimates[1:], estimates[0]) / len(estimates)
-
-
 def numbered(ids: pl.Series) -> Array:
     """A number from 0 for each distinct id, in the ids' own order."""
     distinct = ids.unique().sort()  # far fewer to sort than the rows
@@ -75,67 +66,91 @@ def numbered(ids: pl.Series) -> Array:
 
 @dataclass(frozen=True)
 class Clusters:
-    """How rows depend on each other: not at all, by patient, or by both reader and case."""
+    """How rows depend on each other: not at all, by patient, or by both case and reader."""
 
-    ways: tuple[Array, ...] = ()  # each row's cluster, numbered from 0 without gaps
+    ways: tuple[Array, ...] = ()  # each row's cluster, numbered from 0
 
     @cached_property
-    def _cells(self) -> Array:
+    def _groupings(self) -> tuple[Array, ...]:
+        """The ways and, after two of them, the cells in which they cross."""
+        if len(self.ways) != 2:
+            return self.ways
         first, second = self.ways
-        return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+        return *self.ways, np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+
+    @cached_property
+    def _present(self) -> list[tuple[Array, Array]]:
+        return [np.unique(way, return_inverse=True) for way in self._groupings]
+
+    def within(self, rows: Array) -> Self:
+        """The clusters of some rows. They keep their numbers, so that estimates stay paired."""
+        return type(self)(tuple(way[rows] for way in self._groupings))
+
+    def sums(self, values: Array) -> list[Array]:
+        """For each way, and then for their cells, the total of each cluster that has rows."""
+        return [np.bincount(place, values) for _, place in self._present] or [values.astype(float)]
+
+    def numbers(self, rows: int) -> list[Array]:
+        """Which cluster each of those totals belongs to."""
+        return [numbers for numbers, _ in self._present] or [np.arange(rows)]
+
+    def count(self, rows: Array) -> int:
+        """How many clusters hold any of these rows."""
+        return min(int(np.count_nonzero(sums)) for sums in self.sums(rows))
 
     def error(self, estimate: Estimate) -> tuple[float, int]:
-        """The sandwich standard error, and its degrees of freedom.
+        """The sandwich standard error, and its degrees of freedom."""
+        sums = self.sums(estimate.influence)
+        if (count := min(map(len, sums))) < 2:
+            return np.nan, 1
+        variances = [part @ part * len(part) / (len(part) - 1) for part in sums]
+        return float(np.sqrt(joint_variance(variances))), count - 1
 
-        Two ways add up, less their overlap (Cameron, Gelbach and Miller 2011), and never to less
-        than either alone.
-        """
-        sums = [np.bincount(way, estimate.influence) for way in self.ways] or [estimate.influence]
-        variances = [_variance(part) for part in sums]
-        if len(sums) == 2:
-            overlap = _variance(np.bincount(self._cells, estimate.influence))
-            variances.append(sum(variances) - overlap)
-        # A cluster outside the rate, such as a nevus for sensitivity, adds no freedom.
-        counts = [np.count_nonzero(part) for part in sums] if self.ways else [len(sums[0])]
-        return float(np.sqrt(np.max(variances))), max(int(min(counts)) - 1, 1)
-
-    def interval(
-        self, estimate: Estimate, least: float = -np.inf, most: float = np.inf
-    ) -> Interval:
-        error, freedom = self.error(estimate)
+    def interval(self, estimate: Estimate, freedom: float = np.inf) -> Interval:
+        """A t interval, on at most these degrees of freedom."""
+        error, most = self.error(estimate)
         if not error > 1e-12 * abs(estimate.value):  # rows that all agree give no measure of spread
             return Interval(estimate.value)
-        value, low, high = Interval.around(estimate.value, error, freedom)
-        return Interval(value, max(low, least), min(high, most))
+        return Interval.around(estimate.value, error, min(freedom, most))
 
-    def p_value(self, estimate: Estimate) -> float:
-        """Two-sided, against a value of 0."""
-        error, freedom = self.error(estimate)
-        return float(2 * stdtr(freedom, -abs(estimate.value) / error)) if error > 0 else np.nan
+    def positive_ratio(self, top: Array, bottom: Array) -> Interval:
+        """The gamma interval of Fay and Feuer (1997), for a ratio of sums that are never negative.
 
-    def share(self, hits: Array, among: Array) -> Interval:
-        """Wilson's interval. With clusters it is taken at the effective sample size."""
-        size = float(among.sum())
-        if not size:
-            return Interval(np.nan)
-        share, z = float(hits.sum()) / size, Z
-        if self.ways:
-            units = min(int(np.count_nonzero(np.bincount(way, among))) for way in self.ways)
-            if units < 2:
-                return Interval(share)
-            error, z = self.error(ratio(hits, among))[0], float(stdtrit(units - 1, 0.975))
-            size = min(size, share * (1 - share) / error**2) if error > 0 else units
-        return wilson(share, size, z)
+        Such sums are skewed, and a sample that lacks the rare large terms also understates its
+        own error. The upper limit therefore allows for one more term as large as any seen.
+        """
+        estimate = ratio(top, bottom)
+        value, (error, freedom) = estimate.value, self.error(estimate)
+        if not error > 1e-12 * value:
+            return Interval(value)
+        variance = (error * stdtrit(freedom, 0.975) / Z) ** 2
+        largest = self.sums(top)[0].max() / bottom.sum()
+        high = _gamma_quantile(0.975, value + largest, variance + largest**2)
+        return Interval(value, min(_gamma_quantile(0.025, value, variance), value), high)
 
 
-def wilson(share: float, size: float, z: float = Z) -> Interval:
-    centre = (share + z**2 / (2 * size)) / (1 + z**2 / size)
-    margin = z * (share * (1 - share) / size + z**2 / (4 * size**2)) ** 0.5 / (1 + z**2 / size)
-    return Interval(share, min(max(centre - margin, 0), share), max(min(centre + margin, 1), share))
+def joint_variance(variances: Sequence[Array]) -> Array:
+    """From the variance by each way of clustering and then, after two ways, by their cells.
+
+    Two ways add up, less their overlap (Cameron, Gelbach and Miller 2011), and never to less than
+    either alone.
+    """
+    if len(variances) == 1:
+        return variances[0]
+    first, second, cells = variances
+    joint: Array = np.maximum(first + second - cells, np.maximum(first, second))
+    return joint
 
 
-def _variance(sums: Array) -> float:
-    return float(sums @ sums) * len(sums) / (len(sums) - 1) if len(sums) > 1 else np.nan
+def _gamma_quantile(chance: float, mean: float, variance: float) -> float:
+    return float(gammaincinv(mean**2 / variance, chance) * variance / mean)
+
+
+def verdict(gap: Interval, rows: str) -> str:
+    """The end of a sentence about a difference. `rows` is what it was measured on."""
+    if gap.withheld:
+        return f", from too few {rows} for an interval."
+    return "." if gap.low > 0 or gap.high < 0 else f", so these {rows} do not tell the two apart."
 
 
 def metrics_frame(rows: Iterable[tuple[str, str, Interval]], subject: str) -> pl.DataFrame:

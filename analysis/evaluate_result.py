@@ -4,15 +4,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from math import isnan
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from nevisim.analysis.calibration import decision_curve
-from nevisim.analysis.estimates import Interval, differences_frame, metrics_frame
+from nevisim.analysis.estimates import (
+    MOST_FOR_ALL_PAIRS,
+    Interval,
+    differences_frame,
+    metrics_frame,
+    verdict,
+)
 from nevisim.analysis.model_accuracy import ModelAccuracy, Sample, auc_name
-from nevisim.analysis.operating_point import SMALL_MOVE, point_estimates
+from nevisim.analysis.operating_point import SMALL_MOVE
+from nevisim.analysis.proportions import differences
 from nevisim.analysis.rates import heading
 from nevisim.analysis.reader_result import ReaderStudy
 from nevisim.analysis.result import Result, Run, View
@@ -59,30 +65,17 @@ class Evaluation(Result):
 
     @cached_property
     def differences(self) -> pl.DataFrame:
-        """Each model less each earlier one, on the same rows. `z` is given for AUCs."""
-        rows, statistics, clusters = [], [], self.sample.clusters
+        """Each model less each earlier one, on the same rows. `z` is the AUCs' test statistic."""
+        rows, statistics = [], []
+        gaps = differences({n: m.rates | m.rates_at_cut_off for n, m in self.models.items()})
         for first, second in combinations(self.models.values(), 2):
             interval, z, p_value = second.roc.versus(first.roc)
             rows.append((second.name, first.name, auc_name(self.sample), interval, p_value))
             statistics.append(z)
-            before, after = (
-                model.rates.estimates
-                | {
-                    f"{name}_at_cut_off": estimate
-                    for cut_offs in [model.cut_offs]
-                    if cut_offs is not None
-                    for name, estimate in point_estimates(
-                        self.sample.truth, model.called(cut_offs)
-                    ).items()
-                }
-                for model in (first, second)
-            )
             alike = first.gives_classes == second.gives_classes
-            for name in before:
-                if name in after and (alike or name not in ("accuracy", "mean_recall")):
-                    gap = after[name] - before[name]
-                    tested = clusters.interval(gap, -1, 1), clusters.p_value(gap)
-                    rows.append((second.name, first.name, name, *tested))
+            for name, gap in gaps[second.name, first.name].items():
+                if alike or name not in ("accuracy", "mean_recall"):
+                    rows.append((second.name, first.name, name, *gap))
                     statistics.append(float("nan"))
         z_column = pl.Series(statistics, dtype=pl.Float64).fill_nan(None)
         return differences_frame(rows, "model").with_columns(z=z_column)
@@ -123,32 +116,34 @@ class Evaluation(Result):
                 way = "overstate" if ratio.high < 1 else "understate"
                 text += f" Its scores {way} risk: observed to expected is {ratio.words('.2f')}."
             found.append(text)
-        for row in self.differences.filter(metric=auc_name(self.sample)).iter_rows(named=True):
+        gaps = self.differences.filter(metric=auc_name(self.sample))
+        if len(self.models) > MOST_FOR_ALL_PAIRS:
+            gaps = gaps.filter(versus=next(iter(self.models)))
+        for row in gaps.iter_rows(named=True):
             ends = (row[name] for name in ("difference", "low", "high"))
             gap = Interval(*(float("nan") if end is None else end for end in ends))
-            test = "" if row["z"] is None else f"; Z {row['z']:.2f}, p {row['p_value']:.2g}"
-            clear = gap.low > 0 or gap.high < 0
+            test = "" if row["z"] is None else f"; p {row['p_value']:.2g}"
             found.append(
                 f"AUC of {row['model']} less that of {row['versus']}: {gap.words('+z.3f')}{test}"
-                + ("." if clear else ", so these rows do not tell the two apart.")
+                + verdict(gap, "rows")
             )
         return found + (self.readers.findings() if self.readers else [])
 
     def views(self) -> list[View]:
         clustered = self.sample.patient is not None
         method = "a bootstrap over patients" if clustered else "DeLong's method"
-        rates = {n: (heading(n), ".1%") for m in self.models.values() for n in m.rates.estimates}
+        rates = {n: (heading(n), ".1%") for m in self.models.values() for n in m.rates}
         views = [
             self._view(
                 "Discrimination and calibration",
                 {auc_name(self.sample): ("AUC", ".3f"), **CALIBRATION},
-                f"In brackets: 95% intervals. The AUC's is from {method}.",
+                f"In brackets: 95% intervals. The AUC's variance is from {method}.",
             ),
             self._view("The most probable class", rates, "With one score: melanoma above 0.5."),
             self._view("Operating point", POINT, f"The cut-off was {self.origin}."),
         ]
         moves = [
-            (name, f"{move:+.2f} SD", f"{cut_off:.4g}", f"{sensitivity:.1%}", f"{specificity:.1%}")
+            (name, f"{move:+.2f} SD", _score(cut_off), f"{sensitivity:.1%}", f"{specificity:.1%}")
             for name, model in self.models.items()
             for move, cut_off, sensitivity, specificity in model.moves.iter_rows()
         ]
@@ -160,10 +155,13 @@ class Evaluation(Result):
         return [view for view in views if len(view.frame)]
 
     def _view(self, title: str, measures: Mapping[str, tuple[str, str]], caption: str) -> View:
+        def cell(name: str, found: Interval) -> str:
+            return _score(found.value) if name == "cut_off" else found.words(measures[name][1])
+
         found = {name: model.metrics for name, model in self.models.items()}
         shown = [name for name in measures if any(name in each for each in found.values())]
         columns = {"Measure ": [measures[name][0] for name in shown]} | {
-            model: [each[n].words(measures[n][1]) if n in each else "" for n in shown]
+            model: [cell(n, each[n]) if n in each else "" for n in shown]
             for model, each in found.items()
         }
         return View(title, pl.DataFrame(columns), caption)
@@ -177,9 +175,15 @@ class Evaluation(Result):
             else f", from {patient.max() + 1:,} patients. Intervals are clustered by patient."
         )
         notes = [*self.sample.scored.notes, size, *self.remarks]
+        if len(self.models) > MOST_FOR_ALL_PAIRS:
+            notes.append("Each model is compared with the first. differences.csv has every pair.")
+        estimated = self.metrics.filter(~pl.col("metric").str.contains("^cut_off|er_cut_off$"))
+        if estimated.drop_nulls("value")["low"].has_nulls():
+            notes.append(
+                f"Where a figure has no interval, there are too few {self.sample.cases} or "
+                "patients for one to hold. Do not take that figure as precise."
+            )
         for name, model in self.models.items():
-            if isnan(model.roc.auc.low):
-                notes.append(f"{name}: too few patients, or too little overlap, for an interval.")
             if not model.gives_risks:
                 notes.append(f"{name} is outside 0 to 1: no calibration or decision curve for it.")
             if model.cut_offs is None:
@@ -187,7 +191,7 @@ class Evaluation(Result):
             elif len(model.cut_offs) > 1:
                 low, high = model.cut_offs.min(), model.cut_offs.max()
                 notes.append(
-                    f"The folds' cut-offs for {name} run from {low:.4g} to {high:.4g}. "
+                    f"The folds' cut-offs for {name} run from {_score(low)} to {_score(high)}. "
                     "Their median is shown."
                 )
         return notes + (self.readers.notes() if self.readers else [])
@@ -207,3 +211,8 @@ class Evaluation(Result):
             figures["calibration"] = lambda: draw.calibration_figure(self)
             figures["decision_curve"] = lambda: draw.decision_figure(self)
         return figures | (self.readers.figures() if self.readers else {})
+
+
+def _score(cut_off: float) -> str:
+    """Four digits, unless they would show a cut-off that is close to 1 as 1."""
+    return str(float(cut_off)) if 0.9995 < cut_off < 1 else f"{cut_off:.4g}"

@@ -13,8 +13,10 @@ from nevisim.analysis.operating_point import (
     Aim,
     cross_validated,
     moved,
-    point_metrics,
+    point_rates,
+    predictive_values,
 )
+from nevisim.analysis.proportions import Rate
 from nevisim.analysis.rates import Rates, diagnosis_shares
 from nevisim.analysis.roc import Roc, repeated
 from nevisim.cohorts.arrays import Array
@@ -108,9 +110,12 @@ class ModelAccuracy:
         return (self.roc.score > NAIVE_CUT_OFF).astype(np.int8)  # BENIGN is 0, and MEL 1
 
     @cached_property
-    def rates(self) -> Rates:
-        named = self.sample.melanoma and self.gives_risks
-        return Rates(diagnosis_shares(self.sample.diagnosis, self.answer) if named else {})
+    def rates(self) -> dict[str, Rate]:
+        """Of the most probable class."""
+        if not (self.sample.melanoma and self.gives_risks):
+            return {}
+        shares = diagnosis_shares(self.sample.diagnosis, self.answer)
+        return Rates(shares).measured(self.sample.clusters)
 
     @cached_property
     def cut_offs(self) -> Array | None:
@@ -142,12 +147,20 @@ class ModelAccuracy:
         return pl.DataFrame(rows, schema, orient="row")
 
     @cached_property
+    def rates_at_cut_off(self) -> dict[str, Rate]:
+        if self.cut_offs is None:
+            return {}
+        found = point_rates(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
+        return {f"{name}_at_cut_off": rate for name, rate in found.items()}
+
+    @cached_property
     def point(self) -> dict[str, Interval]:
         if self.cut_offs is None:
             return {}
-        found = point_metrics(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
+        values = predictive_values(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
         point = {"cut_off": Interval(float(np.median(self.cut_offs)))}
-        point |= {f"{name}_at_cut_off": value for name, value in found.items()}
+        point |= {name: rate.interval for name, rate in self.rates_at_cut_off.items()}
+        point |= {f"{name}_at_cut_off": value for name, value in values.items()}
         for side, move in ("lower", -SMALL_MOVE), ("higher", SMALL_MOVE):
             for rate in "sensitivity", "specificity":
                 value = self.moves.filter(move_sd=move)[rate].item()
@@ -163,7 +176,7 @@ class ModelAccuracy:
         clusters = self.sample.clusters
         found = {
             auc_name(self.sample): self.roc.auc,
-            **self.rates.intervals(clusters),
+            **{name: rate.interval for name, rate in self.rates.items()},
             **self.point,
         }
         if self.gives_risks:

@@ -6,11 +6,12 @@ from math import ceil
 import numpy as np
 from scipy.special import expit
 
-from nevisim.analysis.estimates import Clusters, Estimate, Interval, average, ratio
+from nevisim.analysis.calibration import LogitScale
+from nevisim.analysis.estimates import Clusters, Interval
+from nevisim.analysis.proportions import Rate, mean_rate, share
 from nevisim.analysis.roc import Roc
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
-from nevisim.policies.observation import logit
 
 # Moves of the cut-off, in standard deviations of the scores (of their logits, for probabilities).
 SMALL_MOVE = 0.1
@@ -54,8 +55,8 @@ class Aim:
         return float(cases[np.argmax(found * len(controls) - false * len(cases))])
 
 
-def _at_least(share: float, count: int) -> int:
-    return max(ceil(round(share * count, 9)), 1)
+def _at_least(fraction: float, count: int) -> int:
+    return max(ceil(round(fraction * count, 9)), 1)
 
 
 def cross_validated(aim: Aim, roc: Roc, fold: Array) -> Array | None:
@@ -74,21 +75,20 @@ def moved(cut_offs: Array, score: Array, *, probabilities: bool) -> dict[float, 
     """The cut-offs after each of `MOVES`."""
     if not probabilities:
         return {move: cut_offs + move * score.std() for move in MOVES}
+    logit = LogitScale.of(score)
     centre, spread = logit(cut_offs), logit(score).std()
     return {move: expit(centre + move * spread) if move else cut_offs for move in MOVES}
 
 
-def point_estimates(truth: Array, called: Array) -> dict[str, Estimate]:
-    sensitivity, specificity = ratio(truth & called, truth), ratio(~truth & ~called, ~truth)
-    area = average([sensitivity, specificity])
+def point_rates(truth: Array, called: Array, clusters: Clusters) -> dict[str, Rate]:
+    sensitivity = share(truth & called, truth, clusters)
+    specificity = share(~truth & ~called, ~truth, clusters)
+    area = mean_rate([sensitivity, specificity])
     return {"sensitivity": sensitivity, "specificity": specificity, "roc_area": area}
 
 
-def point_metrics(truth: Array, called: Array, clusters: Clusters) -> dict[str, Interval]:
+def predictive_values(truth: Array, called: Array, clusters: Clusters) -> dict[str, Interval]:
     return {
-        "sensitivity": clusters.share(truth & called, truth),
-        "specificity": clusters.share(~truth & ~called, ~truth),
-        "roc_area": clusters.interval(point_estimates(truth, called)["roc_area"], 0, 1),
-        "positive_predictive_value": clusters.share(truth & called, called),
-        "negative_predictive_value": clusters.share(~truth & ~called, ~called),
+        "positive_predictive_value": share(truth & called, called, clusters).interval,
+        "negative_predictive_value": share(~truth & ~called, ~called, clusters).interval,
     }

@@ -1,11 +1,11 @@
 """Rates of right answers, counted the same way for a model and for readers."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from nevisim.analysis.estimates import Clusters, Estimate, Interval, average, ratio
+from nevisim.analysis.estimates import Clusters, Interval
+from nevisim.analysis.proportions import Rate, mean_rate, share
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 
@@ -37,24 +37,19 @@ class Rates:
 
     shares: dict[str, tuple[Array, Array]]
 
-    @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        found = {name: ratio(*pair) for name, pair in self.shares.items()}
+    def measured(self, clusters: Clusters) -> dict[str, Rate]:
+        """These rates, and the means of them that have names."""
+        found = {name: share(*pair, clusters) for name, pair in self.shares.items()}
         if "accuracy" in found:
             recalls = [found[name] for name in found if name.endswith("_sensitivity")]
-            found["mean_recall"] = average(recalls)
-        point = [found.get(f"melanoma_{name}") for name in ("sensitivity", "specificity")]
-        if all(point):
-            found["melanoma_roc_area"] = average(list(filter(None, point)))
+            found["mean_recall"] = mean_rate(recalls)
+        point = ["melanoma_sensitivity", "melanoma_specificity"]
+        if all(name in found for name in point):
+            found["melanoma_roc_area"] = mean_rate([found[name] for name in point])
         return {name: found[name] for name in {**WORDS, **found} if name in found}
 
     def intervals(self, clusters: Clusters) -> dict[str, Interval]:
-        return {
-            name: clusters.share(*self.shares[name])
-            if name in self.shares
-            else clusters.interval(estimate, 0, 1)
-            for name, estimate in self.estimates.items()
-        }
+        return {name: rate.interval for name, rate in self.measured(clusters).items()}
 
 
 def shares(count: Array | int, **rates: tuple[Array, Array]) -> dict[str, tuple[Array, Array]]:
@@ -75,14 +70,20 @@ def melanoma_shares(
     )
 
 
-def diagnosis_shares(
-    truth: Array, answer: Array, count: Array | int = 1
-) -> dict[str, tuple[Array, Array]]:
+def compared_as_one(truth: Array, answer: Array) -> list[Diagnosis]:
     """Where either side says only "benign" or "not melanoma", that is all that is compared."""
+    if not ((truth == Diagnosis.BENIGN).any() or (answer == Diagnosis.BENIGN).any()):
+        return []
+    two_way = min(truth.max(), answer.max()) <= Diagnosis.MEL
+    return [kind for kind in Diagnosis if kind != Diagnosis.MEL] if two_way else [*BENIGN_KINDS]
+
+
+def diagnosis_shares(
+    truth: Array, answer: Array, count: Array | int = 1, merged: list[Diagnosis] | None = None
+) -> dict[str, tuple[Array, Array]]:
+    """`merged` lists the classes to compare as one, where these rows are part of a larger study."""
     melanoma = melanoma_shares(truth, answer == Diagnosis.MEL, count)
-    if (truth == Diagnosis.BENIGN).any() or (answer == Diagnosis.BENIGN).any():
-        two_way = min(truth.max(), answer.max()) <= Diagnosis.MEL
-        merged = [kind for kind in Diagnosis if kind != Diagnosis.MEL] if two_way else BENIGN_KINDS
+    if merged := compared_as_one(truth, answer) if merged is None else merged:
         truth, answer = (np.where(np.isin(x, merged), 0, x) for x in (truth, answer))
     right = truth == answer
     kinds = (Diagnosis(kind) for kind in np.flatnonzero(np.bincount(truth)).tolist())

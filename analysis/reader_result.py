@@ -3,20 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from nevisim.analysis.estimates import (
+    MOST_FOR_ALL_PAIRS,
     Clusters,
     Interval,
     differences_frame,
     metrics_frame,
     numbered,
+    verdict,
 )
-from nevisim.analysis.rates import WORDS, Rates, diagnosis_shares, heading, shares
+from nevisim.analysis.proportions import Difference, Rate, differences
+from nevisim.analysis.rates import WORDS, Rates, compared_as_one, diagnosis_shares, heading, shares
 from nevisim.analysis.result import Result, Run, View
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
@@ -49,55 +51,44 @@ class ReaderStudy(Result):
         return Clusters(tuple(numbered(rows[n]) for n in ("case", "reader") if n in rows.columns))
 
     @cached_property
-    def _rates(self) -> dict[str, Rates]:
+    def _rates(self) -> dict[str, dict[str, Rate]]:
         rows = self.reads.rows
         truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
+        merged = compared_as_one(truth, rows["answer"].to_numpy()) if "answer" in rows else []
         rates = {}
-        for arm in self.arms:
-            weight = count * (rows["arm"] == arm).to_numpy()
-            found: dict[str, tuple[Array, Array]] = {}
-            if "answer" in rows.columns:
-                found |= diagnosis_shares(truth, rows["answer"].to_numpy(), weight)
-            if "management" in rows.columns:
-                codes = {name: Action[name.upper()].value for name in MANAGEMENT_WORDS.values()}
-                done = rows["management"].replace_strict(codes).to_numpy()
-                best = done == read_rewards("paper-management").best_action[truth]
-                found |= shares(
-                    weight,
-                    best_management=(best, np.ones(len(best), bool)),
-                    best_management_of_melanoma=(best, truth == Diagnosis.MEL),
-                )
-            rates[arm] = Rates(found)
+        for own in rows.with_row_index("row").partition_by("arm"):
+            clusters = self._clusters.within(own["row"].to_numpy())
+            rates[own["arm"][0]] = _arm_rates(own, merged).measured(clusters)
         for name, answer in self.models.items():
             found = diagnosis_shares(truth, answer, count)
             if (answer <= Diagnosis.MEL).all():
                 found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
-            rates[name] = Rates(found)
+            rates[name] = Rates(found).measured(self._clusters)
         return rates
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, Interval]]:
-        return {name: rates.intervals(self._clusters) for name, rates in self._rates.items()}
+        return {
+            name: {metric: rate.interval for metric, rate in rates.items()}
+            for name, rates in self._rates.items()
+        }
 
     @cached_property
-    def _gaps(self) -> dict[tuple[str, str], dict[str, tuple[Interval, float]]]:
-        gaps = {}
-        for first, second in combinations(self._rates, 2):
-            if first in self.arms:
-                before, after = self._rates[first].estimates, self._rates[second].estimates
-                changes = {name: after[name] - before[name] for name in before if name in after}
-                gaps[second, first] = {
-                    name: (self._clusters.interval(gap, -1, 1), self._clusters.p_value(gap))
-                    for name, gap in changes.items()
-                }
-        return gaps
+    def _gaps(self) -> dict[tuple[str, str], dict[str, Difference]]:
+        gaps = differences(self._rates)
+        return {pair: found for pair, found in gaps.items() if pair[1] not in self.models}
 
     @property
+    def _gaps_shown(self) -> dict[tuple[str, str], dict[str, Difference]]:
+        bases = self.arms[:1] if len(self.arms) > MOST_FOR_ALL_PAIRS else self.arms
+        return {pair: found for pair, found in self._gaps.items() if pair[1] in bases}
+
+    @cached_property
     def metrics(self) -> pl.DataFrame:
         rows = ((arm, *item) for arm, found in self.intervals.items() for item in found.items())
         return metrics_frame(rows, "arm")
 
-    @property
+    @cached_property
     def differences(self) -> pl.DataFrame:
         """Each arm or model less each earlier arm."""
         rows = (
@@ -117,15 +108,14 @@ class ReaderStudy(Result):
             }
             parts = [text.format(rates[n].words()) for n, text in phrases.items() if n in rates]
             found.append(f"{'Readers' if len(self.arms) == 1 else arm}: {'; '.join(parts)}.")
-        for (name, versus), gaps in self._gaps.items():
+        for (name, versus), gaps in self._gaps_shown.items():
             order = [ROC_AREA] if name in self.models else ["accuracy", "best_management"]
             if metric := next((metric for metric in order if metric in gaps), None):
                 gap = gaps[metric][0]
-                clear = gap.low > 0 or gap.high < 0
                 what = "ROC area at one operating point" if metric == ROC_AREA else heading(metric)
                 found.append(
                     f"{what}, {name} less {versus}: {_points(gap)} percentage points"
-                    + ("." if clear else ", so these reads do not tell the two apart.")
+                    + verdict(gap, "reads")
                 )
         return found
 
@@ -140,7 +130,7 @@ class ReaderStudy(Result):
         main = [name for name in names if name in WORDS]
         gaps = {
             f"{name} less {versus}": [_points(found[n][0]) if n in found else "" for n in main]
-            for (name, versus), found in self._gaps.items()
+            for (name, versus), found in self._gaps_shown.items()
         }
         if gaps:
             frame = pl.DataFrame({"Measure": [heading(name) for name in main], **gaps})
@@ -157,6 +147,10 @@ class ReaderStudy(Result):
                 f"{size}. Vote counts do not say who voted, so the intervals leave out "
                 "the variation between readers, and may be too narrow."
             ]
+        if self.metrics["low"].has_nulls():
+            notes.append("A rate that rests on one reader or on one case has no interval.")
+        if len(self.arms) > MOST_FOR_ALL_PAIRS:
+            notes.append("Each arm is compared with the first. The saved files have every pair.")
         if "management" in rows.columns:
             notes.append(
                 "Best management is to excise melanoma and BCC, to treat AKIEC locally and to "
@@ -177,6 +171,23 @@ class ReaderStudy(Result):
         from nevisim.analysis.evaluate_figures import readers_figure
 
         return {"readers": lambda: readers_figure(self.intervals)}
+
+
+def _arm_rates(rows: pl.DataFrame, merged: list[Diagnosis]) -> Rates:
+    truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
+    found: dict[str, tuple[Array, Array]] = {}
+    if "answer" in rows.columns:
+        found |= diagnosis_shares(truth, rows["answer"].to_numpy(), count, merged)
+    if "management" in rows.columns:
+        codes = {name: Action[name.upper()].value for name in MANAGEMENT_WORDS.values()}
+        done = rows["management"].replace_strict(codes).to_numpy()
+        best = done == read_rewards("paper-management").best_action[truth]
+        found |= shares(
+            count,
+            best_management=(best, np.ones(len(best), bool)),
+            best_management_of_melanoma=(best, truth == Diagnosis.MEL),
+        )
+    return Rates(found)
 
 
 def _points(gap: Interval) -> str:

@@ -9,10 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from nevisim.analysis.estimates import Interval, Z, numbered
+from nevisim.analysis.proportions import effective_size, padded_differences, proportion
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
 
 FEWEST_PATIENTS = 10  # resampling fewer gives intervals that are far too narrow
+# An AUC is near enough normal with this many cases and controls, and if the rarer of the two
+# times the share of pairs in the wrong order is at least MANY_ERRORS.
+MANY_CASES, MANY_ERRORS = 40, 15
 
 
 @dataclass(frozen=True)
@@ -51,35 +55,56 @@ class Roc:
         return resampled_aucs(self.truth, self.score, self.patient, self.seed)
 
     @cached_property
+    def sizes(self) -> tuple[int, int]:
+        """How many independent cases, and controls, there are: rows, or else patients."""
+        if self.patient is None:
+            return len(self.cases), len(self.controls)
+        cases, controls = (np.bincount(self.patient[rows]) for rows in (self.truth, ~self.truth))
+        return int(np.count_nonzero(cases)), int(np.count_nonzero(controls))
+
+    @cached_property
     def auc(self) -> Interval:
-        value = float(self.placements[0].mean())
-        if not any(map(np.ptp, self.placements)):  # no overlap, or all tied: no spread to see
+        """Where errors are few, the AUC is skewed like a proportion, and gets the same interval."""
+        value, error = float(self.placements[0].mean()), self.standard_error
+        rarer = min(self.sizes)
+        if rarer < 2 or np.isnan(error):
             return Interval(value)
+        errors = rarer * min(value, 1 - value)
+        if rarer < MANY_CASES or errors < MANY_ERRORS or not error:
+            # Each of the rarer rows counts once if it lies wholly above or below the others, and
+            # about three times if scores are normal.
+            cautious = 1.5 / sum(1 / size for size in self.sizes)
+            return proportion(value, effective_size(value, error**2, errors, cautious))
         if self.patient is not None:
             return _percentiles(value, self.resampled)
-        margin = Z * self.standard_error
-        return Interval(value, max(value - margin, 0), min(value + margin, 1))
+        return Interval(value, max(value - Z * error, 0), min(value + Z * error, 1))
 
-    @property
+    @cached_property
     def standard_error(self) -> float:
         if self.patient is not None:
             return _spread(self.resampled)
         return _delong(*self.placements)
 
     def versus(self, other: "Roc") -> tuple[Interval, float, float]:
-        """This AUC less another's on the same rows, with its Z and two-sided p-value."""
-        gap = self.auc.value - other.auc.value
+        """This AUC less another's on the same rows, with a test statistic and two-sided p-value.
+
+        The test is DeLong's or, with patients who repeat, few cases or few errors, a t test.
+        """
+        gap, rarer = self.auc.value - other.auc.value, min(self.sizes)
         if self.patient is None:
             error = _delong(*(a - b for a, b in zip(self._by_row, other._by_row, strict=True)))
-            interval = Interval(gap, gap - Z * error, gap + Z * error)
         else:
-            gaps = self.resampled - other.resampled
-            interval, error = _percentiles(gap, gaps), _spread(gaps)
-        if gap == 0 and error == 0:
-            return interval, 0.0, 1.0
-        if not error > 0 or np.isnan(interval.low):
+            error = _spread(self.resampled - other.resampled)
+        if rarer < 2 or np.isnan(error):
             return Interval(gap), np.nan, np.nan
-        return interval, gap / error, float(2 * ndtr(-abs(gap / error)))
+        errors = rarer * (1 - max(self.auc.value, other.auc.value))
+        if self.patient is None and rarer >= MANY_CASES and errors >= MANY_ERRORS / 3 and error:
+            interval = Interval(gap, gap - Z * error, gap + Z * error)
+            return interval, gap / error, float(2 * ndtr(-abs(gap / error)))
+        # One more case, missed by one score alone, would lie above half of the controls.
+        step = 0.5 / (rarer + 1)
+        (found,) = padded_differences(*np.array([[gap], [error**2], [rarer - 1], [step]]))
+        return found.interval, gap / float(np.hypot(error, 2**0.5 * step)), found.p_value
 
     @cached_property
     def _by_row(self) -> list[Array]:
@@ -113,21 +138,22 @@ def _delong(cases: Array, controls: Array) -> float:
 
 
 def _spread(resampled: Array) -> float:
+    """A resample that lacks cases or controls has no AUC."""
     defined = resampled[~np.isnan(resampled)]
     return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
 
 
 def _percentiles(value: float, resampled: Array) -> Interval:
-    """A resample may lack cases or controls. Where many do, there is no interval."""
-    if np.isnan(resampled).mean() > 0.025:
-        return Interval(value)
     return Interval(value, *np.nanquantile(resampled, [0.025, 0.975]).tolist())
 
 
 def roc_auc(
     truth: ArrayLike, score: ArrayLike, patients: ArrayLike | None = None, *, seed: int = 0
 ) -> Interval:
-    """The AUC with its 95% interval: DeLong's, or a bootstrap over `patients` if any repeats."""
+    """The AUC with its 95% interval, from DeLong's variance or a bootstrap over `patients`.
+
+    The interval is NaN with one case or one control, or with fewer than 10 patients who repeat.
+    """
     truth, score = np.asarray(truth), np.asarray(score, float)
     ids = None if patients is None else pl.Series(np.asarray(patients))
     if (

@@ -5,6 +5,7 @@ from pytest import approx
 
 import nevisim as ns
 from nevisim.analysis.estimates import Clusters, mean
+from nevisim.analysis.proportions import share
 
 STUDY = pl.DataFrame(
     [
@@ -62,9 +63,35 @@ def test_intervals_cover_when_readers_and_cases_both_vary():
     clusters, everyone = Clusters((reader, case)), np.ones(900)
     for _ in range(400):
         skill = 0.5 * random.normal(size=15)[reader] + random.normal(size=60)[case]
-        _, low, high = clusters.share((skill + random.normal(size=900) > 0) * 1.0, everyone)
+        _, low, high = share(skill + random.normal(size=900) > 0, everyone, clusters).interval
         covered.append(low < 0.5 < high)
     assert 0.93 < np.mean(covered) < 0.985
+
+
+def many_arms(arms, cases=40, readers=4):
+    arm, reader, case = np.indices((arms, readers, cases)).reshape(3, -1)
+    truth = np.where(case % 2, "mel", "nv")
+    wrong = np.random.default_rng(0).random(len(arm)) < 0.2
+    answer = np.where(wrong, "bcc", truth)
+    columns = {"arm": arm, "reader": reader + 3 * arm, "case": case}
+    return pl.DataFrame(columns | {"truth": truth, "diagnosis": answer})
+
+
+def test_two_arms_compare_the_same_whatever_other_arms_there_are():
+    rows = many_arms(40)
+    among, alone = ns.evaluate(rows), ns.evaluate(rows.filter(pl.col("arm").is_in([3, 4])))
+    found = among.differences.filter(arm="4", versus="3").select(pl.col(float))
+    np.testing.assert_allclose(found, alone.differences.select(pl.col(float)))
+    assert len(among.differences.filter(metric="accuracy")) == 40 * 39 / 2
+    assert len(among.findings()) == 40 + 39
+    assert len(among.plot("readers").axes[0].get_yticks()) == 40
+
+
+def test_one_reader_gives_no_interval(tmp_path):
+    result = ns.evaluate(many_arms(2, readers=1))
+    assert result.metrics["low"].is_null().all()
+    assert result.findings()[-1].endswith("from too few reads for an interval.")
+    ns.save(result, tmp_path)
 
 
 def test_a_model_meets_readers_on_roc_area_alone(tmp_path):
