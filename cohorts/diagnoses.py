@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from nevisim.cohorts import diagnosis_names as names
 
@@ -28,6 +28,7 @@ OTHER_CANCERS = (Diagnosis.BCC, Diagnosis.AKIEC, Diagnosis.OTHER_CANCER)
 MAX_PHRASE = 200  # characters; a longer text is a report, not a diagnosis
 
 
+@lru_cache(4096)
 def named(text: str, *, phrases: bool = True) -> Diagnosis | None:
     """The class that a name, an abbreviation or a pathologist's phrase stands for, if it is known.
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from nevisim.cohorts import diagnosis_names as names
@@ -76,6 +77,7 @@ def says_probability(column: str) -> bool:
     return bool(_AFFIX.search(column))
 
 
+@lru_cache(4096)
 def _key(name: str) -> str:
     """So that 1, 1.0, "class 1" and probability_class_1 are one name, as are MEL and p_mel."""
     words = plain_words(_AFFIX.sub("", re.sub(r"^(\d+)[.,]0+$", r"\1", name.lower())))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -201,6 +202,7 @@ def _refuse_verdicts(table: Table, name: str) -> None:
         )
 
 
+@cache  # a file with many models' scores is searched once for each
 def _squeezed(name: str) -> str:
     """So that VisitType is visit_type."""
     return re.sub(r"[_()]", "", name)
