@@ -109,7 +109,7 @@ def test_simulated_results_maps_and_exports_on_any_scale(tmp_path):
         assert len({tick.get_text() for tick in ticks}) == 3
         drawn = policy_map(study.policies["expected-reward"], study.world)["action"]
         ranks = result.cohort()["score"].rank()
-        results.append((result.summary["reward_per_patient"].to_list(), drawn, ranks))
+        results.append((result.summary["reward"].to_list(), drawn, ranks))
     (reward, drawn, ranks), *others = results
     for other in others:
         assert other[0] == pytest.approx(reward, rel=0.005)
