@@ -1,5 +1,6 @@
 """A priced run: each strategy's costs and QALYs, and the noise in their differences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -8,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from nevisim.analysis.frontier import frontier
-from nevisim.analysis.history import Service
+from nevisim.analysis.history import History, Service
 from nevisim.analysis.ledger import Ledger, prices_for
 from nevisim.analysis.money import with_net_benefit
-from nevisim.analysis.noise import estimate
-from nevisim.analysis.pricing import BATCHES, BUDGET_YEAR_DAYS, ITEMS, Values, price, yearly_costs
+from nevisim.analysis.noise import MonteCarloEstimate, estimate
+from nevisim.analysis.pricing import BATCHES, ITEMS, Values, annuity, price, yearly_costs
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.prices import Economics
+from nevisim.cohorts.scenario import DAYS_PER_YEAR
 
 UNDISCOUNTED = {"cost_discount_rate": 0.0, "effect_discount_rate": 0.0}
+MEASURES = ("cost", "effect", "net_benefit")
 GAP_COLUMNS = {
     "strategy": str,
     "comparator": str,
@@ -64,6 +67,19 @@ class Appraisal:
         own, other = self.by_patient(strategy), self.by_patient(comparator)
         return {measure: own[measure] - other[measure] for measure in own}
 
+    def gap(self, strategy: str, comparator: str, measure: str) -> MonteCarloEstimate:
+        """The mean of one of the `gaps`, with its Monte Carlo error."""
+        return contrast(measure, [(self, strategy)], [(self, comparator)])
+
+    def burden(self, strategy: str) -> dict[str, Array]:
+        """What illness and its care add to each patient's cost, and take from their QALYs."""
+        prices, values = self.prices[strategy], self.values[strategy]
+        life = self.ledger.histories[strategy].other_death / DAYS_PER_YEAR
+        span = life.clip(max=prices.time_horizon_years or np.inf)
+        lost = prices.baseline_utility * annuity(span, prices.effect_discount_rate) - values.qalys
+        cost = values.items[ITEMS.index("treatment") :].sum(axis=0)
+        return {"cost": cost, "effect": lost, "net_benefit": self.wtp * lost + cost}
+
     @cached_property
     def cea(self) -> pl.DataFrame:
         means = [(values.cost.mean(), values.qalys.mean()) for values in self.values.values()]
@@ -74,9 +90,9 @@ class Appraisal:
         """Paired differences from the first strategy, with 95% Monte Carlo intervals."""
         first, *others = self.values
         rows = [
-            (name, first, measure, *estimate(gap))
+            (name, first, measure, *self.gap(name, first, measure))
             for name in others
-            for measure, gap in self.gaps(name, first).items()
+            for measure in MEASURES
         ]
         return pl.DataFrame(rows, GAP_COLUMNS, orient="row")
 
@@ -115,21 +131,76 @@ class Appraisal:
     @cached_property
     def budget(self) -> pl.DataFrame:
         """Undiscounted spending in each year of surveillance, and the excess over the first's."""
-        scenario, frames, first = self.ledger.scenario, [], None
-        years, patients = ceil(scenario.cohort.horizon / BUDGET_YEAR_DAYS), scenario.cohort.patients
-        sizes = np.bincount(np.arange(patients) % BATCHES, minlength=BATCHES)
+        people, frames, first = self.ledger.scenario.economics.budget_population, [], None
         for name, history in self.ledger.histories.items():
-            costs = yearly_costs(history, self.prices[name], scenario.survival, years)
-            costs = costs * scenario.economics.budget_population / patients
+            costs, sizes = self._yearly_costs(history, self.prices[name])
+            costs = costs * people / len(history)
             total = costs.sum(axis=0)
             first = total if first is None else first
             impact = (total - first).sum(axis=0)
-            scatter = total - first - np.outer(sizes / patients, impact)
+            # Batches differ in size by a patient, which is no part of the noise.
+            scatter = total - first - np.outer(sizes / len(history), impact)
+            case = people * _rare_case("cost", [(self, name)], [(self, next(iter(self.values)))])
+            noise = [
+                MonteCarloEstimate(year.mean()) if self.ledger.too_small else estimate(year, case)
+                for year in (impact + len(sizes) * scatter).T
+            ]
             columns = {
+                "strategy": name,
+                "year": range(1, len(impact) + 1),
                 **dict(zip(ITEMS, costs.sum(axis=1), strict=True)),
                 "cost": total.sum(axis=0),
                 "impact": impact,
-                "standard_error": np.linalg.norm(scatter, axis=0),
+                "standard_error": pl.Series([year.error for year in noise], dtype=pl.Float64),
+                "low": pl.Series([year.low for year in noise], dtype=pl.Float64),
+                "high": pl.Series([year.high for year in noise], dtype=pl.Float64),
             }
-            frames.append(pl.DataFrame({"strategy": name, "year": range(1, years + 1), **columns}))
+            frames.append(pl.DataFrame(columns))
         return pl.concat(frames)
+
+    def _yearly_costs(self, history: History, prices: Economics) -> tuple[Array, Array]:
+        """Totals by item, independent batch of patients and year; and the batches' sizes."""
+        cohort, survival = self.ledger.scenario.cohort, self.ledger.scenario.survival
+        years = ceil(cohort.horizon / DAYS_PER_YEAR)
+        if not self.ledger.limited:
+            sizes = np.bincount(np.arange(len(history)) % BATCHES)
+            return yearly_costs(history, prices, survival, years)[:, : len(sizes)], sizes
+        starts = range(0, len(history), cohort.patients)
+        clinics = (history.between(start, start + cohort.patients) for start in starts)
+        costs = [yearly_costs(clinic, prices, survival, years).sum(axis=1) for clinic in clinics]
+        return np.stack(costs, axis=1), np.full(len(costs), cohort.patients)
+
+
+Arms = Sequence[tuple[Appraisal, str]]  # strategies, each with the run in which it was priced
+
+
+def contrast(measure: str, added: Arms, subtracted: Arms) -> MonteCarloEstimate:
+    """The mean for each patient of some strategies less others, all on the same patients."""
+    first, second = (
+        np.sum([run.by_patient(name)[measure] for run, name in arms], axis=0)
+        for arms in (added, subtracted)
+    )
+    gaps, ledgers = first - second, [run.ledger for run, _ in (*added, *subtracted)]
+    if any(ledger.too_small for ledger in ledgers):
+        return MonteCarloEstimate(float(gaps.mean()))
+    if not gaps.any():  # the arms are one and the same
+        return MonteCarloEstimate(0.0, 0.0, 0.0, 0.0)
+    if any(ledger.limited for ledger in ledgers):
+        gaps = gaps.reshape(ledgers[0].replications, -1).mean(axis=1)
+    return estimate(gaps, _rare_case(measure, added, subtracted))
+
+
+def _rare_case(measure: str, added: Arms, subtracted: Arms) -> float:
+    """How far the mean would move if one more costly melanoma fared differently between the arms.
+
+    Similar strategies differ in very few of those, so a cohort may show none. Between arms with
+    the same events, only the difference in pricing is at stake.
+    """
+    at_stake: dict[int, Array] = {}
+    for sign, arms in ((1, added), (-1, subtracted)):
+        for run, name in arms:
+            events = run.ledger.histories[name].events
+            at_stake[events] = at_stake.get(events, 0) + sign * run.burden(name)[measure]
+    # The mean burden, weighted by itself: that of the patients who bear most of it.
+    sizes = (np.square(b).mean() / np.abs(b).sum() for b in at_stake.values() if b.any())
+    return float(max(sizes, default=0))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nevisim.analysis.comparison import RATES, Statistic, Totals, ratio
+from nevisim.analysis.comparison import RATES
+from nevisim.analysis.measures import MeanShare, Measure, Share
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from nevisim.policies.actions import ANSWER_FOR, Action
@@ -43,22 +44,17 @@ def class_tally(outcomes: Outcomes, rewards: RewardTable) -> dict[str, Array]:
     }
 
 
-def class_rates(rewards: RewardTable, truth: Array) -> dict[str, Statistic]:
+def class_rates(rewards: RewardTable, truth: Array) -> dict[str, Measure]:
     """A class that no lesion has is left out, also of the mean recall."""
     names = [ROW_NAMES[kind] for kind in present_classes(rewards, truth)]
-    recalls = {f"sensitivity_{name}": ratio(f"_{name}_right", f"_{name}") for name in names}
-
-    def mean_recall(totals: Totals) -> Array:
-        mean: Array = np.mean([recall(totals) for recall in recalls.values()], axis=0)
-        return mean
-
+    recalls = {f"sensitivity_{name}": Share(f"_{name}_right", f"_{name}") for name in names}
     rates = {"sensitivity": RATES["sensitivity"]}
     if not rewards.diagnostic:
-        rates = RATES | {"cancers_excised_rate": ratio("cancers_excised", "cancers")}
+        rates = RATES | {"cancers_excised_rate": Share("cancers_excised", "cancers")}
     return rates | {
-        "accuracy": ratio("right", "lesions"),
-        "mean_recall": mean_recall,
-        "mismanagement_rate": ratio("mismanaged", "cancers"),
+        "accuracy": Share("right", "lesions"),
+        "mean_recall": MeanShare(list(recalls.values())),
+        "mismanagement_rate": Share("mismanaged", "cancers"),
         **recalls,
     }
 

@@ -1,6 +1,6 @@
-"""Totals, with intervals and paired differences from a bootstrap over patients."""
+"""Policies' totals on the same patients, with 95% intervals and paired differences."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -8,25 +8,20 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from nevisim.analysis.confidence import Ends, standard_error
+from nevisim.analysis.measures import FEWEST_MELANOMAS, Measure, Ratio, Share, Totals, total_of
 from nevisim.cohorts.arrays import Array
 
-RESAMPLES = 2000
-# Patients are independent, so resampling this many groups of them estimates the same spread.
+# Patients are independent, so this many groups of them show the same spread.
 MOST_GROUPS = 4096
 
-Totals = Mapping[str, Array]
-Statistic = Callable[[Totals], Array]  # of one cohort's totals, or of many resamples' at once
-
-
-def ratio(top: str, bottom: str) -> Statistic:
-    return lambda totals: totals[top] / totals[bottom]
-
-
-RATES = {
-    "sensitivity": ratio("melanomas_caught", "melanomas"),
-    "benign_excised_per_patient": ratio("benign_excised", "patients"),
-    "benign_excised_per_melanoma_caught": ratio("benign_excised", "melanomas_caught"),
+RATES: dict[str, Measure] = {
+    "sensitivity": Share("melanomas_caught", "melanomas"),
+    "benign_excised_per_patient": Ratio("benign_excised", "patients"),
+    "benign_excised_per_melanoma_caught": Ratio("benign_excised", "melanomas_caught"),
 }
+
+WithInterval = tuple[float | None, ...]  # a value and its ends, which are None where withheld
 
 
 def grouped(counts: Totals, number: Array) -> dict[str, Array]:
@@ -49,80 +44,100 @@ class Comparison:
     """Columns whose names start with an underscore only feed the statistics."""
 
     groups: dict[str, dict[str, Array]]  # by policy, then by column
-    statistics: Mapping[str, Statistic]
-    seed: int
+    statistics: Mapping[str, Measure]
 
     @cached_property
     def summary(self) -> pl.DataFrame:
         rows = []
         for policy, columns in self.groups.items():
-            measures = self._measures({name: sums.sum(axis=0) for name, sums in columns.items()})
+            measures = self._summarised({name: sums.sum(axis=0) for name, sums in columns.items()})
             rows.append({"policy": policy} | {name: v.item() for name, v in measures.items()})
         return pl.DataFrame(rows).fill_nan(None)
 
     @cached_property
     def intervals(self) -> pl.DataFrame:
-        """95% percentile intervals."""
+        """95% intervals. `low` and `high` are empty where none would hold."""
         rows = [
-            (values["policy"], name, values[name], *_interval(resampled))
-            for values in self.summary.iter_rows(named=True)
-            for name, resampled in self.resampled_measures[values["policy"]].items()
+            (policy, measure, *self.interval(policy, measure))
+            for policy in self.groups
+            for measure in self._measures
         ]
         return _frame(rows, ["policy", "measure"], "value")
 
     @cached_property
     def differences(self) -> pl.DataFrame:
-        """Each policy less each earlier one, on the same resampled patients."""
-        rows = []
-        for first, second in combinations(self.summary.fill_null(np.nan).to_dicts(), 2):
-            before, after = (
-                self.resampled_measures[first["policy"]],
-                self.resampled_measures[second["policy"]],
-            )
-            rows += [
-                (second["policy"], first["policy"], name, second[name] - first[name], *interval)
-                for name in before
-                for interval in [_interval(after[name] - before[name])]
-            ]
+        """Each policy less each earlier one, on the same patients."""
+        rows = [
+            (second, first, measure, *self.difference(second, first, measure))
+            for first, second in combinations(self.groups, 2)
+            for measure in self._measures
+        ]
         return _frame(rows, ["policy", "versus", "measure"], "difference")
 
-    def interval(self, policy: str, measure: str) -> tuple[float | None, ...]:
+    def interval(self, policy: str, measure: str) -> WithInterval:
         """The value, and its interval."""
-        return self.intervals.filter(policy=policy, measure=measure).row(0)[2:]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = self._ends(policy, measure)
+        return _within(self._value(policy, measure), ends, *self._measures[measure].limits)
 
-    def difference(self, policy: str, versus: str, measure: str) -> tuple[float | None, ...]:
-        """The difference, and its interval, whichever policy came first."""
-        found = self.differences.filter(policy=policy, versus=versus, measure=measure)
-        if len(found):
-            return found.row(0)[3:]
-        value, low, high = self.difference(versus, policy, measure)
-        return tuple(None if end is None else -end for end in (value, high, low))
+    def difference(self, policy: str, versus: str, measure: str) -> WithInterval:
+        """The paired difference, and its interval."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            same = self._act_alike(policy, versus)
+            ends = (0.0, 0.0) if same else self._difference_ends(policy, versus, measure)
+        least, most = self._measures[measure].limits
+        difference = self._value(policy, measure) - self._value(versus, measure)
+        return _within(difference, ends, least - most, most - least)
+
+    def standard_error(self, policy: str, versus: str, measure: str) -> float | None:
+        """Of the paired difference."""
+        kind, own, other = self._measures[measure], self._used[policy], self._used[versus]
+        if min(kind.units(own), kind.units(other)) < 2:
+            return None
+        return standard_error(kind.deviations(own) - kind.deviations(other))
+
+    def _act_alike(self, policy: str, versus: str) -> bool:
+        """Whether no tally of any patient differs, in a cohort large enough for that to tell."""
+        own, other = self._used[policy], self._used[versus]
+        alike = all(np.array_equal(own[name], other[name]) for name in own)
+        return alike and own["melanomas"].sum() >= FEWEST_MELANOMAS
+
+    def _ends(self, policy: str, measure: str) -> Ends:
+        return self._measures[measure].interval(self._used[policy])
+
+    def _difference_ends(self, policy: str, versus: str, measure: str) -> Ends:
+        return self._measures[measure].difference_interval(self._used[policy], self._used[versus])
+
+    def _value(self, policy: str, measure: str) -> float:
+        value = self.summary[measure][list(self.groups).index(policy)]
+        return np.nan if value is None else float(value)
 
     @cached_property
-    def resampled_measures(self) -> dict[str, dict[str, Array]]:
-        used = np.flatnonzero(next(iter(self.groups.values()))["patients"])
-        draws = np.random.default_rng(self.seed).integers(len(used), size=(RESAMPLES, len(used)))
-        weights = np.array([np.bincount(draw, minlength=len(used)) for draw in draws], float)
-        resampled = {}
-        for policy, columns in self.groups.items():
-            totals = {name: weights @ sums[used].astype(float) for name, sums in columns.items()}
-            resampled[policy] = self._measures(totals)
-            del resampled[policy]["patients"]
-        return resampled
+    def _measures(self) -> dict[str, Measure]:
+        columns = next(iter(self.groups.values()))
+        shown = [name for name in columns if not name.startswith("_") and name != "patients"]
+        totals = {name: total_of(name, columns[name]) for name in shown}
+        return {**totals, **self.statistics}
 
-    def _measures(self, totals: Totals) -> dict[str, Array]:
+    @cached_property
+    def _used(self) -> dict[str, Totals]:
+        """Without the groups that a small cohort leaves empty."""
+        return {
+            policy: {name: sums[columns["patients"] > 0] for name, sums in columns.items()}
+            for policy, columns in self.groups.items()
+        }
+
+    def _summarised(self, totals: Totals) -> dict[str, Array]:
         with np.errstate(divide="ignore", invalid="ignore"):
             derived = {name: statistic(totals) for name, statistic in self.statistics.items()}
         counts = {name: total for name, total in totals.items() if not name.startswith("_")}
         return counts | {name: np.where(np.isfinite(v), v, np.nan) for name, v in derived.items()}
 
 
-def _interval(resampled: Array) -> tuple[float, float]:
-    """A resample with no value (a ratio to zero) could lie at either end, so it widens both."""
-    undefined = np.isnan(resampled)
-    low = np.quantile(np.where(undefined, -np.inf, resampled), 0.025, method="lower")
-    high = np.quantile(np.where(undefined, np.inf, resampled), 0.975, method="higher")
-    return (float(low), float(high)) if np.isfinite([low, high]).all() else (np.nan, np.nan)
+def _within(value: float, ends: Ends, least: float, most: float) -> WithInterval:
+    if not np.isfinite([value, *ends]).all():
+        return None if np.isnan(value) else value, None, None
+    return value, float(max(ends[0], least)), float(min(ends[1], most))
 
 
 def _frame(rows: Sequence[tuple[object, ...]], labels: list[str], value: str) -> pl.DataFrame:

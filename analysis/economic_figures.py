@@ -10,19 +10,19 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from nevisim.analysis.appraisal import Appraisal, contrast
 from nevisim.analysis.draws import Draws
 from nevisim.analysis.frontier import FRONTIER
 from nevisim.analysis.money import Units, item_label
-from nevisim.analysis.noise import estimate
 from nevisim.analysis.style import INK, MARKERS, colours, legend_below, literal, new_figure
 from nevisim.cohorts.distributions import Z_95
 
 if TYPE_CHECKING:
-    from nevisim.analysis.appraisal import Appraisal
     from nevisim.analysis.draws_result import DrawsAnalysis
 
 DRAWS_SHOWN = 1000
 BARS_SHOWN = 8
+FEWEST_DRAWS_FOR_BARS = 500  # with fewer, the 95% margin of a small EVPPI falls short
 GREY = "#777777"
 BARS = "Bars are 95% Monte Carlo intervals"
 ITEM_COLOURS = ("#4477AA", "#66CCEE", "#228833", "#CCBB44", "#EE6677", "#BBBBBB", "#AA3377")
@@ -56,8 +56,7 @@ def plane(
     axes.plot(across, wtp * across, "--", color=GREY, lw=1, label=literal(units.rate(wtp)))
     _label(axes.xaxis, f"{units.effects} gained over {first}")
     _label(axes.yaxis, units.heading("Extra cost"))
-    if intervals is not None:
-        axes.set_title(BARS, loc="right", color=GREY, fontsize=9)
+    _explain_bars(axes, intervals is not None and intervals["low"].count() > 0)
     legend_below(figure)
     return figure
 
@@ -96,7 +95,8 @@ def information(analysis: "DrawsAnalysis") -> Figure:
     whole.tick_params(labelsize=8)
     _label(whole.yaxis, units.heading("EVPI"))
     for bars in others:
-        errors = Z_95 * partial["standard_error"]
+        enough = len(analysis.draws) >= FEWEST_DRAWS_FOR_BARS
+        errors = Z_95 * partial["standard_error"] if enough else None
         bars.barh(range(len(partial)), partial["evppi"], xerr=errors, color="#88CCEE", ecolor=INK)
         _name_rows(bars, [name.removeprefix("economics.") for name in partial["parameters"]])
         bars.set_xlim(left=0)
@@ -125,17 +125,18 @@ def budget(yearly: pl.DataFrame, people: int, units: Units) -> Figure:
     names = yearly["strategy"].unique(maintain_order=True).to_list()
     for row, (name, colour) in enumerate(colours(names).items()):
         own, marker = yearly.filter(strategy=name), MARKERS[row % len(MARKERS)]
-        year, impact, error = own["year", "impact", "standard_error"].to_numpy().T
-        axes.errorbar(year, impact, Z_95 * error, color=colour, marker=marker, label=literal(name))
+        year, impact, low, high = own["year", "impact", "low", "high"].to_numpy().T
+        axes.plot(year, impact, color=colour, marker=marker, label=literal(name))
+        axes.plot([year, year], [low, high], color=colour)
     axes.set_xlabel("Year")
-    axes.set_title(BARS, loc="right", color=GREY, fontsize=9)
+    _explain_bars(axes, yearly["low"].count() > 0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _label(axes.yaxis, units.heading("Extra spending, undiscounted"))
     legend_below(figure)
     return figure
 
 
-def what_if(first: "Appraisal", second: "Appraisal", units: Units) -> Figure:
+def what_if(first: Appraisal, second: Appraisal, units: Units) -> Figure:
     reference = next(iter(first.values))
     names = list(first.values | second.values)
     figure, (axes,) = new_figure(
@@ -146,19 +147,24 @@ def what_if(first: "Appraisal", second: "Appraisal", units: Units) -> Figure:
         ("first scenario", first, -0.14, "none"),
         ("what-if", second, 0.14, "full"),
     ):
-        baseline = (side if reference in side.values else first).by_patient(reference)
+        baseline = side if reference in side.values else first, reference
         for name in side.values:
-            gap, *ends, _ = estimate(side.by_patient(name)["net_benefit"] - baseline["net_benefit"])
+            gap, *ends, _ = contrast("net_benefit", [(side, name)], [baseline])
             row = names.index(name) + shift
             axes.plot(np.array(ends, float), [row, row], color=palette[name], lw=1.2)
             axes.plot(gap, row, "o", color=palette[name], fillstyle=fill_style, ms=8)
         axes.plot([], [], "o", color=INK, fillstyle=fill_style, label=label)
     axes.axvline(0, color=GREY, lw=1)
-    axes.set_title(BARS, loc="right", color=GREY, fontsize=9)
+    _explain_bars(axes, not (first.ledger.too_small and second.ledger.too_small))
     _name_rows(axes, names)
     _label(axes.xaxis, units.heading(f"Net benefit over {reference}"))
     legend_below(figure)
     return figure
+
+
+def _explain_bars(axes: Axes, drawn: bool) -> None:
+    if drawn:
+        axes.set_title(BARS, loc="right", color=GREY, fontsize=9)
 
 
 def _wrapped(name: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -118,22 +117,12 @@ class CostEffectiveness(Result):
         )
         if self.monte_carlo.is_empty():
             return [lead]
-        cohort, rate = self.scenario.cohort, self.scenario.melanoma.rate
-        patients, more = cohort.patients, "patients"
-        if self.uncertainty and self.uncertainty.sampled.noise is not None:
-            patients, more = (
-                self.uncertainty.sampled.patients * self.uncertainty.plan.draws,
-                "draws",
-            )
-        elif self.uncertainty:
-            more = "patients and draws"
-        melanomas = patients * cohort.years * rate
-        draws = self.uncertainty.plan.draws if self.uncertainty else inf
-        noise = ranking_sentence(self.monte_carlo, self.units, melanomas, more, draws)
+        sample = self.uncertainty or self.base.ledger
+        noise = ranking_sentence(self.monte_carlo, self.units, sample.too_small, sample.units)
         return [f"{lead} {noise}", *rest]
 
     def views(self) -> list[View]:
-        base, units, patients = self.base, self.units, self.scenario.cohort.patients
+        base, units, patients = self.base, self.units, self.base.ledger.patients
         title = f"Base case: discounted, for each of {patients:,} patients"
         views = [money.cea_view(title, base.cea, units)]
         if len(base.increments):
@@ -174,7 +163,7 @@ class CostEffectiveness(Result):
         people = self.scenario.economics.budget_population
         title = self.units.heading(f"Budget impact of {people:,} people who enter together")
         caption = "Undiscounted. Later rows are differences from the first"
-        if (error := shown["standard_error"].to_numpy().max()) > 0:
+        if error := shown.select(pl.max("standard_error")).item():
             caption += f", with Monte Carlo standard errors of up to {error:,.0f}"
         return View(title, frame, caption + ".")
 
@@ -205,6 +194,7 @@ class CostEffectiveness(Result):
             f"{100 * prices.effect_discount_rate:g}% a year.",
             f"The AI's fee is charged to: {', '.join(paying) or 'no strategy'}.",
             *self.base.ledger.notes,
+            *self.base.ledger.noise_notes(),
             *self._assumptions(),
         ]
         if self.uncertainty is None:

@@ -20,7 +20,7 @@ from nevisim.analysis.parameters import Own, draw_parameters, uncertain
 from nevisim.analysis.parts import Runner
 from nevisim.analysis.result import Run
 from nevisim.analysis.side_by_side import SideBySide
-from nevisim.analysis.study import Study, chosen_strategies
+from nevisim.analysis.study import Study, chosen_strategies, replications_for
 from nevisim.analysis.uncertainty import Plan, Uncertainty
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.scenario import MOST_PATIENTS, Scenario
@@ -116,10 +116,11 @@ def from_scenarios(
     prepared: Callable[[Scenario], Study],
     question: Question,
 ) -> CostEffectiveness | SideBySide:
-    plans = []
-    for scenario in scenarios:
-        specs, own = chosen_strategies(scenario, policies)
-        _check_size(scenario, specs, own, question.draw_patients)
+    chosen = [(scenario, *chosen_strategies(scenario, policies)) for scenario in scenarios]
+    # Scenarios side by side meet the same patients, even if only one has queues.
+    replications, plans = max(replications_for(scenario, own) for scenario, _, own in chosen), []
+    for scenario, specs, own in chosen:
+        _check_size(scenario, specs, own, question.draw_patients, replications)
         plans.append(question.plan(scenario, own, seed, stored=False))
     first, second = scenarios[0], scenarios[-1]
     same_events = not any(simulated_differences(first, second))
@@ -137,7 +138,7 @@ def from_scenarios(
         if results and same_events:
             ledger = replace(results[0].base.ledger, scenario=second, own=study.own)
         else:
-            ledger = Ledger.of(study, question.runner.progress)
+            ledger = Ledger.of(study, question.runner.progress, replications)
         run = study.run("economics", **question.arguments())
         results.append(question.answer(ledger, study, plan, run))
     return _together(results)
@@ -169,7 +170,8 @@ def from_ledger(
     results = []
     for each, plan in zip(ledgers, plans, strict=True):
         arguments = {"from_run": name, "scenario": scenario_argument(each.scenario), "seed": seed}
-        run = Run("economics", arguments | question.arguments(), inputs)
+        given = tuple(Path(s) for s in (source, question.versus) if isinstance(s, str | Path))
+        run = Run("economics", arguments | question.arguments(), inputs, scenario_files=given)
         results.append(question.answer(each, None, plan, run))
     return _together(results)
 
@@ -183,7 +185,9 @@ def _together(results: list[CostEffectiveness]) -> CostEffectiveness | SideBySid
         arguments["policies"] = None  # each scenario names its own
     inputs = tuple(dict.fromkeys(first.inputs + second.inputs))
     details = first.details | {"versus": second.details}
-    return SideBySide(results[0], results[1], Run("economics", arguments, inputs, details))
+    scenario_files = first.scenario_files + second.scenario_files
+    run = Run("economics", arguments, inputs, details, scenario_files=scenario_files)
+    return SideBySide(results[0], results[1], run)
 
 
 def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
@@ -205,15 +209,21 @@ def _draw_patients(study: Study) -> int:
 
 
 def _check_size(
-    scenario: Scenario, specs: dict[str, Any], own: Own, draw_patients: int | None
+    scenario: Scenario,
+    specs: dict[str, Any],
+    own: Own,
+    draw_patients: int | None,
+    replications: int,
 ) -> None:
     cohort = scenario.cohort
     clinics = [with_own(scenario, own[name]).clinic for name in own if specs[name] != NO_VISITS]
     if any(clinic.limited for clinic in clinics) and draw_patients not in (None, cohort.patients):
         raise InputError("With limited capacity, every draw needs the whole cohort.")
-    visits = sum(cohort.patients * cohort.horizon / c.routine_interval_days for c in clinics)
+    each = sum(cohort.horizon / clinic.routine_interval_days for clinic in clinics)
+    visits = replications * cohort.patients * each
     if visits > MOST_VISITS:
+        fewer = "replications or patients" if replications > 1 else "patients"
         raise InputError(
             f"Pricing holds at most {MOST_VISITS:,} routine visits, and these strategies book "
-            f"{visits:,.0f}. Use fewer patients: --draws simulates any number, a draw at a time."
+            f"{visits:,.0f}. Use fewer {fewer}: --draws simulates any number, a draw at a time."
         )

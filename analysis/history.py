@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,6 +36,11 @@ class History:
     def __len__(self) -> int:
         return len(self.other_death)
 
+    @cached_property
+    def events(self) -> int:
+        """A hash, which is the same for strategies under which the same things happened."""
+        return hash(tuple(column.tobytes() for column in (self.day, self.found, self.stage)))
+
     @classmethod
     def of(cls, record: Record) -> Self:
         """`record` is of a run in which melanoma was not lethal."""
@@ -54,6 +60,21 @@ class History:
             day,
             melanomas["stage"][found],
             melanomas["survival_clock"][found],
+        )
+
+    def between(self, start: int, stop: int) -> Self:
+        """The patients from `start` up to `stop`, numbered from 0."""
+        services = (start <= self.patient) & (self.patient < stop)
+        found = slice(*self.melanoma_patient.searchsorted([start, stop]))
+        return type(self)(
+            self.other_death[start:stop],
+            self.patient[services] - start,
+            self.day[services],
+            self.service[services],
+            self.melanoma_patient[found] - start,
+            self.found[found],
+            self.stage[found],
+            self.clock[found],
         )
 
     @classmethod

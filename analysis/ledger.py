@@ -3,16 +3,19 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from nevisim.analysis.history import History, Service
+from nevisim.analysis.replications import FEWEST_REPLICATIONS
 from nevisim.analysis.result import Progress, no_progress
 from nevisim.analysis.study import Study
-from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.errors import InputError, check_version
+from nevisim.cohorts.input_files import read_input
 from nevisim.cohorts.prices import Economics
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.scenario_files import (
@@ -39,6 +42,9 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
         "clock": "risk_from_day",
     },
 }
+# Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
+FEWEST_EXPECTED_MELANOMAS = 100
+STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
 WITHOUT_AI = ("clinician", "dismiss-all", "excise-all", "no-surveillance", "perfect")
 
 
@@ -70,17 +76,24 @@ def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Econo
 
 @dataclass(frozen=True)
 class Ledger:
+    """With queues it holds several replications of the clinic, one cohort after another."""
+
     scenario: Scenario
     histories: dict[str, History]  # this and the next two are by strategy
     policies: dict[str, str]
     own: dict[str, dict[str, Any]]
     seed: int
     notes: list[str]
+    replications: int
 
     @classmethod
-    def of(cls, study: Study, progress: Progress = no_progress) -> Self:
-        patients, groups, done = study.scenario.cohort.patients, [], 0
-        for group in study.over_groups(partial(histories_of, study)):
+    def of(
+        cls, study: Study, progress: Progress = no_progress, replications: int | None = None
+    ) -> Self:
+        """Give `replications` to meet the same patients as another study, which has queues."""
+        replications = replications or study.replications
+        patients, groups, done = replications * study.scenario.cohort.patients, [], 0
+        for group in study.over_groups(partial(histories_of, study), np.arange(patients)):
             groups.append(group)
             done += len(next(iter(group.values())))
             progress("Simulating", done / patients)
@@ -91,10 +104,44 @@ class Ledger:
                 f"Fitted on separate patients for the reward table {study.rewards.name}, not for "
                 f"net benefit: {', '.join(study.fitted)}."
             )
-        if study.limited:
-            notes.append("Queues tie patients together, so Monte Carlo errors are too small.")
         specs = specs_argument(study.specs)
-        return cls(study.scenario, histories, specs, study.own, study.seed, notes)
+        return cls(study.scenario, histories, specs, study.own, study.seed, notes, replications)
+
+    @cached_property
+    def limited(self) -> bool:
+        return any(with_own(self.scenario, own).clinic.limited for own in self.own.values())
+
+    @property
+    def patients(self) -> int:
+        """In all replications together."""
+        return self.replications * self.scenario.cohort.patients
+
+    @property
+    def too_small(self) -> str | None:
+        """Why the run cannot measure its own Monte Carlo error, and what would help."""
+        if self.limited and self.replications < FEWEST_REPLICATIONS:
+            return (
+                "queues tie patients together. Simulate again with cohort.replications of at "
+                f"least {FEWEST_REPLICATIONS}."
+            )
+        if too_few_melanomas(self.scenario, self.patients):
+            return f"these patients have too few melanomas. Use more {self.units}."
+        return None
+
+    @property
+    def units(self) -> str:
+        """What is independent in this run, so that more of them shrink its error."""
+        return "replications" if self.limited else "patients"
+
+    def noise_notes(self) -> list[str]:
+        if self.too_small:
+            return [f"The run's Monte Carlo errors are withheld: {self.too_small}"]
+        if not self.limited:
+            return []
+        return [
+            f"Queues tie patients together, so means are over {self.replications} independent "
+            "replications of the clinic, and Monte Carlo errors come from their spread."
+        ]
 
     def under(self, scenario: Scenario) -> Self:
         """The same events, with this scenario's prices and survival."""
@@ -118,6 +165,7 @@ class Ledger:
             "own": self.own,
             "seed": self.seed,
             "notes": self.notes,
+            "replications": self.replications,
         }
         files: dict[str, pl.DataFrame | str] = {INDEX: json.dumps(index, indent=2) + "\n"}
         for file, columns in TABLES.items():
@@ -128,6 +176,10 @@ class Ledger:
                 for position, history in enumerate(self.histories.values())
             )
         return files
+
+
+def too_few_melanomas(scenario: Scenario, patients: int) -> bool:
+    return 0 < patients * scenario.cohort.years * scenario.melanoma.rate < FEWEST_EXPECTED_MELANOMAS
 
 
 def histories_of(study: Study, group: Group) -> dict[str, History]:
@@ -145,23 +197,23 @@ def read_ledger(folder: Path) -> Ledger:
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} has no {INDEX}. Give a folder from `nevisim economics --out`.")
     try:
-        index = json.loads((folder / INDEX).read_bytes())
-        if (version := index["format_version"]) != FORMAT_VERSION:
-            raise ValueError(f"it has format {version}, and this nevisim reads {FORMAT_VERSION}")
+        index = json.loads(read_input(folder / INDEX))
+        check_version("stored run", index["format_version"], FORMAT_VERSION)
         scenario, policies = read_scenario(dict(index["scenario"])), dict(index["policies"])
         fields: dict[str, dict[str, Any]] = {name: {} for name in policies}
         for file, columns in TABLES.items():
-            table = pl.read_parquet((folder / file).read_bytes())
+            table = pl.read_parquet(read_input(folder / file))
             for position, own in enumerate(fields.values()):
                 rows = table.filter(strategy=position)
                 own |= {field: rows[column].to_numpy() for field, column in columns.items()}
         histories = {name: History(**own) for name, own in fields.items()}
-        if not all(_fits(history, scenario.cohort.patients) for history in histories.values()):
+        replications = int(index.get("replications", 1))
+        patients = replications * scenario.cohort.patients
+        if not all(_fits(history, patients) for history in histories.values()):
             raise ValueError(f"its tables do not belong with its {INDEX}")
         own_by_name = {name: dict(index["own"][name]) for name in policies}
-        return Ledger(
-            scenario, histories, policies, own_by_name, int(index["seed"]), list(index["notes"])
-        )
+        seed, notes = int(index["seed"]), [note for note in index["notes"] if note != STALE_NOTE]
+        return Ledger(scenario, histories, policies, own_by_name, seed, notes, replications)
     except (OSError, KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The stored run in {folder} cannot be read: {error}") from error
 

@@ -1,22 +1,33 @@
 """The noise of a finite cohort: its size, and taking it out of draws."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from nevisim.analysis.confidence import skewed_interval, standard_error
 from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.distributions import Z_95
 
 DRAWS_PER_PARAMETER = 3
 
-Estimate = tuple[float, float | None, float | None, float | None]  # value, low, high, its error
+
+class MonteCarloEstimate(NamedTuple):
+    """A value, its 95% interval and its standard error. What is withheld is None."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    error: float | None = None
 
 
-def estimate(by_patient: Array) -> Estimate:
-    """A mean over patients, with its Monte Carlo error."""
-    mean = float(by_patient.mean())
-    if len(by_patient) < 2:
-        return mean, None, None, None
-    error = float(by_patient.std(ddof=1)) / len(by_patient) ** 0.5
-    return mean, mean - Z_95 * error, mean + Z_95 * error, error
+def estimate(values: Array, rare_case: float = 0) -> MonteCarloEstimate:
+    """The mean of independent values: one for each patient, clinic or draw."""
+    mean, count = float(values.mean()), len(values)
+    if count < 2:
+        return MonteCarloEstimate(mean)
+    deviations = (values - mean) / (count * (count - 1)) ** 0.5
+    low, high = skewed_interval(mean, deviations, count, rare_case)
+    error = standard_error(deviations)
+    return MonteCarloEstimate(mean, *((None, None) if np.isnan(low) else (low, high)), error)
 
 
 def without_noise(outcomes: Array, noise: Array, parameters: Array) -> Array:

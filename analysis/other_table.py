@@ -21,9 +21,8 @@ def under_table(study: Study, table: RewardTable) -> Study:
         strategies = {
             name: {"policy": spec, **study.own[name]} for name, spec in study.specs.items()
         }
-        return Study.prepare(
-            study.scenario, strategies, table, study.weighting, study.seed, study.device
-        )
+        options = study.weighting, study.seed, study.device
+        return Study.prepare(study.scenario, strategies, table, *options, world=study.world)
     in_force = table.over_time()
     policies: dict[str, Any] = {
         name: policy.for_table(in_force)

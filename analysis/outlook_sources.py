@@ -143,7 +143,8 @@ class GeneratedOutlook(Outlook):
             groups.append(_Watched(pl.concat(batches), counts))
             return record
 
-        return cls(run_study(study, follow=follow), study.given_rewards, groups)
+        result = run_study(study, follow=follow, defer_replications=True)
+        return cls(result, study.given_rewards, groups)
 
     @property
     def span(self) -> str:

@@ -29,7 +29,7 @@ class ReplayLedger:
         self.endings = {name: np.zeros((len(Diagnosis), len(Action)), int) for name in self.entropy}
         self.followed: dict[str, Policy] = {}
         self._groups: dict[str, dict[str, Array]] = {name: {} for name in names}
-        self._rewards, self._truth, self._seed = rewards, timeline.lesions["truth"], seed
+        self._rewards, self._truth = rewards, timeline.lesions["truth"]
         self._other_cancers = bool(np.isin(self._truth, OTHER_CANCERS).any())
         self._number = np.random.default_rng(seed).permutation(timeline.patients)
 
@@ -53,7 +53,7 @@ class ReplayLedger:
 
     def comparison(self) -> Comparison:
         rates = class_rates(self._rewards, self._truth) if self._rewards.lesion_level else RATES
-        return Comparison(self._groups, rates, self._seed)
+        return Comparison(self._groups, rates)
 
     def _counts(self, outcomes: Outcomes, tables: Array | None) -> dict[str, Array]:
         rewards, counts = self._rewards, {}

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from nevisim.analysis import money
-from nevisim.analysis.appraisal import GAP_COLUMNS
+from nevisim.analysis.appraisal import GAP_COLUMNS, MEASURES, contrast
 from nevisim.analysis.economic_result import CostEffectiveness
-from nevisim.analysis.noise import estimate
 from nevisim.analysis.result import Result, Run, View
 from nevisim.analysis.wording import with_interval
 from nevisim.cohorts.scenario_files import described, own_key, to_toml, value_of
@@ -44,11 +43,11 @@ class SideBySide(Result):
         reference = next(iter(before.values))
         for name in after.values:
             partner = name if name in before.values else reference
-            old, new = before.by_patient(partner), after.by_patient(name)
-            rows += [(name, partner, key, *estimate(new[key] - old[key])) for key in new]
+            new, old = [(after, name)], [(before, partner)]
+            rows += [(name, partner, key, *contrast(key, new, old)) for key in MEASURES]
             if partner != reference and reference in after.values:
-                was, now = (each.gaps(name, reference)["net_benefit"] for each in (before, after))
-                rows.append((name, reference, ADVANTAGE, *estimate(now - was)))
+                arms = [*new, (before, reference)], [*old, (after, reference)]
+                rows.append((name, reference, ADVANTAGE, *contrast("net_benefit", *arms)))
         return pl.DataFrame(rows, GAP_COLUMNS, orient="row")
 
     @cached_property

@@ -1,12 +1,15 @@
 """Follow generated patients for years, under several strategies."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from nevisim.analysis.comparison import MOST_GROUPS, RATES, Comparison, add_to, grouped, ratio
+from nevisim.analysis.comparison import MOST_GROUPS, RATES, Comparison, add_to, grouped
+from nevisim.analysis.measures import Ratio, Share
+from nevisim.analysis.replications import ReplicatedComparison
 from nevisim.analysis.result import Progress, no_progress
 from nevisim.analysis.simulate_result import Simulation
 from nevisim.analysis.study import DEFAULT_POLICIES, Study, scenario_with
@@ -27,11 +30,11 @@ from nevisim.simulator.record import Record
 
 LIFETIME_MONTHS = 1300
 STATISTICS = {
-    "in_situ_share": ratio("_in_situ", "_found"),
-    "months_undetected": ratio("_months", "_onsets"),
+    "in_situ_share": Share("_in_situ", "_found"),
+    "months_undetected": Ratio("_months", "_onsets"),
     **RATES,
-    "mean_visit_wait_days": ratio("_visit_wait", "visits"),
-    "mean_excision_wait_days": ratio("_excision_wait", "_excisions"),
+    "mean_visit_wait_days": Ratio("_visit_wait", "visits"),
+    "mean_excision_wait_days": Ratio("_excision_wait", "_excisions"),
 }
 
 
@@ -83,8 +86,32 @@ def run_study(
     study: Study,
     progress: Progress = no_progress,
     follow: Callable[[Group, Strategy], Record] = Group.follow,
+    *,
+    defer_replications: bool = False,
 ) -> Simulation:
-    """A caller that also wants to watch the decisions gives its own `follow`."""
+    """A caller that also wants to watch the decisions gives its own `follow`.
+
+    One that may never ask for intervals can defer the replications that queues call for.
+    """
+    comparison, melanomas, deaths = _run_clinic(study, 0, progress, follow)
+    if study.limited:
+        comparison = ReplicatedComparison(
+            comparison.groups, comparison.statistics, partial(_summary, study), study.replications
+        )
+        if not defer_replications:
+            comparison.replicate(progress)
+    return Simulation(study, comparison, melanomas, deaths, study.run("simulate"))
+
+
+def _summary(study: Study, replication: int) -> pl.DataFrame:
+    return _run_clinic(study, replication, no_progress, Group.follow)[0].summary
+
+
+def _run_clinic(
+    study: Study, replication: int, progress: Progress, follow: Callable[[Group, Strategy], Record]
+) -> tuple[Comparison, dict[str, pl.DataFrame], dict[str, Array]]:
+    """The totals, and each strategy's melanomas and deaths. Each replication has new patients."""
+    patients = study.scenario.cohort.patients
 
     def work(group: Group) -> dict[str, _Part]:
         return {name: _part(follow(group, s), group) for name, s in study.strategies.items()}
@@ -92,12 +119,12 @@ def run_study(
     sums: dict[str, dict[str, Array]] = {name: {} for name in study.strategies}
     parts: dict[str, list[_Part]] = {name: [] for name in sums}
     deaths = {name: np.zeros((2, LIFETIME_MONTHS), np.int64) for name in sums}
-    for result in study.over_groups(work):
+    for result in study.over_groups(work, replication * patients + np.arange(patients)):
         for name, part in result.items():
             add_to(sums[name], part.sums)
             deaths[name] += part.deaths
             parts[name].append(part._replace(sums={}, deaths=np.zeros(0)))
-        progress("Simulating", sums[name]["patients"].sum() / study.scenario.cohort.patients)
+        progress("Simulating", sums[name]["patients"].sum() / patients)
 
     melanomas = {}
     for name, strategy in study.strategies.items():
@@ -112,8 +139,7 @@ def run_study(
         melanomas[name] = pl.concat(part.melanomas for part in parts[name])
 
     median = thickness_statistic(melanomas, sums, MOST_GROUPS)
-    comparison = Comparison(sums, STATISTICS | {"median_thickness_mm": median}, study.seed)
-    return Simulation(study, comparison, melanomas, deaths, study.run("simulate"))
+    return Comparison(sums, STATISTICS | {"median_thickness_mm": median}), melanomas, deaths
 
 
 def _part(record: Record, group: Group) -> _Part:

@@ -12,14 +12,15 @@ from nevisim.analysis import showings, time_to_event, wording
 from nevisim.analysis.compared import Compared
 from nevisim.analysis.comparison import Comparison
 from nevisim.analysis.export import cohort_rows
+from nevisim.analysis.replications import FEWEST_REPLICATIONS, ReplicatedComparison
 from nevisim.analysis.result import Run, View
 from nevisim.analysis.study import Study
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.output_files import saving
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.scenario_files import described, to_toml
 from nevisim.cohorts.survival import Stage
-from nevisim.cohorts.whole_file import replacing
 from nevisim.policies.specs import specs_argument
 
 if TYPE_CHECKING:
@@ -130,6 +131,13 @@ class Simulation(Compared):
         horizon = self.study.scenario.cohort.horizon
         return self._stacked(lambda name: time_to_event.survival(self.deaths[name], horizon))
 
+    @property
+    def replications(self) -> pl.DataFrame:
+        """The summary of each run of a clinic with queues. Without queues there is only one."""
+        if isinstance(self.comparison, ReplicatedComparison):
+            return self.comparison.replications
+        return self.comparison.summary.select(pl.lit(0).alias("replication"), pl.all())
+
     def timeline(self, patient: int, policy: str | None = None) -> pl.DataFrame:
         """One patient's visits, decisions and events: by default under the last strategy."""
         return showings.timeline(self.study, patient, policy or list(self.deaths)[-1])
@@ -140,7 +148,7 @@ class Simulation(Compared):
 
     def export(self, path: str | Path) -> None:
         """Save `cohort()` as CSV or Parquet."""
-        with replacing(check_export(Path(path))) as staged:
+        with saving(check_export(Path(path)), self.run.files_read) as staged:
             rows = self.cohort()
             (rows.write_csv if staged.suffix == ".csv" else rows.write_parquet)(staged)
 
@@ -178,10 +186,7 @@ class Simulation(Compared):
             *wording.differences_views(self.comparison, DIFFERENCES),
         ]
         if self.study.limited:
-            caption = (
-                "Queues tie patients together, so these intervals are too narrow: vary --seed."
-            )
-            views.append(wording.estimates_view("Queues", self.comparison, QUEUES, caption))
+            views.append(wording.estimates_view("Queues", self.comparison, QUEUES, ""))
         stages = self.stages.pivot("stage", index="policy", values="melanomas")
         stages_view = wording.counts_view("Stage at detection", stages, {s: s for s in STAGES})
         preferences = self.study.scenario.preferences
@@ -200,6 +205,15 @@ class Simulation(Compared):
             *study.notes,
             "Stage, thickness and deaths include melanomas that come to light after the horizon.",
         ]
+        if study.limited:
+            notes.append(
+                "Queues tie patients together. The figures are of one clinic, and their intervals "
+                + (
+                    f"come from its spread over {study.replications} independent replications."
+                    if study.replications >= FEWEST_REPLICATIONS
+                    else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
+                )
+            )
         for name in study.fitted:
             choices = ", ".join(
                 f"{key} {value if isinstance(value, str) else format(value, '.3g')}"
@@ -218,6 +232,8 @@ class Simulation(Compared):
             "survival.csv": self.survival,
             "melanomas.parquet": self.melanomas,
         }
+        if self.study.limited:
+            tables["replications.csv"] = self.replications
         return {
             **{name: table.with_columns(simulated=True) for name, table in tables.items()},
             "rewards.csv": self.study.rewards.to_frame(),

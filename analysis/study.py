@@ -82,8 +82,12 @@ class Study:
         seed: int = 0,
         device: str = "auto",
         progress: Progress = no_progress,
+        world: World | None = None,
     ) -> Self:
-        """Without `policies`, the scenario's strategies are used, or else the default ones."""
+        """Without `policies`, the scenario's strategies are used, or else the default ones.
+
+        Give the scenario's `world`, if it is at hand, so that its files are not read again.
+        """
         check_choice("weighting", weighting, WEIGHTINGS)
         check_choice("device", device, DEVICES)
         if seed < 0:
@@ -95,7 +99,7 @@ class Study:
                 f"the actions dismiss, monitor and excise. {table.name} is not one."
             )
         specs, own = chosen_strategies(scenario, policies)
-        world, in_force = World.of(scenario), table.over_time()
+        world, in_force = world or World.of(scenario), table.over_time()
         made = {name: make_policy(spec, name, in_force, device) for name, spec in specs.items()}
         scenarios = {name: with_own(scenario, own[name]) for name in made}
         limited = any(each.clinic.limited for each in scenarios.values())
@@ -137,6 +141,10 @@ class Study:
     @property
     def limited(self) -> bool:
         return any(strategy.clinic.limited for strategy in self.strategies.values())
+
+    @property
+    def replications(self) -> int:
+        return replications_for(self.scenario, self.own)
 
     @property
     def networks(self) -> list[str]:
@@ -198,7 +206,14 @@ class Study:
         }
         table_file: list[Path] = list(filter(None, [self.given_rewards.source]))
         inputs = (*scenario_inputs(self.scenario), *table_file, *saved_networks(self.specs))
-        return Run(function, arguments | more, inputs, details)
+        scenario_files = tuple(map(Path, filter(None, [self.scenario.source])))
+        return Run(function, arguments | more, inputs, details, scenario_files=scenario_files)
+
+
+def replications_for(scenario: Scenario, own: Mapping[str, Mapping[str, Any]]) -> int:
+    """How many times the clinic is run. Without queues, its own patients show its noise."""
+    limited = any(with_own(scenario, settings).clinic.limited for settings in own.values())
+    return scenario.cohort.replications if limited else 1
 
 
 def chosen_strategies(

@@ -149,7 +149,8 @@ def _over_tables(
         "tables": {name: rewards_argument(table) for name, table in given.items()} or None,
     }
     files: Sequence[Path] = [table.source for table in given.values() if table.source]
-    run = Run("sweep", arguments, tuple(dict.fromkeys([*usual.inputs, *files])), usual.details)
+    inputs = tuple(dict.fromkeys([*usual.inputs, *files]))
+    run = Run("sweep", arguments, inputs, usual.details, scenario_files=usual.scenario_files)
     remarks = runner.notes()
     if tallier.trained and method in ("one-way", "random"):
         remarks.insert(0, "Only tables in the range that rl was trained on were tried.")

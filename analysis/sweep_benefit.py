@@ -8,13 +8,12 @@ import polars as pl
 from nevisim.analysis.appraisal import Appraisal
 from nevisim.analysis.ledger import Ledger, is_priced
 from nevisim.analysis.money import ranked
-from nevisim.analysis.noise import estimate
 from nevisim.analysis.parameters import drawn
 from nevisim.analysis.parts import Runner
 from nevisim.analysis.study import Study
 
 PRICINGS_PER_PART = 32
-ERRORS = ("incremental_net_benefit_se", "behind_best_se")
+ERRORS = ("incremental_net_benefit_se", "behind_best_se", "behind_best_low")
 
 Changes = dict[str, float]
 
@@ -22,9 +21,9 @@ Changes = dict[str, float]
 class Appraiser:
     """Policies are fitted once, in the base case, and every point meets the same patients."""
 
-    def __init__(self, study: Study, runner: Runner) -> None:
+    def __init__(self, study: Study, runner: Runner, replications: int) -> None:
         self.study, self.runner = study, runner
-        self.ledger = Ledger.of(study, runner.progress)
+        self.ledger = Ledger.of(study, runner.progress, replications)
         self.base = Appraisal(self.ledger, study.scenario.economics.willingness_to_pay)
         names = list(study.specs)
         # Of two, the second against the first. Of more, the best against the runner-up.
@@ -57,9 +56,8 @@ def _appraise(shared: tuple[Study, Ledger, str], part: list[tuple[int, Changes]]
     for at, (number, changes) in enumerate(part):
         scenario, own = drawn(study.scenario, study.own, changes)
         if at == 0 and not all(map(is_priced, changes)):
-            ledger = Ledger.of(
-                replace(study, world=replace(study.world, scenario=scenario), own=own)
-            )
+            changed = replace(study, world=replace(study.world, scenario=scenario), own=own)
+            ledger = Ledger.of(changed, replications=ledger.replications)
         priced = replace(ledger, scenario=scenario, own=own)
         rows = _rows(Appraisal(priced, scenario.economics.willingness_to_pay), comparator)
         frames.append(rows.select(pl.lit(number, pl.Int64).alias("point"), pl.all()))
@@ -72,18 +70,19 @@ def _rows(appraisal: Appraisal, comparator: str) -> pl.DataFrame:
     best = max(benefit, key=lambda name: benefit[name].mean())
     rows = []
     for name, own in each.items():
-        gain, *_, gain_error = estimate(benefit[name] - benefit[comparator])
-        gap, *_, gap_error = estimate(benefit[best] - benefit[name])
+        gain = appraisal.gap(name, comparator, "net_benefit")
+        gap = appraisal.gap(best, name, "net_benefit")
         rows.append(
             {
                 "strategy": name,
                 **{measure: float(values.mean()) for measure, values in own.items()},
                 "comparator": comparator,
-                "incremental_net_benefit": gain,
-                "incremental_net_benefit_se": gain_error,
+                "incremental_net_benefit": gain.value,
+                "incremental_net_benefit_se": gain.error,
                 "best": name == best,
-                "behind_best": gap,
-                "behind_best_se": gap_error,
+                "behind_best": gap.value,
+                "behind_best_se": gap.error,
+                "behind_best_low": gap.low,
             }
         )
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(ERRORS, pl.Float64))

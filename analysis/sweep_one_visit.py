@@ -13,7 +13,8 @@ import polars as pl
 from numba import njit
 
 from nevisim.analysis.class_tallies import class_rates, class_tally
-from nevisim.analysis.comparison import RATES, Statistic
+from nevisim.analysis.comparison import RATES
+from nevisim.analysis.measures import Measure
 from nevisim.analysis.replay_result import Replay
 from nevisim.analysis.sweep_calibrated import Calibrated
 from nevisim.analysis.tallies import tally
@@ -70,7 +71,7 @@ class OneVisit:
             len(cells), table, truth[group], action, lesions, lesions, none, none, flags
         )
         totals = {"patients": np.full(len(cells), self.patients)}
-        rates: Mapping[str, Statistic] = RATES
+        rates: Mapping[str, Measure] = RATES
         if not base.diagnostic:
             totals |= tally(ended, base, other_cancers=bool(np.isin(truth, OTHER_CANCERS).any()))
         row = base.row_of[ended.truth]

@@ -105,7 +105,7 @@ def _replay(shared: tuple[Subject, Actions], table: RewardTable) -> pl.DataFrame
 
 
 def _simulate(study: Study, table: RewardTable) -> pl.DataFrame:
-    comparison = run_study(under_table(study, table)).comparison
+    comparison = run_study(under_table(study, table), defer_replications=True).comparison
     return comparison.summary.with_columns(_standing(comparison, specs_argument(study.specs)))
 
 
@@ -125,17 +125,20 @@ def _changed(actions: Actions, usual: Actions) -> pl.Series:
 
 
 def _standing(comparison: Comparison, specs: dict[str, str]) -> list[pl.Series]:
-    """How far each policy's reward is behind the best, with the paired standard error."""
-    real = np.array([specs[name] != "perfect" for name in comparison.groups])
+    """How far each policy's reward is behind the best, and whether that is beyond chance."""
+    names, totals = list(comparison.groups), comparison.summary["reward"].to_numpy()
+    real = np.array([specs[name] != "perfect" for name in names])
     if real.sum() < 2:
         return []
-    rewards = np.array([g["reward"][g["patients"] > 0] for g in comparison.groups.values()])
-    totals = rewards.sum(axis=1)
     # Sums in another order differ in the last digit, which must not decide a tie.
     best = np.argmax(real & np.isclose(totals, totals[real].max(), rtol=1e-12, atol=0))
-    gaps = rewards[best] - rewards
+    gaps, lows, _ = zip(
+        *(comparison.difference(names[best], n, "reward") for n in names), strict=True
+    )
+    errors = [comparison.standard_error(names[best], name, "reward") for name in names]
     return [
         pl.Series("best", np.arange(len(real)) == best),
-        pl.Series("behind_best", gaps.sum(axis=1)),
-        pl.Series("behind_best_se", gaps.std(axis=1) * gaps.shape[1] ** 0.5),
+        pl.Series("behind_best", gaps),
+        pl.Series("behind_best_se", errors, pl.Float64),
+        pl.Series("behind_best_low", lows, pl.Float64),
     ]

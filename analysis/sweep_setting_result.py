@@ -14,7 +14,6 @@ from nevisim.analysis.simulate_result import settings_view
 from nevisim.analysis.study import Study
 from nevisim.analysis.sweep_points import Axis, Switch, switches_frame
 from nevisim.analysis.wording import number, rewards_view
-from nevisim.cohorts.distributions import Z_95
 from nevisim.cohorts.scenario_files import to_toml
 
 if TYPE_CHECKING:
@@ -27,7 +26,8 @@ MOST_ROWS = 45
 
 def unclear(rows: pl.DataFrame) -> list[int]:
     """The points at which some strategy is within Monte Carlo error of the best."""
-    close = pl.col("behind_best") <= Z_95 * pl.col("behind_best_se").fill_null(float("inf"))
+    exact = pl.when(pl.col("behind_best_se").is_not_null()).then("behind_best")  # no spread
+    close = pl.coalesce("behind_best_low", exact, 0) <= 0
     return rows.filter(~pl.col("best"), close)["point"].unique().to_list()
 
 
@@ -45,6 +45,7 @@ class SettingSweep(Result):
     study: Study
     run: Run
     remarks: list[str]
+    replications: int
     title = "Sweep over settings"
     simulated = True
 
@@ -104,9 +105,10 @@ class SettingSweep(Result):
         )
         sentences.append(f"The highest net benefit, of {points:,} points: {', '.join(tally)}.")
         if close:
+            more = "cohort.replications" if self.replications > 1 else "--patients"
             sentences.append(
                 f"At {close:,} of them the Monte Carlo error is too large to rank the best "
-                "strategies. More --patients would narrow it."
+                f"strategies. More {more} would narrow it."
             )
         return sentences
 
@@ -206,10 +208,10 @@ class SettingSweep(Result):
         ]
 
     def notes(self) -> list[str]:
-        cohort = self.study.scenario.cohort
-        notes = [
-            f"Every point simulates the same {cohort.patients:,} patients, with the same luck."
-        ]
+        patients = f"{self.study.scenario.cohort.patients:,} patients"
+        if self.replications > 1:
+            patients = f"{self.replications} clinics of {patients}"
+        notes = [f"Every point simulates the same {patients}, with the same luck."]
         if self.study.fitted:
             notes.append("Policies keep the fit of the base case: they do not adapt to a change.")
         return [*notes, *self.remarks]

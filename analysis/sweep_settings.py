@@ -23,6 +23,8 @@ from nevisim.policies.specs import PolicySpecs, named
 
 UNCERTAIN = "uncertain"  # stands for every setting that has a distribution
 USUAL_RANGE = (0.75, 1.25)  # times the value of a setting that has none (assumption)
+CAPACITIES = ("clinic.visits_per_day", "clinic.excisions_per_day")
+REPLICATIONS = "cohort.replications"
 MOST_POINTS = 100_000
 POINTS_OF_ONE, POINTS_OF_FEW = 9, 5
 HALVINGS = {True: 24, False: 8}  # by whether the setting is only priced
@@ -87,9 +89,13 @@ def sweep_settings(
         )
         points = labels.to_dicts()
     _check(scenario, own, points)
+    if REPLICATIONS in ranges:
+        raise InputError(f"{REPLICATIONS} only sets the precision, so it cannot be swept.")
 
     study = Study.prepare(scenario, strategies, **options, progress=runner.progress)
-    appraise = Appraiser(study, runner)
+    # Every point meets the same patients, even if only some have queues.
+    queues = study.limited or any(settings[key] in CAPACITIES for key in ranges)
+    appraise = Appraiser(study, runner, scenario.cohort.replications if queues else 1)
     rows = appraise(points, "Settings")
     summary = pl.DataFrame([rows["point"], *labels[rows["point"]], *rows.drop("point")])
     switches = _break_even(appraise, axes, rows, whole) if method == "break-even" else []
@@ -99,9 +105,10 @@ def sweep_settings(
     vary = {axis.key: None if ranges[axis.key] is None else axis.values.tolist() for axis in axes}
     run = study.run("sweep", vary=vary, method=method, samples=samples)
     run.arguments["source"] = run.arguments.pop("scenario")
+    remarks = [*appraise.ledger.notes, *appraise.ledger.noise_notes()]
     return SettingSweep(
         method, axes, summary, appraise.at_base(), appraise.strategy, switches, indices, study, run,
-        [*appraise.ledger.notes, *_overridden(ranges, own), *runner.notes()],
+        [*remarks, *_overridden(ranges, own), *runner.notes()], appraise.ledger.replications,
     )  # fmt: skip
 
 

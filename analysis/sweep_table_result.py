@@ -12,7 +12,6 @@ from nevisim.analysis.result import Result, Run, View
 from nevisim.analysis.simulate_result import Simulation, settings_view
 from nevisim.analysis.sweep_points import switches_frame
 from nevisim.analysis.sweep_tables import BEST, Swept
-from nevisim.cohorts.distributions import Z_95
 from nevisim.policies.rewards import TIME_COLUMNS, RewardTable
 
 if TYPE_CHECKING:
@@ -114,7 +113,7 @@ class TableSweep(Result):
         )
         behind = pl.col("behind_best")
         close = summary.filter(
-            ~pl.col("best"), behind >= 0, behind <= Z_95 * pl.col("behind_best_se")
+            ~pl.col("best"), behind >= 0, pl.col("behind_best_low").fill_null(0) <= 0
         )
         tally = ", ".join(f"{policy} under {count:,}" for policy, count in wins.rows())
         sentences = [f"The highest reward, of {tables:,} tables: {tally}."]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.scenario import DAYS_PER_MONTH
+from nevisim.cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR
 
 CENSORED, EVENT, COMPETING = range(3)
 YEARS_PAST_HORIZON = 20
@@ -48,7 +48,7 @@ def time_to_detection(melanomas: pl.DataFrame, horizon: int) -> pl.DataFrame:
 
 def survival(deaths: Array, horizon: int) -> pl.DataFrame:
     """From entry, which has no lead time. `deaths` counts other and melanoma deaths by month."""
-    years = int(horizon / 365) + YEARS_PAST_HORIZON
+    years = int(horizon / DAYS_PER_YEAR) + YEARS_PAST_HORIZON
     other, melanoma = deaths[:, : 12 * years]
     alive = np.zeros_like(other)
     alive[-1] = deaths[:, 12 * years :].sum()

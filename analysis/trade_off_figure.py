@@ -25,8 +25,8 @@ def trade_off(
         (x, *x_ends), (y, *y_ends) = (comparison.interval(policy, name) for name in labels)
         if x is None or y is None:
             continue
-        if None not in x_ends + y_ends:
-            axes.plot(np.array(x_ends), [y, y], [x, x], np.array(y_ends), c=colour, linewidth=1)
+        across_ends, up_ends = np.array([x_ends, y_ends], float)  # NaN, if withheld, draws nothing
+        axes.plot(across_ends, [y, y], [x, x], up_ends, c=colour, linewidth=1)
         marker = MARKERS[position % len(MARKERS)]
         axes.plot(x, y, marker, color=colour, markeredgecolor="white", ms=9, label=literal(policy))
         furthest = max(furthest, x)

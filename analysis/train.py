@@ -13,9 +13,9 @@ from nevisim.analysis.simulate import run_study
 from nevisim.analysis.simulate_result import Simulation
 from nevisim.analysis.study import Study, scenario_with
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.output_files import saving
 from nevisim.cohorts.population import Population
 from nevisim.cohorts.scenario_files import ScenarioSource
-from nevisim.cohorts.whole_file import replacing
 from nevisim.policies.reward_files import RewardsSource
 from nevisim.policies.rl import RlPolicy
 from nevisim.policies.rl_learning import Schedule
@@ -70,7 +70,8 @@ def train(
     if out is None:
         policy = fit()
     else:
-        with replacing(Path(out)) as staged:  # fails before the long work, if it is to fail
+        # This fails before the long work, if it is to fail.
+        with saving(Path(out), study.run("train").files_read) as staged:
             policy = fit()
             policy.save(staged)
     arguments = study.run("train", rounds=rounds, discount=discount).arguments

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from math import ceil, hypot
 
 import polars as pl
-from scipy.special import stdtrit
 
 from nevisim.analysis.appraisal import Appraisal
+from nevisim.analysis.ledger import too_few_melanomas
 from nevisim.analysis.money import Units, style_for
-from nevisim.analysis.noise import estimate
+from nevisim.analysis.noise import MonteCarloEstimate, estimate
 from nevisim.analysis.parameters import Parameter
 from nevisim.analysis.probabilistic import Sampled
 from nevisim.analysis.result import View
 from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.distributions import Z_95
 from nevisim.cohorts.scenario_files import DEFAULT
 from nevisim.cohorts.settings import ASSUMPTION
 from nevisim.cohorts.uncertain_settings import SOURCES
@@ -23,8 +22,8 @@ LEAD_COLUMNS = {
     "comparator": str,
     "net_benefit_lead": float,
     "monte_carlo_error": float,
+    "lead_low": float,  # the lower end of its 95% interval
 }
-FEWEST_AFFECTED = 100  # with fewer melanomas expected, a standard error is itself mostly noise
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,20 @@ class Uncertainty:
     base: Appraisal
     more_notes: list[str]
 
+    @property
+    def too_small(self) -> str | None:
+        """Why the draws cannot measure their Monte Carlo error, and what would help."""
+        if self.sampled.noise is None:
+            return self.base.ledger.too_small
+        if too_few_melanomas(self.base.ledger.scenario, self.sampled.patients * self.plan.draws):
+            return "these patients have too few melanomas. Use more draws."
+        return None
+
+    @property
+    def units(self) -> str:
+        """What there should be more of, to shrink the error."""
+        return f"{self.base.ledger.units} and draws" if self.sampled.noise is None else "draws"
+
     def leads(self, best: str, others: list[str]) -> pl.DataFrame:
         """How far the best strategy leads each other, and what that varies with."""
         sampled, wtp, rows = self.sampled, self.base.wtp, []
@@ -52,22 +65,26 @@ class Uncertainty:
             for draws in (sampled.noisy, sampled.draws)
         )
         for other in others:
-            lead, _, _, error = estimate(noisy[best] - noisy[other])
-            noise = sampled.noise_variance(best, other, wtp) ** 0.5
+            lead = estimate(noisy[best] - noisy[other])
+            noise: float | None = sampled.noise_variance(best, other, wtp) ** 0.5
             if sampled.noise is None:  # one cohort's noise is in every draw, and does not cancel
-                noise = estimate(self.base.gaps(best, other)["net_benefit"])[3] or 0
-                error = hypot(error or 0, noise)
-            rows.append((best, other, lead, error, (clean[best] - clean[other]).std(ddof=1), noise))
+                cohort = self.base.gap(best, other, "net_benefit")
+                lead, noise = _with_noise_of(lead, cohort), cohort.error
+            if self.too_small:
+                lead = MonteCarloEstimate(lead.value)
+            spread = (clean[best] - clean[other]).std(ddof=1)
+            rows.append((best, other, lead.value, lead.error, lead.low, spread, noise))
         columns = LEAD_COLUMNS | {"parameter_sd": float, "noise_sd": float}
         return pl.DataFrame(rows, columns, orient="row")
 
     def notes(self) -> list[str]:
         plan, sampled = self.plan, self.sampled
-        how = f"Every draw prices the same {sampled.patients:,} patients."
+        how = f"Every draw prices the same {self.base.ledger.patients:,} patients."
         if sampled.noise is not None:
+            twice = " in each of two runs of the clinic" * self.base.ledger.limited
             how = (
-                f"Each draw follows {sampled.patients:,} new patients, with the policies as fitted "
-                "for the base case. Their noise is taken out of the draws' spread."
+                f"Each draw follows {sampled.patients:,} new patients{twice}, with the policies "
+                "as fitted for the base case. Their noise is taken out of the draws' spread."
             )
         notes = [f"{len(plan.parameters)} settings are drawn, independently. {how}"]
         if plan.held:
@@ -93,31 +110,33 @@ class Uncertainty:
         return View("Uncertain settings", pl.DataFrame(rows, columns, orient="row"), detail=True)
 
 
+def _with_noise_of(lead: MonteCarloEstimate, cohort: MonteCarloEstimate) -> MonteCarloEstimate:
+    """Independent errors add in quadrature, and so do the margins below their values."""
+    below = hypot(*(0 if each.low is None else each.value - each.low for each in (lead, cohort)))
+    error = hypot(lead.error or 0, cohort.error or 0)
+    return MonteCarloEstimate(lead.value, lead.value - below if below else None, None, error)
+
+
 def base_leads(base: Appraisal, best: str, others: list[str]) -> pl.DataFrame:
-    gaps = {other: estimate(base.gaps(best, other)["net_benefit"]) for other in others}
-    rows = [(best, other, gap[0], gap[3]) for other, gap in gaps.items()]
+    gaps = {other: base.gap(best, other, "net_benefit") for other in others}
+    rows = [(best, other, gap.value, gap.error, gap.low) for other, gap in gaps.items()]
     return pl.DataFrame(rows, LEAD_COLUMNS, orient="row")
 
 
-def ranking_sentence(
-    leads: pl.DataFrame, units: Units, melanomas: float, more: str, draws: float
-) -> str:
+def ranking_sentence(leads: pl.DataFrame, units: Units, too_small: str | None, more: str) -> str:
     """Whether the Monte Carlo error is small enough to trust the winner. `more` would shrink it."""
-    if leads["monte_carlo_error"][0] == 0 == leads["net_benefit_lead"][0]:
+    if leads["net_benefit_lead"][0] == 0 and not leads["monte_carlo_error"][0]:
         return "They give the same net benefit in every patient."
     too_large = "The Monte Carlo error is too large to rank"
-    if 0 < melanomas < FEWEST_AFFECTED or leads["monte_carlo_error"].has_nulls():
-        return (
-            f"{too_large} the strategies: these patients have too few melanomas. Use more {more}."
-        )
-    margin = float(stdtrit(draws - 1, 0.975)) * pl.col("monte_carlo_error")
-    unclear = leads.filter(pl.col("net_benefit_lead") < margin)
-    best, other, lead, error = (unclear if len(unclear) else leads).row(0)[:4]
+    if too_small or leads["monte_carlo_error"].has_nulls():
+        return f"{too_large} the strategies: {too_small or f'use more {more}.'}"
+    unclear = leads.filter(pl.col("lead_low") < 0)
+    best, other, lead, error, low = (unclear if len(unclear) else leads).row(0)[:5]
     gap = (
         f"{units.money(lead)} a patient, with a Monte Carlo standard error of {units.money(error)}"
     )
     if unclear.is_empty():
         return f"{best} leads {other} by {gap}: small enough to rank them."
-    times = (2 * Z_95 * error / lead) ** 2 if lead > 0 else float("inf")
+    times = (2 * (lead - low) / lead) ** 2 if lead > 0 else float("inf")
     advice = f" Try {max(ceil(times), 2)} times as many {more}." if times < 1000 else ""
     return f"{too_large} {best} against {other}: it leads by {gap}.{advice}"

@@ -6,6 +6,7 @@ import polars as pl
 from nevisim.analysis.study import Study
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.scenario import DAYS_PER_YEAR
+from nevisim.cohorts.survival import T1_MM
 from nevisim.policies.actions import Action
 from nevisim.policies.observation import Observation
 from nevisim.simulator.following import Group
@@ -52,7 +53,7 @@ def as_published(study: Study, replicates: int = 1, *, pooled: bool = False) -> 
         later=later.len(),
         in_situ_share=(later == 0).mean(),
         median_thickness_mm=later.filter(later > 0).median(),
-        over_1_mm_share=(later > 1).mean(),
+        over_1_mm_share=(later > T1_MM).mean(),
     )
     totals = patients.group_by("replicate").agg(pl.all().sum(), patients=pl.len())
     return (

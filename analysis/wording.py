@@ -12,7 +12,7 @@ from nevisim.policies.rewards import RewardTable
 Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure
 Q_NETWORKS = ("dqn", "rl")
 SIMPLE_RULES = ("naive", "threshold", "expected-reward", "change")
-INTERVALS = "In brackets: 95% intervals, from a bootstrap over patients."
+INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
 
 
 def number(value: float | None, style: str = ",.0f") -> str:
@@ -97,6 +97,9 @@ def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list
 
 def _against(comparison: Comparison, best: str, second: str) -> str:
     gap = comparison.difference(best, second, "reward")
-    clear = gap[1] is not None and gap[1] > 0
-    verdict = "" if clear else ", so these patients do not tell the two apart"
+    verdict = ""
+    if gap[1] is None and gap[0]:
+        verdict = ", but the cases are too few to say whether that is chance"
+    elif gap[1] is None or gap[1] <= 0:
+        verdict = ", so these patients do not tell the two apart"
     return f"Its reward is {with_interval(gap)} above that of {second}{verdict}."

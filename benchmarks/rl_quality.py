@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import nevisim as ns
+from nevisim.analysis.comparison import MOST_GROUPS
 from nevisim.analysis.study import Study
 from nevisim.cohorts.population import World
 from nevisim.policies.rl_learning import Schedule
@@ -44,13 +45,14 @@ def fitted(spec, table):
 def outcomes(policies, table=DEFAULT):
     """Each measure of each policy: its value, and then its value in each resample of patients."""
     result = ns.simulate(policies=policies, rewards=table, patients=PATIENTS, seed=REPORT_SEED)
-    resampled = result.comparison.resampled_measures
-    return {
-        row["policy"]: {
-            k: np.append(row[k], v).astype(float) for k, v in resampled[row["policy"]].items()
-        }
-        for row in result.summary.to_dicts()
-    }
+    comparison, used = result.comparison, min(PATIENTS, MOST_GROUPS)
+    resamples = np.random.default_rng(REPORT_SEED).multinomial(used, np.ones(used) / used, 2000)
+    weights, found = np.vstack([np.ones(used), resamples]), {}
+    for policy, groups in comparison.groups.items():
+        totals = {name: weights @ sums[:used] for name, sums in groups.items()}
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found[policy] = totals | {k: of(totals) for k, of in comparison.statistics.items()}
+    return found
 
 
 def worded(values, style):

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.optimize import brentq
 
 import nevisim as ns
-from nevisim.analysis.noise import estimate
 from nevisim.analysis.wording import with_interval
 from nevisim.cohorts.prices import Economics, inflated
 
@@ -59,8 +58,7 @@ for row in ten_years.summary.iter_rows(named=True):
     print(f"{arms[row['policy']]}: {visits:.1f} visits and {excisions:.2f} excisions a year")
 for name, result in (("10 years", ten_years), ("lifetime", lifetime)):
     for other in ("standard", "no checks"):
-        gaps = result.base.gaps("specialised", other)
-        cost, qalys = (estimate(gaps[measure])[:3] for measure in ("cost", "effect"))
+        cost, qalys = (result.base.gap("specialised", other, m)[:3] for m in ("cost", "effect"))
         print(f"Specialised less {other}, {name}: cost {with_interval(cost, '+,.0f')},", end=" ")
         print(f"QALYs {with_interval(qalys, '+.3f')}")
 print(ten_years.breakdown.pivot("strategy", index="item", values="cost"))

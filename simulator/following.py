@@ -109,12 +109,17 @@ def over_groups(
     strategies: list[Strategy],
     threads: int | None = None,
 ) -> Iterator[T]:
-    """`work` on successive groups of these patients. Results do not depend on the grouping."""
+    """`work` on successive groups of these patients.
+
+    Without queues, results do not depend on the grouping. With them, each group is a clinic of
+    its own, of the size of the scenario's cohort.
+    """
     limited = any(strategy.clinic.limited for strategy in strategies)
     safe = all(strategy.policy.thread_safe for strategy in strategies)
     threads = (threads or min(cores(), MOST_THREADS)) if safe and not limited else 1
     worth_a_thread = int(len(numbers) * lesions_each(world.scenario) / LESIONS_PER_THREAD)
-    needed = -(-len(numbers) // group_size(world.scenario, len(numbers), limited))
+    size = group_size(world.scenario, world.scenario.cohort.patients, limited)
+    needed = -(-len(numbers) // size)
     groups = np.array_split(numbers, max(needed, min(threads, worth_a_thread), 1))
 
     def generate_and_work(number: Array) -> T:

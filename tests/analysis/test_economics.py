@@ -47,7 +47,7 @@ def test_expected_outcomes_are_those_of_patients_who_really_die():
     deadly = CERTAIN | {"cohort.patients": 20_000, "cohort.mean_lesions": 2, "melanoma.rate": 0.3}
     deadly |= {f"survival.{stage}": 0.3 for stage in ("ia", "ib", "iia", "iib", "iic", "iii")}
     deadly |= {"survival.iv": 0.1, "economics.visit_cost": 1, "economics.recall_cost": 1}
-    deadly |= {"economics.time_horizon_years": 3650 / 365.25}
+    deadly |= {"economics.time_horizon_years": 10}
     priced, lived = economics(deadly), ns.simulate(None, RULES, settings=deadly).summary
     deaths = lived["melanoma_deaths_before_horizon"].to_numpy()
     assert deaths.min() > 1000
@@ -59,7 +59,7 @@ def test_expected_outcomes_are_those_of_patients_who_really_die():
 
 
 def test_the_breakdown_and_the_budget_add_up():
-    result = economics({"economics.time_horizon_years": 3650 / 365.25})
+    result = economics({"economics.time_horizon_years": 10})
     items = result.breakdown.drop("item").group_by("strategy", maintain_order=True).sum()
     years = result.budget.group_by("strategy", maintain_order=True).sum()
     assert items["cost"].to_list() == approx(result.cea["cost"].to_list())
@@ -93,6 +93,15 @@ def test_a_strategy_may_have_its_own_costs_and_only_the_ai_pays_the_fee():
     assert spent["visits"][1] == approx(5 * spent["visits"][0])
     assert spent["ai"].to_list() == approx([spent["ai"][1] * 30 / 7, spent["ai"][1], 0])
     assert spent["ai"][1] > 0
+
+
+def test_a_horizon_of_five_years_prices_five_yearly_visits():
+    faithful = {"clinic.drop_out": 0, "clinic.routine_attendance": 1, "melanoma.rate": 0}
+    young = {"cohort.mean_age": 18, "cohort.age_sd": 0, "economics.visit_cost": 1}
+    result = economics(faithful | young | {"economics.time_horizon_years": 5})
+    visits = result.breakdown.filter(strategy="ai", item="visits")["cost_undiscounted"][0]
+    assert visits == approx(5, abs=0.03)  # a few die
+    assert result.budget.filter(pl.col("visits") > 0)["year"].to_list() == [1, 2, 3, 4, 5]
 
 
 def test_the_monte_carlo_error_is_the_spread_between_seeds():
@@ -133,7 +142,7 @@ def test_a_stored_run_is_priced_as_a_new_one_would_be(stored, tmp_path, request)
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ({"format_version": 2}, "has format 2"),
+        ({"format_version": 2}, "up to 1, not 2"),
         ({"scenario": {"cohort": {"patients": 5}}}, "do not belong"),
         ({"policies": None}, "cannot be read"),
     ],

@@ -20,7 +20,8 @@ from nevisim.simulator import following, training_patients
 
 RULE = "change:excise=0.5,monitor=0.08"
 SMALL = {"cohort.mean_lesions": 12, "melanoma.rate": 0.1}
-DEADLY = SMALL | {"melanoma.fast_share": 1, "melanoma.fast_growth": 1}
+ONE_CLINIC = {"cohort.replications": 1}
+DEADLY = SMALL | ONE_CLINIC | {"melanoma.fast_share": 1, "melanoma.fast_growth": 1}
 DEADLY |= {f"survival.{stage}": 0.01 for stage in ("iib", "iic", "iii", "iv")}
 FAITHFUL = {"clinic.drop_out": 0, "clinic.routine_attendance": 1, "clinic.recall_attendance": 1}
 UNNOTICED = {"melanoma.self_detection_in_situ": 0, "melanoma.self_detection_per_mm": 0}
@@ -143,7 +144,7 @@ def test_the_summary_from_the_melanomas_by_hand(immortal):
     result = ns.simulate(policies=RULE, patients=2000, settings=SMALL | immortal | cured)
     row, melanomas = result.summary.row(0, named=True), result.melanomas
     days = melanomas["removed_day"].fill_null(3650).clip(upper_bound=3650) - melanomas["onset_day"]
-    months = days.clip(0) / (365.25 / 12)
+    months = days.clip(0) / (365 / 12)
     assert row["melanomas_averted"] > 0 and row["months_undetected"] == pytest.approx(months.mean())
     tallies = (
         -row["benign_excised"]
@@ -164,7 +165,7 @@ def test_ample_capacity_changes_nothing_and_scarce_capacity_binds():
         "ample": f"{RULE}@visits_per_day=1000,excisions_per_day=1000",
         "scarce": {"policy": RULE, "visits_per_day": 1},
     }
-    result = ns.simulate(policies=strategies, patients=800, settings=SMALL)
+    result = ns.simulate(policies=strategies, patients=800, settings=SMALL | ONE_CLINIC)
     free, ample, scarce = result.summary.drop("policy").iter_slices(1)
     assert_frame_equal(free, ample)
     assert free["mean_excision_wait_days"][0] == 14
