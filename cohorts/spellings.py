@@ -8,6 +8,8 @@ import polars as pl
 _GROUPS = r"[1-9]\d{0,2}(?:MARK\d{3})+|[1-9]\d?(?:MARK\d\d)+MARK\d{3}"  # western, or Indian
 _TIME = r"[T\s,]\s*\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp][Mm])?\s*(Z|UTC|GMT)?\s*([+-][\d:]+)?$"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+CURRENCY_SIGN = r"\b[A-Z]{1,3}\$|\$(?:AUD?|A|CAD?|C|USD?|NZD?)|\p{Sc}"  # A$, US$ and $NZ too
+_CURRENCY_CODE = r"USD|EUR|GBP|CHF|AUD|CAD|NZD|SEK|NOK|DKK|PLN|CZK|JPY|CNY|BRL|ZAR|kr\.?|zł"
 _EXCEL_DAY_ZERO = date(1899, 12, 30)
 DATE_ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
 _UNMISTAKABLE = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
@@ -16,7 +18,7 @@ _UNMISTAKABLE = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b
 def plain_numbers(text: pl.Series) -> pl.Series:
     """Without currency signs or spaces between thousands, and with an ordinary minus sign."""
     return (
-        text.str.replace_all(r"\p{Sc}|\b(USD|EUR|GBP|CHF|AUD|CAD)\b", "")
+        text.str.replace_all(f"{CURRENCY_SIGN}|{_CURRENCY_CODE}", "")
         .str.replace_all(r"(\d)[\s'\u2019](\d{3})\b", "$1$2")
         .str.replace_all(r"(\d)[\s'\u2019](\d{3})\b", "$1$2")  # matches cannot overlap
         .str.replace_all(r"[\u2212\u2013]", "-")

@@ -8,24 +8,26 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Literal
 
 import polars as pl
 
 from nevisim.cohorts.errors import InputError, suggestion
 from nevisim.cohorts.file_options import options_in_force
+from nevisim.cohorts.input_files import open_input
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelSheet
+    from fastexcel import ExcelReader, ExcelSheet
 
 MAX_ROWS = 50_000_000
 MAX_TEXT_BYTES = 8 * 2**30
 SAMPLE_ROWS = 100
 SEPARATORS = "\t;|,"  # the comma is last, as it is also a decimal mark
+_ALIGNED_NUMBERS = re.compile(r"[-+\d.][-+\d.eE]*( +([-+\d.][-+\d.eE]*|NA))+")
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,15 @@ class Grid:
     header: list[str]
     cells: pl.DataFrame
     first_row: int  # the number that a spreadsheet would show beside the first row of cells
-    titles: str = ""  # whatever stands above the header
+    above: Sequence[Sequence[str | None]] = ()  # the rows above the header
     separator: str = ","
+    # By position, for a workbook's columns of text: the cells that it holds as numbers.
+    stored_numbers: dict[int, pl.Series] = field(default_factory=dict)
 
 
 def read_grid(path: Path) -> Grid:
     try:
-        with path.open("rb") as file:
+        with open_input(path) as file:
             start = file.peek(8)
             if start.startswith(b"PAR1"):
                 scan = pl.scan_parquet(file)
@@ -81,10 +85,6 @@ def _header_row(rows: Sequence[Sequence[str | None]]) -> int | None:
     )
 
 
-def _titles(rows: Sequence[Sequence[str | None]]) -> str:
-    return " ".join(cell for row in rows for cell in row if cell)
-
-
 def _workbook(path: Path, content: bytes) -> Grid:
     import fastexcel
 
@@ -97,18 +97,37 @@ def _workbook(path: Path, content: bytes) -> Grid:
         name = _choose_sheet(path, sheets)
         top = sheets[name].to_polars().head(SAMPLE_ROWS).rows()
         row = _header_row(top) or 0
-        # Read again below the header, so that numbers keep their type and every digit.
-        cells = book.load_sheet(name, header_row=None, skip_rows=row + 1, schema_sample_rows=None)
-        return Grid(
-            [cell or "" for cell in top[row]], cells.to_polars(), row + 2, _titles(top[:row])
-        )
+        cells, numbers = _sheet_cells(book, name, row + 1)
+        return Grid([cell or "" for cell in top[row]], cells, row + 2, top[:row], ",", numbers)
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot read {path} as a workbook: {cause}.") from error
 
 
+def _sheet_cells(
+    book: "ExcelReader", sheet: str, skipped: int
+) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
+    """The cells below the header, and the numbers that stand among text, with every digit.
+
+    One cell of text makes its whole column text, with numbers rounded to nine decimal places.
+    """
+
+    def read_as(kind: Literal["float", "datetime"] | None) -> pl.DataFrame:
+        return book.load_sheet(
+            sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None, dtypes=kind
+        ).to_polars()
+
+    cells = read_as(None)
+    texts = [at for at, kind in enumerate(cells.dtypes) if kind == pl.String]
+    if not texts:
+        return cells, {}
+    # Text that spells a number is read as a float too, but only a true number as a moment as well.
+    floats, moments = read_as("float"), read_as("datetime")
+    return cells, {at: floats[:, at].set(moments[:, at].is_null(), None) for at in texts}
+
+
 def _choose_sheet(path: Path, sheets: dict[str, "ExcelSheet"]) -> str:
-    wanted = options_in_force().get("sheet")
+    wanted: str | None = options_in_force().get("sheet")
     visible = [
         name for name, sheet in sheets.items() if sheet.height and sheet.visible == "visible"
     ]
@@ -127,20 +146,23 @@ def _choose_sheet(path: Path, sheets: dict[str, "ExcelSheet"]) -> str:
 
 def _as_utf8(path: Path, stream: IO[bytes]) -> bytes:
     content, rows = io.BytesIO(), -SAMPLE_ROWS
-    with io.TextIOWrapper(stream, options_in_force().get("encoding", "utf-8")) as text:
-        while piece := text.read(2**24):
-            if "\0" in piece:
-                raise UnicodeError
-            content.write((piece if content.tell() else piece.lstrip("\ufeff")).encode())
-            check_rows(str(path), rows := rows + piece.count("\n"))
-            if content.tell() > MAX_TEXT_BYTES:
-                limit = MAX_TEXT_BYTES // 2**30
-                raise InputError(f"{path} holds over {limit} GB of text. Save it as Parquet.")
+    text = io.TextIOWrapper(stream, options_in_force().get("encoding", "utf-8"))
+    while piece := text.read(2**24):
+        if "\0" in piece:
+            raise UnicodeError
+        content.write((piece if content.tell() else piece.lstrip("\ufeff")).encode())
+        check_rows(str(path), rows := rows + piece.count("\n"))
+        if content.tell() > MAX_TEXT_BYTES:
+            limit = MAX_TEXT_BYTES // 2**30
+            raise InputError(f"{path} holds over {limit} GB of text. Save it as Parquet.")
+    text.detach()  # or it would close the file, which its owner has yet to check
     return content.getvalue()
 
 
 def _delimited(path: Path, content: bytes) -> Grid:
     lines = [line.decode() for line in islice(io.BytesIO(content), SAMPLE_ROWS)]
+    if (row := _aligned_header(lines)) is not None:
+        return _aligned(path, content, lines, row)
     try:
         separator = _separator(lines)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -164,7 +186,33 @@ def _delimited(path: Path, content: bytes) -> Grid:
     if cells is None:
         content = _squared(path, content, separator, row, len(header))
         cells = pl.read_csv(content, has_header=False, schema=schema)
-    return Grid(header, cells.slice(1), row + 2, _titles(top[:row]), separator)
+    return Grid(header, cells.slice(1), row + 2, top[:row], separator)
+
+
+def _aligned_header(lines: list[str]) -> int | None:
+    """The header's line, if most lines are numbers with only spaces between them."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    numeric = [number for number in filled if _ALIGNED_NUMBERS.fullmatch(lines[number].strip())]
+    above = [number for number in filled if numeric and number < numeric[0]]
+    if 2 * len(numeric) < len(filled) or not above:
+        return None
+    # A single column of numbers such as 1 234.5 has spaces too, but not in as many words above.
+    return above[-1] if len(lines[above[-1]].split()) == len(lines[numeric[0]].split()) else None
+
+
+def _aligned(path: Path, content: bytes, lines: list[str], header_row: int) -> Grid:
+    header = lines[header_row].split()
+    rows = pl.Series(content.decode().split("\n")[header_row + 1 :]).str.extract_all(r"\S+")
+    widths = rows.list.len()
+    if len(uneven := (~widths.is_in([0, len(header)])).arg_true()):
+        raise InputError(
+            f"{path}, row {header_row + 2 + uneven[0]}: there are {widths[uneven[0]]} cells, but "
+            f"the header has {len(header)}. Between spaces, an empty cell must be written as NA."
+        )
+    cells = {str(at): rows.list.get(at, null_on_oob=True) for at in range(len(header))}
+    return Grid(
+        header, pl.DataFrame(cells), header_row + 2, [[line] for line in lines[:header_row]]
+    )
 
 
 def _separator(lines: list[str]) -> str:

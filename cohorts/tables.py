@@ -1,10 +1,11 @@
 """The one reader of tabular input."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import polars as pl
 
@@ -25,8 +26,12 @@ MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 _BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
 
 
+def stripped(typed: str) -> str:
+    return typed.strip(_BLANKS)
+
+
 def column_name(typed: str) -> str:
-    return re.sub(r"[\s.\-]+", "_", typed.strip(_BLANKS).lower())
+    return re.sub(r"[\s.\-]+", "_", stripped(typed).lower())
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,17 @@ class Table:
     separator: str = ","
     repeated: frozenset[str] = frozenset()  # names that head several columns
     options: dict[str, str] = field(default_factory=options_in_force)
+    # For a workbook's columns of text, the cells that it holds as numbers, indexed by line.
+    stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
         """Names in lower case, with underscores for spaces, dots and hyphens."""
         return self.frame.columns
+
+    def where(self, kept: pl.Series) -> Self:
+        """The table with only the rows that are marked, which keep their numbers."""
+        return replace(self, frame=self.frame.filter(kept), lines=self.lines.filter(kept))
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.name}, row {self.lines[row]}: {cause}")
@@ -78,12 +89,15 @@ class Table:
             self.refuse(column, ~values.is_finite(), "which is not a number")
             return values
         text = self.text(column, optional=optional)
+        stored = self.stored_numbers[column][self.lines] if column in self.stored_numbers else None
+        if stored is not None:  # these have no spelling to interpret
+            text = text.set(stored.is_not_null(), None)
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count() or self._usual_decimal != "point":
             values = self._spelled_numbers(column, text)
         wrong = text.is_not_null() & ~values.is_finite().fill_null(False)
         self.refuse(column, wrong, "which is not a number")
-        return values
+        return values if stored is None else values.fill_null(stored)
 
     def has_numbers(self, column: str) -> bool:
         """Whether any of the first cells is a number, however spelled."""
@@ -103,6 +117,7 @@ class Table:
             if not (days := as_dates(typed)):
                 self.refuse(column, text == typed, "which is not a date such as 2024-01-31")
             meanings[typed] = days
+        self._refuse_swapped_dates(column, text, meanings)
         orders = [self.options["date_order"]] if "date_order" in self.options else [*DATE_ORDERS]
         for typed, days in meanings.items():
             if len(orders) > 1 and len(days) > 1 and re.fullmatch(r"\d\d?([/.]\d\d?){2}", typed):
@@ -134,6 +149,29 @@ class Table:
         if unknown := [word for word, value in typed.items() if value is None]:
             self.refuse(column, text.is_in(unknown), f"which is not {meaning}")
         return text.replace_strict({**codes, **typed}, default=None)
+
+    def _refuse_swapped_dates(
+        self, column: str, text: pl.Series, meanings: dict[str, dict[str, date]]
+    ) -> None:
+        """A spreadsheet that expects the other order converts 02/01/2023, but not 13/04/2023."""
+        left = [typed for typed, days in meanings.items() if ("dmy" in days) != ("mdy" in days)]
+        real = {
+            typed: days["ymd"]
+            for typed, days in meanings.items()
+            if len(days) == len(DATE_ORDERS) and len(set(days.values())) == 1
+        }
+        doubtful = [typed for typed, day in real.items() if day.month != day.day <= 12]
+        # In a text file, 2023-02-25 shows that such dates were typed so, and not converted.
+        by_hand = column not in self.stored_numbers and any(day.day > 12 for day in real.values())
+        if left and doubtful and not by_hand:
+            line = self.lines.filter(text == doubtful[0])[0]
+            self.refuse(
+                column,
+                text == left[0],
+                f"which is text, but row {line} holds a real date, {real[doubtful[0]]:%d %B %Y}. "
+                "A spreadsheet leaves this mix when it has swapped day and month wherever it "
+                "could. Check the dates against their source, and write them all as 2024-01-31",
+            )
 
     def _cells(self, column: str) -> pl.Series:
         if column in self.repeated:
@@ -182,27 +220,54 @@ def _marks_in(plain: pl.Series) -> set[str]:
 
 def read_table(source: TableSource, *, name: str | None = None) -> Table:
     """Read CSV or TSV (gzipped or not), a workbook, Parquet or a data frame, which gets `name`."""
+    return as_table(*named_grid(source, name))
+
+
+def named_grid(source: TableSource, name: str | None = None) -> tuple[str, Grid]:
+    """The first half of `read_table`, for a reader that needs the header just as it was written."""
     if isinstance(source, str | Path):
-        name, grid = str(source), read_grid(Path(source))
-    else:
-        name = name or "the data frame"
-        grid = _frame_grid(source, name)
+        return str(source), read_grid(Path(source))
+    name = name or "the data frame"
+    return name, _frame_grid(source, name)
+
+
+def is_unnamed(typed: str) -> bool:
+    """Whether this heads the row numbers of R or pandas, or nothing."""
+    return bool(re.fullmatch(r"|unnamed:_\d+|_\d+|__index_level_\d+__", column_name(typed)))
+
+
+def as_table(name: str, grid: Grid, keys: Sequence[str | None] | None = None) -> Table:
+    """`keys` gives each column a name other than its usual one, or None to leave it out."""
+    if keys is None:
+        keys = [None if is_unnamed(typed) else column_name(typed) for typed in grid.header]
     columns: dict[str, pl.Series] = {}
-    spelling, repeated = {}, set()
-    for typed, cells in zip(grid.header, grid.cells, strict=False):
-        column = column_name(typed)
-        if re.fullmatch(r"|unnamed:_\d+|_\d+|__index_level_\d+__", column):
-            continue  # the row numbers of R or pandas
+    spelling, repeated, stored = {}, set(), {}
+    for at, (column, typed, cells) in enumerate(zip(keys, grid.header, grid.cells, strict=False)):
+        if column is None:
+            continue
+        if at in grid.stored_numbers:
+            numbers = grid.stored_numbers[at]
+            stored[column] = pl.concat([numbers.clear(grid.first_row), numbers])
         if column in columns and not cells.equals(columns[column]):
             repeated.add(column)
-        columns[column], spelling[column] = cells, typed.strip(_BLANKS)
+        columns[column], spelling[column] = cells, stripped(typed)
     frame = pl.DataFrame(columns)
     lines = pl.int_range(grid.first_row, grid.first_row + len(frame), dtype=pl.UInt32, eager=True)
     if frame.width and (blank := _blank_rows(frame)).any():
         frame, lines = frame.filter(~blank), lines.filter(~blank)
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data.")
-    return Table(name, frame, lines, spelling, grid.titles, grid.separator, frozenset(repeated))
+    titles = " ".join(cell for row in grid.above for cell in row if cell)
+    return Table(
+        name,
+        frame,
+        lines,
+        spelling,
+        titles,
+        grid.separator,
+        frozenset(repeated),
+        stored_numbers=stored,
+    )
 
 
 def _blank_rows(frame: pl.DataFrame) -> pl.Series:

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import hashlib
 import io
 from datetime import date, datetime
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from nevisim import InputError, file_options
 from nevisim.cohorts import table_files
+from nevisim.cohorts.input_files import hash_as_read
 from nevisim.cohorts.tables import read_table
 
 PLAIN = "patient_id,score,date\n007,0.25,2020-01-31\nZoë,0.5,2021-02-03\n"
@@ -220,3 +222,72 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
         assert all(table.numbers(name).is_finite().all() for name in table.columns)
     except InputError as error:
         assert str(path) in str(error)
+
+
+def workbook_column(tmp_path, cells):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "Export")
+        sheet.write_column(1, 0, ["id", *["a"] * len(cells)])
+        sheet.write_column(1, 1, ["x", *cells])
+    return read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(("text", "value"), [("0.5", 0.5), ("0,5", 0.5), ("NA", None)])
+def test_one_text_cell_changes_no_other_number(tmp_path, text, value):
+    numbers = [1.23456789e-12, 0.1234567890123, 1 - 1e-12, 1.234, -2.5e-11, -1234.567, 1e15]
+    table = workbook_column(tmp_path, [text, *numbers])
+    assert table.numbers("x", optional=True).to_list() == [value, *numbers]
+    assert table.where(table.lines > 3).numbers("x").to_list() == numbers
+
+
+def test_the_decimal_mark_is_only_that_of_a_workbooks_text(tmp_path):
+    with file_options(decimal="comma"):
+        table = workbook_column(tmp_path, [1.234, "1.234", 0.25])
+    assert table.numbers("x").to_list() == [1.234, 1234, 0.25]
+
+
+@pytest.mark.parametrize("order", [None, "dmy"])
+@pytest.mark.parametrize("text", ["13/04/2023", "04/13/2023", "13.4.23"])
+def test_dates_that_a_spreadsheet_swapped_are_refused(tmp_path, read, text, order):
+    with file_options(date_order=order):
+        tables = [
+            workbook_column(tmp_path, [date(2023, 10, 1), text, date(2023, 5, 20)]),
+            workbook_column(tmp_path, [45200, text]),
+            column(read, ["2023-10-01 00:00:00", text]),
+        ]
+    for table in tables:
+        with pytest.raises(InputError, match=r"is text, but row \d holds a real date, 01 October"):
+            table.dates("x")
+
+
+def test_mixed_dates_that_cannot_have_been_swapped(tmp_path, read):
+    days = [date(2023, 10, 1), date(2023, 4, 13), date(2023, 5, 20)]
+    retyped = workbook_column(tmp_path, [days[0], "2023-04-13", days[2]])
+    by_hand = column(read, ["2023-10-01", "13/04/2023", "2023-05-20"])
+    assert retyped.dates("x").to_list() == by_hand.dates("x").to_list() == days
+    assert workbook_column(tmp_path, ["13/04/2023", days[2]]).dates("x").to_list() == days[1:]
+
+
+@pytest.mark.parametrize(
+    "cell", ["A$1,502.90", "US$ 1,502.90", "$NZ1502.9", "1 502,90 kr", "EUR1502.9"]
+)
+def test_currencies(read, cell):
+    assert column(read, [cell]).numbers("x").to_list() == [1502.9]
+
+
+def test_numbers_aligned_with_spaces(read):
+    text = "A title, with commas\n\n  a    b\n  1  0.5\n\n 10   NA\n 11 -1e3\n"
+    table = read(text)
+    assert table.numbers("b", optional=True).to_list() == [0.5, None, -1000]
+    assert table.lines.to_list() == [4, 6, 7]
+    with pytest.raises(InputError, match="row 8: there are 1 cells"):
+        read(text + "     0.5\n")
+    assert read("cost\n1 234.5\n2 000.0\n").numbers("cost").to_list() == [1234.5, 2000]
+
+
+def test_a_table_is_hashed_as_it_was_read(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(PLAIN.encode())
+    read_table(path)
+    path.write_text("changed")
+    assert hash_as_read(path) == hashlib.sha256(PLAIN.encode()).hexdigest()
