@@ -1,16 +1,18 @@
 """Running a long job in parts: in this process, on local workers, or on a Dask cluster."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from nevisim.analysis.cluster import Job, PartFunction, joined, on_cluster, started
+from nevisim.analysis.cluster import joined, on_cluster, started
 from nevisim.analysis.fingerprint import code_version, fingerprint, has_own_code
 from nevisim.analysis.result import Progress, no_progress
+from nevisim.analysis.sending import Job, PartFunction
 from nevisim.cohorts.errors import InputError, require
+from nevisim.cohorts.file_options import options_in_force
 from nevisim.cohorts.whole_file import replacing
 from nevisim.policies.specs import saved_networks
 
@@ -72,13 +74,19 @@ class Runner:
         arguments, the files in `inputs`, and the policy specs in `policies`. Workers may not see
         this machine's files, so `shared` should hold what was read, not paths.
         """
-        paths = self._paths(function, shared, parts, inputs, policies or {})
+        policies = policies or {}
+        job = Job(function, shared, parts, [*inputs, *saved_networks(policies)], policies)
+        paths = self._paths(job)
         stored = {at: _load(path) for at, path in enumerate(paths)}
         frames = {at: frame for at, frame in stored.items() if frame is not None}
         self.reused += len(frames)
         waiting = [at for at in range(len(parts)) if at not in frames]
         self.progress(stage, len(frames) / max(len(parts), 1))
-        for at, frame in self._finish(Job(function, shared, parts), waiting):
+
+        def on_idle() -> None:
+            self.progress("No worker is left: waiting for one", len(frames) / len(parts))
+
+        for at, frame in self._finish(job, waiting, on_idle):
             if paths:
                 with replacing(paths[at]) as staged:
                     frame.write_parquet(staged)
@@ -91,34 +99,29 @@ class Runner:
             return ["A run with a policy of your own stores no parts, and cannot be resumed."]
         return [f"Parts reused from an earlier run: {self.reused:,}."] if self.reused else []
 
-    def _paths(
-        self,
-        function: PartFunction,
-        shared: Any,
-        parts: Sequence[Any],
-        inputs: Sequence[Path],
-        policies: Mapping[str, Any],
-    ) -> list[Path]:
+    def _paths(self, job: Job) -> list[Path]:
         if self.store is None:
             return []
-        if has_own_code(policies):
+        if has_own_code(job.policies):
             self._unstored = True
             return []
-        files = [*inputs, *saved_networks(policies)]
-        job = fingerprint(code_version(), function, shared, dict(policies), files=files)
-        folder = self.store / f"v{FORMAT_VERSION}-{job}"
+        made_from = job.function, job.shared, dict(job.policies), options_in_force()
+        name = fingerprint(code_version(), *made_from, files=job.files)
+        folder = self.store / f"v{FORMAT_VERSION}-{name}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write to {self.store}: {error.strerror}.") from error
-        return [folder / f"{fingerprint(part)}.parquet" for part in parts]
+        return [folder / f"{fingerprint(part)}.parquet" for part in job.parts]
 
-    def _finish(self, job: Job, waiting: list[int]) -> Iterator[tuple[int, pl.DataFrame]]:
+    def _finish(
+        self, job: Job, waiting: list[int], on_idle: Callable[[], None]
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
         if waiting and self.workers is not None and self.client is None:
             self.client = self._open.enter_context(started(self.workers))
         if self.client is None or not waiting:
             return ((at, job.function(job.shared, job.parts[at])) for at in waiting)
-        return on_cluster(self.client, job, waiting)
+        return on_cluster(self.client, job, waiting, on_idle)
 
 
 def _load(path: Path) -> pl.DataFrame | None:

@@ -1,9 +1,12 @@
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
+import threading
 import time
+from pathlib import Path
 
 import dask
 import distributed  # noqa: F401 (its settings must exist before a test changes one)
@@ -15,8 +18,9 @@ import pytest
 import nevisim as ns
 from nevisim import InputError
 from nevisim.analysis import cluster as dask_code
-from nevisim.analysis import parts
+from nevisim.analysis import parts, sending
 from nevisim.analysis.parts import Runner
+from nevisim.cohorts.tables import read_table
 
 PARTS = list(range(12))
 
@@ -74,6 +78,8 @@ def test_parts_of_other_settings_inputs_or_code_are_not_reused(tmp_path, monkeyp
     assert run(tmp_path, inputs=[source])[1] == 12
     source.write_text("2")
     assert run(tmp_path, inputs=[source])[1] == 0
+    with ns.file_options(decimal="comma"):
+        assert run(tmp_path, inputs=[source])[1] == 0
     monkeypatch.setattr(parts, "code_version", lambda: "next")
     assert run(tmp_path, inputs=[source])[1] == 0
 
@@ -121,7 +127,7 @@ def test_a_real_scheduler_agrees_and_refuses_other_code(dask_scheduler, monkeypa
     with Runner(scheduler=address) as runner:
         runner.client.wait_for_workers(2, timeout=120)
         assert values(runner.map(portable(), {"seed": 1}, PARTS)) == expected()
-        monkeypatch.setattr(dask_code, "code_version", lambda: "next")
+        monkeypatch.setattr(sending, "code_version", lambda: "next")
         with pytest.raises(InputError, match="another version"):
             runner.map(portable(), {"seed": 1}, PARTS)
         monkeypatch.undo()
@@ -149,6 +155,88 @@ def test_draws_and_sweeps_agree_on_a_real_cluster_that_loses_a_worker(dask_sched
     assert draws(scheduler=address).equals(draws())
     assert sweep(scheduler=address, progress=kill).equals(sweep())
     assert worker.wait(10) != 0
+
+
+def test_workers_run_own_policies_with_the_file_options_until_all_die(
+    dask_scheduler, tmp_path, monkeypatch
+):
+    address, (_, *workers) = dask_scheduler
+    monkeypatch.chdir(tmp_path)  # where neither the scheduler nor a worker runs
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    study = {"settings": {"cohort.mean_lesions": 5}, "patients": 20, "draws": 2}
+    for action in ("excise", "dismiss"):  # the workers must notice the edit
+        Path("own_rule.py").write_text(f"def rule(seen):\n    return ['{action}'] * len(seen)\n")
+        sys.modules.pop("own_rule", None)
+        there = ns.economics(policies="own_rule:rule", **study, scheduler=address)
+        assert there.draws.equals(ns.economics(policies="own_rule:rule", **study).draws)
+
+    def read(path, part):
+        return read_table(path).frame
+
+    (table := tmp_path / "names.csv").write_text("name\nZoë\n", "cp1252")
+    with ns.file_options(encoding="cp1252"), Runner(scheduler=address) as runner:
+        assert runner.map(read, table, [0])[0].item() == "Zoë"
+
+        def kill(stage, done):
+            stages.add(stage)
+            for worker in workers if done else ():
+                worker.kill()
+
+        stages, runner.progress = set(), kill
+        for name, seconds in {"WORKER": 1, "FETCH": 0.5, "POLL": 0.1}.items():
+            monkeypatch.setattr(dask_code, f"{name}_SECONDS", seconds)
+        with pytest.raises(InputError, match="Every worker has died"):
+            runner.map(portable(), {"seed": 1, "pause": 0.2}, PARTS)
+        assert "No worker is left: waiting for one" in stages
+
+
+def sent(shared, files=(), policies=None):
+    """A job whose one part is `shared` itself, as it reaches the scheduler and the workers."""
+    job = sending.Job(lambda shared, part: shared, shared, [0], files, policies or {})
+    return pickle.dumps(sending.Parcel(job))
+
+
+def test_only_a_worker_opens_a_job_and_says_what_it_lacks(tmp_path, monkeypatch):
+    (module := tmp_path / "lost_rule.py").write_text("def rule(seen): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    from lost_rule import rule
+
+    message = sent(rule, policies={"mine": rule})
+    del sys.modules["lost_rule"]
+    module.unlink()
+    parcel = pickle.loads(message)
+    with pytest.raises(InputError, match="cannot import 'lost_rule'"):
+        parcel.run(0)
+    module.write_text("def rule(seen): return 1")
+    with pytest.raises(InputError, match="is not the 'lost_rule' that this run uses"):
+        parcel.run(0)
+    with pytest.raises(InputError, match="cannot be sent to a worker"):
+        sent(threading.Lock())
+
+
+def test_a_worker_refuses_another_version_of_an_input(tmp_path):
+    (path := tmp_path / "table.csv").write_text("1")
+    message = sent(5, files=[path])
+    assert pickle.loads(message).run(0) == 5
+    path.write_text("2")
+    with pytest.raises(InputError, match="not the file that this run read"):
+        pickle.loads(message).run(0)
+
+
+def test_weights_from_a_gpu_open_on_a_worker_without_one(monkeypatch):
+    import torch
+
+    class OnGpu(torch.nn.Parameter):
+        device = torch.device("cuda")
+
+        def __reduce_ex__(self, protocol):
+            pytest.fail("torch's own pickle would need a GPU to open")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    layer = torch.nn.Linear(2, 1, bias=False)
+    layer.weight = OnGpu(torch.tensor([[2.0, 3.0]]))
+    opened = pickle.loads(sent(layer)).run(0)
+    assert opened.weight.device.type == "cpu" and opened(torch.ones(2)).item() == 5
 
 
 @pytest.fixture
