@@ -122,10 +122,16 @@ def _simulate_draw(study: Study, draw: int, threads: int | None) -> tuple[Array,
         values = [price(histories[name], prices[name], scenario.survival) for name in prices]
         return np.array([v.cost for v in values] + [v.qalys for v in values])
 
-    count = scenario.cohort.patients
-    numbers = FIRST_PATIENT + draw * MOST_PATIENTS + np.arange(count)
-    groups = study.over_groups(lambda group: priced(histories_of(study, group)), numbers, threads)
-    outcomes = np.hstack(list(groups))
+    def followed(first: int) -> Array:
+        numbers = first + draw * MOST_PATIENTS + np.arange(scenario.cohort.patients)
+        groups = study.over_groups(lambda g: priced(histories_of(study, g)), numbers, threads)
+        return np.hstack(list(groups))
+
+    if study.limited:  # patients who share a queue are not independent, but whole clinics are
+        outcomes = np.column_stack([followed(n * FIRST_PATIENT).mean(axis=1) for n in (1, 64)])
+    else:
+        outcomes = followed(FIRST_PATIENT)
+    count = outcomes.shape[1]
     means = outcomes.mean(axis=1)
     outcomes -= means[:, None]
     # Not a matrix product, whose last digits depend on the number of threads.
