@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nevisim.analysis.draws import read_draws
+from nevisim.analysis.draw_files import read_draws
 from nevisim.analysis.draws_result import DrawsAnalysis, parameter_groups
 from nevisim.analysis.money import Units, style_for
 from nevisim.analysis.result import Progress, Run, no_progress
@@ -37,7 +37,7 @@ def economics(
     versus: ScenarioSource = None,
     what_if: Mapping[str, Any] | None = None,
     from_run: "str | Path | CostEffectiveness | None" = None,
-    from_draws: "TableSource | None" = None,
+    from_draws: "TableSource | Sequence[TableSource] | None" = None,
     rewards: "RewardsSource" = "default",
     weighting: str = "natural",
     patients: int | None = None,
@@ -57,7 +57,8 @@ def economics(
     `draws` adds parameter uncertainty, and `evppi` names groups of parameters to value together.
     `versus`, a second scenario, or `what_if`, changed settings, is set beside the first.
     `from_run`, an earlier result or its folder, is priced again without simulating.
-    `from_draws` is any model's table of draws, with columns cost_NAME and effect_NAME.
+    `from_draws` is any model's table of draws, with columns cost_NAME and effect_NAME, or a
+    list of tables that hold the same draws' columns between them.
     `store` is a folder that keeps finished draws, so that an interrupted run resumes.
     """
     if seed is not None and seed < 0:
@@ -119,13 +120,20 @@ def _thresholds(wtp: float | Sequence[float] | None) -> list[float]:
     return values
 
 
-def _from_draws(source: TableSource, wtp: list[float], together: list[list[str]]) -> DrawsAnalysis:
-    draws = read_draws(source)
+def _from_draws(
+    given: "TableSource | Sequence[TableSource]", wtp: list[float], together: list[list[str]]
+) -> DrawsAnalysis:
+    sources = list(given) if isinstance(given, list | tuple) else [given]
+    draws = read_draws(*sources)
     units = Units(
         money_style=style_for([np.ptp(draws.cost.mean(axis=1)) or draws.cost.max()], 3),
         effect_style=style_for([np.ptp(draws.effect.mean(axis=1)) or draws.effect.max()], 3),
     )
-    inputs = (Path(source),) if isinstance(source, str | Path) else ()
-    name = str(inputs[0]) if inputs else "<a table in memory>"
-    run = Run("economics", {"from_draws": name, "wtp": wtp, "evppi": together}, inputs)
+    inputs = tuple(Path(source) for source in sources if isinstance(source, str | Path))
+    names = list(map(str, inputs)) if len(inputs) == len(sources) else ["<a table in memory>"]
+    run = Run(
+        "economics",
+        {"from_draws": names if names[1:] else names[0], "wtp": wtp, "evppi": together},
+        inputs,
+    )
     return DrawsAnalysis(draws, wtp, parameter_groups(list(draws.parameters), together), units, run)

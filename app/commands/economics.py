@@ -35,8 +35,8 @@ def economics(
         Path | None, Option(metavar="DIR", help="Price an earlier --out again, without simulating.")
     ] = None,
     from_draws: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Analyse any model's columns cost_NAME and effect_NAME."),
+        list[Path] | None,
+        Option(metavar="FILE", help="Analyse any model's costs and effects, by draw. Repeatable."),
     ] = None,
     rewards: options.Rewards = "default",
     weighting: options.Weighting = "natural",
@@ -69,7 +69,7 @@ def economics(
             versus=versus,
             what_if=changes,
             from_run=from_run,
-            from_draws=from_draws,
+            from_draws=from_draws or None,
             rewards=rewards,
             weighting=weighting,
             patients=patients,
