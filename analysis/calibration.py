@@ -1,7 +1,5 @@
 """Whether scores can be taken as risks, and what acting on them would gain."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit
@@ -10,6 +8,7 @@ from nevisim.analysis.estimates import Clusters, Estimate, Interval
 from nevisim.analysis.proportions import share
 from nevisim.analysis.roc import Roc
 from nevisim.cohorts.arrays import Array
+from nevisim.cohorts.logits import finite_bounds, logits_of
 
 BINS = 10
 THRESHOLDS = np.arange(100) / 100  # divided, as steps of 0.01 would drift past tied risks
@@ -17,29 +16,15 @@ THRESHOLDS = np.arange(100) / 100  # divided, as steps of 0.01 would drift past 
 FEWEST_FOR_REGRESSION, FEWEST_FOR_BRIER = 5, 10
 
 
-class LogitScale(NamedTuple):
-    """Logits with no fixed floor, which would flatten small risks and make outliers of zeros.
-
-    A risk of exactly 0 has half the odds of the smallest other risk, as if it had been rounded
-    down. A risk of 1 likewise has twice the odds of the largest.
-    """
-
-    at_zero: float
-    at_one: float
-
-    @classmethod
-    def of(cls, risk: Array) -> Self:
-        inside = (risk > 0) & (risk < 1)
-        least, most = risk.min(where=inside, initial=0.5), risk.max(where=inside, initial=0.5)
-        return cls(logit(least) - np.log(2), logit(most) + np.log(2))
-
-    def __call__(self, risk: Array) -> Array:
-        return np.nan_to_num(logit(risk.clip(0, 1)), neginf=self.at_zero, posinf=self.at_one)
+def finite_logits(risk: Array) -> Array:
+    """Logits, with risks of exactly 0 and 1 just beyond the others, where they are no outliers."""
+    logits = logits_of(risk)[:, 0]
+    return logits.clip(*finite_bounds(logits))
 
 
 def calibration_metrics(truth: Array, risk: Array, clusters: Clusters) -> dict[str, Interval]:
     """Risks that are right have an intercept of 0, a slope of 1 and a ratio of 1."""
-    odds, ones = LogitScale.of(risk)(risk), np.ones(len(risk))
+    odds, ones = finite_logits(risk), np.ones(len(risk))
     rarer = min(clusters.count(truth), clusters.count(~truth))
 
     def interval(coefficient: Estimate) -> Interval:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from nevisim.analysis.calibration import LogitScale
+from nevisim.analysis.calibration import finite_logits
 from nevisim.analysis.estimates import Clusters, Interval
 from nevisim.analysis.proportions import Rate, mean_rate, share
 from nevisim.analysis.roc import Roc
@@ -75,8 +75,9 @@ def moved(cut_offs: Array, score: Array, *, probabilities: bool) -> dict[float, 
     """The cut-offs after each of `MOVES`."""
     if not probabilities:
         return {move: cut_offs + move * score.std() for move in MOVES}
-    logit = LogitScale.of(score)
-    centre, spread = logit(cut_offs), logit(score).std()
+    logits = finite_logits(score)
+    centre = np.nan_to_num(logit(cut_offs.clip(0, 1)), neginf=logits.min(), posinf=logits.max())
+    spread = logits.std()
     return {move: expit(centre + move * spread) if move else cut_offs for move in MOVES}
 
 

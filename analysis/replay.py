@@ -96,6 +96,9 @@ def replay(
             progress(f"Fold {done + 1} of {parts}: {name}", done / parts)
             fitted[name][part] = learner.fit(training)
             ledger.follow(name, fitted[name][part], reported, np.flatnonzero(fold == part))
+    for name, fits in fitted.items():
+        own = (fit.note for fit in fits.values() if fit.note and fit.note != learners[name].note)
+        notes += [f"{name}: {note}" for note in dict.fromkeys(own)]
     if to_save:
         progress(f"Saving {to_save}", 1)
         network: Any = fitted[to_save].get(0)

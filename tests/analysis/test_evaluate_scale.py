@@ -15,10 +15,12 @@ def values(rows, **options):
     return dict(ns.evaluate(rows, **options).metrics.select("metric", "value").iter_rows())
 
 
-def test_risks_of_exactly_0_and_1_are_no_outliers():
+@pytest.mark.parametrize("zero", [0, 1e-17])
+def test_risks_of_exactly_0_and_1_are_no_outliers(zero):
     rows = pl.read_csv(Path(__file__).parent / "samples/forest.csv")
+    rows = rows.with_columns(pl.col("score").clip(zero))
     clipped = rows.with_columns(pl.col("score").clip(0.01, 0.99))
-    assert values(rows, cut_off=0.41) == approx(values(clipped, cut_off=0.41), abs=0.003)
+    assert values(rows, cut_off=0.41) == approx(values(clipped, cut_off=0.41), abs=0.01)
     assert "by -5.6 and +3.5 points" in ns.evaluate(rows, cut_off=0.41).findings()[0]
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import nevisim as ns
+from nevisim.policies.policy import Learner, Policy
 
 FITTED = ["threshold", "threshold:sensitivity=0.8", "expected-reward", "dqn:updates=30"]
 TALLIES = ["melanomas_caught", "melanomas_monitored", "melanomas_missed"]
@@ -152,6 +153,20 @@ def test_a_saved_network_runs_on_other_patients_only(tmp_path):
     with pytest.raises(ns.InputError, match="can choose 'monitor'"):
         ns.replay(test, [path], rewards="paper-expert-1")
     assert b"aP1" not in path.read_bytes()
+
+
+def test_the_note_of_a_fitted_policy_is_shown_once():
+    class Fitted(Policy):
+        note = "It never excises."
+
+        def act(self, seen):
+            return np.zeros(len(seen), np.int8)
+
+    class Own(Learner):
+        def fit(self, training):
+            return Fitted()
+
+    assert ns.replay(generated(), {"own": Own()}).notes().count("own: It never excises.") == 1
 
 
 def test_an_audit_gives_the_decisions_that_were_tallied():
