@@ -211,7 +211,7 @@ if __name__ == "__main__":
     studies = {study.__name__: study for study in (scores, readers, agreement)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--study", choices=studies, action="append")
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=600)
     given = parser.parse_args()
     for name in given.study or studies:
         studies[name](given.runs)
