@@ -36,7 +36,8 @@ def without_summaries(table: Table, label: str | None) -> tuple[Table, list[str]
     for column, kind in table.frame.schema.items():
         if kind == pl.String and (marked := table.frame[column].str.contains(_SUMMARY)).any():
             words = table.frame[column].filter(marked)
-            if words.is_unique().all():  # a column that says "base case" throughout is no summary
+            # Both ends of an interval may share a label, but "base case" throughout is no summary.
+            if (words.unique_counts() <= (2 if len(words) < len(marked) else 1)).all():
                 found = dict(zip(marked.arg_true(), words.str.strip_chars(), strict=True)) | found
     if label is not None:
         found = _unnumbered(table, label, found) | found

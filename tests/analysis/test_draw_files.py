@@ -117,6 +117,11 @@ def test_draws_near_the_mean_by_chance_are_kept():
         assert len(read_draws(pl.DataFrame({"cost_A": 9 + x, "effect_A": 5 - x}))) == 40
 
 
+def test_two_summaries_may_share_a_label():
+    labels = pl.Series([*[None] * 30, "Mean", "95% CI", "95% CI"], dtype=pl.String)
+    assert is_whole(read_draws(pl.concat([FRAME, FRAME[:3]]).with_columns(remark=labels)))
+
+
 def test_a_word_in_every_row_marks_no_summary():
     assert is_whole(read_draws(FRAME.with_columns(scenario=pl.lit("Base case"))))
 
