@@ -19,7 +19,7 @@ FEWEST_FOR_REGRESSION, FEWEST_FOR_BRIER = 5, 10
 def finite_logits(risk: Array) -> Array:
     """Logits, with risks of exactly 0 and 1 just beyond the others, where they are no outliers."""
     logits = logits_of(risk)[:, 0]
-    return logits.clip(*finite_bounds(logits))
+    return np.asarray(logits.clip(*finite_bounds(logits)))
 
 
 def calibration_metrics(truth: Array, risk: Array, clusters: Clusters) -> dict[str, Interval]:

@@ -77,7 +77,7 @@ def share(hits: Array, among: Array, clusters: Clusters) -> Rate:
         return rate._replace(interval=proportion(value, total))
     if not several:
         return rate
-    seen = min(np.count_nonzero(tops[0]), np.count_nonzero(bottoms[0] - tops[0]))
+    seen = int(min(np.count_nonzero(tops[0]), np.count_nonzero(bottoms[0] - tops[0])))
     size = effective_size(value, rate.variance, seen, units[0])
     size = min(size, total) * (Z / stdtrit(min(freedom.min(), seen + 2), 0.975)) ** 2
     # At the worst, all the rows of a cluster agree, and all clusters are as large as the largest.
@@ -90,7 +90,7 @@ def mean_rate(rates: Sequence[Rate]) -> Rate:
     2008), and widened if the rates rise and fall together.
     """
     count, ends = len(rates), np.array([rate.interval for rate in rates])
-    errors = [sum(parts) / count for parts in zip(*(rate.errors for rate in rates), strict=True)]
+    errors = [np.mean(parts, axis=0) for parts in zip(*(rate.errors for rate in rates), strict=True)]
     steps, freedoms = np.array([r.step for r in rates]), np.array([r.freedom for r in rates])
     value, step = float(ends[:, 0].mean()), float(np.linalg.norm(steps)) / count
     mean = Rate(Interval(value), rates[0].clusters, errors, freedoms.min(axis=0), step)

@@ -8,10 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from nevisim.analysis.comparison import MOST_GROUPS, RESAMPLES
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.kernels import kernel
 
+RESAMPLES = 2000
+MOST_GROUPS = 4096
 POOLS = 512  # past MOST_GROUPS, patients are dealt at random into this many pools
 
 
