@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from nevisim.cohorts.printable import score_text
 from nevisim.policies.policy import Policy
 from nevisim.policies.rules import Change, Threshold
 
@@ -15,7 +16,10 @@ def reasons(policy: Policy, audit: pl.DataFrame) -> pl.Series:
     """A few sentences for each row of an audit. Events that are no decision get none."""
     rule = "This policy gives no values for its actions."
     if isinstance(policy, Threshold | Change):
-        cut_offs = [f"{n} from {v:.3g}" for n, v in policy.describe().items() if v != "never"]
+        given = policy.describe().items()
+        cut_offs = [
+            f"{name} from {score_text(at)}" for name, at in given if not isinstance(at, str)
+        ]
         rule = f"Cut-offs of the score: {', '.join(cut_offs) or 'none'}."
     said = [row["action"] and _reason(policy, row, rule) for row in audit.iter_rows(named=True)]
     return pl.Series("why", said, pl.String)

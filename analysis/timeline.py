@@ -10,6 +10,7 @@ from nevisim.analysis import showings, wording
 from nevisim.analysis.result import Progress, Result, Run, View, no_progress
 from nevisim.analysis.study import Study, scenario_with
 from nevisim.cohorts.errors import InputError
+from nevisim.cohorts.printable import score_text
 from nevisim.cohorts.scenario_files import ScenarioSource
 from nevisim.policies.audit import INPUTS
 from nevisim.policies.reward_files import RewardsSource
@@ -119,9 +120,13 @@ class PatientTimeline(Result):
 
 
 def _worded(frame: pl.DataFrame) -> pl.DataFrame:
-    def cell(value: Any) -> str:
+    def cell(value: Any, column: str) -> str:
+        if column.endswith("score") and value is not None:
+            return score_text(value)
         if isinstance(value, bool):
             return "yes" if value else "no"
         return f"{value:z.3f}" if isinstance(value, float) else "" if value is None else str(value)
 
-    return pl.DataFrame({c.name.replace("_", " ").capitalize(): list(map(cell, c)) for c in frame})
+    return pl.DataFrame(
+        {c.name.replace("_", " ").capitalize(): [cell(v, c.name) for v in c] for c in frame}
+    )

@@ -4,10 +4,11 @@ import numpy as np
 
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.kernels import kernel
-from nevisim.cohorts.logits import LogitScale, logits_of
+from nevisim.cohorts.logits import LogitScale
 from nevisim.cohorts.scores import ScoreModel, built_in_scores
 from nevisim.policies.actions import Action
 from nevisim.policies.observation import Chart, Observation
+from nevisim.policies.rl_scores import standard_scores
 
 INPUTS = (
     *("score", "previous_score", "earlier_mean_score", "routine_mean_score"),
@@ -42,7 +43,7 @@ class States:
     """Builds a batch's states a few rows at a time, a column per lesion."""
 
     def __init__(self, seen: Observation, horizon: int, scale: LogitScale | None = None) -> None:
-        self._scale = scale
+        self._standard = standard_scores(seen, scale) if scale else None
         self._seen, visits, chart = seen, seen.visits, seen._chart
         # A recall shows few lesions, so its context is that of the last routine visit.
         recalled = visits.recall & (chart.routine_lesions[visits.patient] > 0)
@@ -57,50 +58,38 @@ class States:
             chart.first_melanoma_day[visits.patient] < visits.day,
             np.nan_to_num(visits.age - TYPICAL_AGE) / 20,
         )
-        self._context = np.array([mean, *context])
+        self._context = np.array([mean, *context], np.float32)
 
     def __call__(self, rows: slice) -> Array:
         seen = self._seen
         start, stop, _ = rows.indices(len(seen))
         lesions = seen._lesion[rows], seen.score[rows], seen.changed[rows]
         bounds = (seen.visits.bounds - start).clip(0, stop - start)
-        states = np.empty((len(INPUTS), stop - start), np.float32)
-        # Other classifiers' scores can lie closer to 0 or 1 than single precision can tell.
-        scores = np.empty((SCORES, stop - start)) if self._scale else states[:SCORES]
-        _gather(lesions, bounds, seen.visits.day, self._context, seen._chart, scores, states)
-        if self._scale:
-            states[:SCORES] = self._scale(logits_of(scores.ravel())).reshape(scores.shape)
+        states: Array = _gather(lesions, bounds, seen.visits.day, self._context, seen._chart)
+        if self._standard is None:
+            np.log(states[:SCORES], out=states[:SCORES])
         else:
-            against = (1 - scores + BUILT_IN_FLOOR) * TYPICAL_ODDS
-            scores += BUILT_IN_FLOOR
-            scores /= against
-            np.log(scores, out=scores)
+            states[:SCORES] = self._standard[:, rows]
         return states
 
 
 @kernel
 def _gather(
-    rows: tuple[Array, ...],
-    bounds: Array,
-    day: Array,
-    context: Array,
-    chart: Chart,
-    scores: Array,
-    states: Array,
-) -> None:
-    """Fill in `scores` with the first inputs as probabilities, and `states` with the others."""
-    lesions, today, changed = rows
+    rows: tuple[Array, ...], bounds: Array, day: Array, context: Array, chart: Chart
+) -> Array:
+    lesions, scores, changed = rows
+    states = np.empty((len(INPUTS), len(lesions)), np.float32)
     one, quarter = np.float32(1), np.float32(0.25)
     for visit in range(len(day)):
         first, stop = np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])
         if first == stop:
             continue
         for row in range(first, stop):
-            lesion, score = np.uint64(lesions[row]), today[row]
+            lesion, score = np.uint64(lesions[row]), np.float32(scores[row])
             times = np.float32(chart.times_seen[lesion])
-            scores[0, row] = score
-            scores[1, row] = chart.last_score[lesion] if times else score
-            scores[2, row] = chart.score_sum[lesion] / times if times else score
+            states[0, row] = score
+            states[1, row] = chart.last_score[lesion] if times else score
+            states[2, row] = chart.score_sum[lesion] / times if times else score
             states[4, row] = changed[row]
             states[5, row] = chart.last_action[lesion] == MONITOR
             states[6, row] = times == 0
@@ -108,11 +97,18 @@ def _gather(
             states[8, row] = (day[visit] - chart.last_day[lesion]) if times else 0
             states[9, row] = chart.times_compared[lesion]
             states[10, row] = chart.times_changed[lesion]
-        scores[3, first:stop] = context[0, visit]
+        states[3, first:stop] = context[0, visit]
         for column in range(1, len(context)):
             states[OF_LESION + column - 1, first:stop] = context[column, visit]
+    floor, typical = np.float32(BUILT_IN_FLOOR), np.float32(TYPICAL_ODDS)
+    for column in range(SCORES):
+        for at in range(len(lesions)):
+            states[column, at] = (states[column, at] + floor) / (
+                (one - states[column, at] + floor) * typical
+            )
     for at in range(len(lesions)):  # counts and gaps level off
         states[7, at] /= one + quarter * states[7, at]
         states[8, at] /= np.float32(120) + quarter * states[8, at]
         states[9, at] /= one + quarter * states[9, at]
         states[10, at] /= one + quarter * states[10, at]
+    return states

@@ -20,6 +20,8 @@ from nevisim.policies.policy import Training
 from nevisim.policies.q_learning import Episodes
 from nevisim.policies.rl_state import REACH, SCORES, States, scale_for
 from nevisim.policies.specs import make_policy
+from nevisim.simulator.clinic import Clinic
+from nevisim.simulator.recorded import RecordedVisits, Timeline
 
 MELANOMA = np.arange(3000) % 10 == 0
 LOGITS = np.random.default_rng(0).normal(size=3000) + 2 * MELANOMA - 1
@@ -128,6 +130,26 @@ def test_rl_reads_a_score_alike_on_any_scale():
     for other in states[1:]:
         np.testing.assert_allclose(other, states[0], atol=1e-3)
     assert scale_for(replace(built_in_scores())) is None
+
+
+def test_rl_averages_logits_over_showings_and_over_a_patients_lesions():
+    rows = {
+        "patient_id": ["p"] * 7,
+        "lesion_id": list("ababaab"),
+        "date": np.repeat(["2020-01-01", "2021-01-01", "2021-04-01", "2022-01-01"], [2, 2, 1, 2]),
+        "visit_type": ["routine"] * 4 + ["recall"] + ["routine"] * 2,
+        "score": expit([-30.0, 2, -10, -20, 25, 0, 1]),
+        "diagnosis": ["nevus"] * 7,
+    }
+    clinic = Clinic(RecordedVisits(Timeline.of(ns.read_cohort(pl.DataFrame(rows)))))
+    scale, of_a = LogitScale(-40, 40, 0, 1), []
+    while (seen := clinic.next_batch()) is not None:
+        once, again = (States(seen, 3650, scale)(slice(None))[:SCORES, 0] for _ in range(2))
+        assert (once == again).all()
+        of_a.append(once)
+        clinic.decide(np.ones(len(seen), np.int8))
+    by_hand = [[-30, -30, -30, -14], [-10, -30, -30, -15], [25, -10, -20, -15], [0, 25, -5, 0.5]]
+    np.testing.assert_allclose(of_a, by_hand, atol=1e-3)
 
 
 def test_an_episode_is_walked_by_falling_score_however_small():
