@@ -128,6 +128,7 @@ class CostEffectiveness(Result):
         if len(base.increments):
             title = f"Paired differences from {base.increments['comparator'][0]}"
             caption = "In brackets: 95% Monte Carlo intervals. They show simulation noise only."
+            caption = "" if base.ledger.too_small else caption
             views.append(money.increments_view(title, base.increments, units, caption))
         views += [self._outcomes_view(), self._breakdown_view(), self._budget_view()]
         if len(self.wtp) > 1:

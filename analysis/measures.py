@@ -10,9 +10,9 @@ from nevisim.analysis import confidence
 from nevisim.analysis.confidence import NO_EVENTS, WITHHELD, Ends
 from nevisim.cohorts.arrays import Array
 
-# With fewer patients than these, intervals fell short in benchmarks/coverage_simulation.py.
+# With fewer cases than these, intervals fell short in benchmarks/coverage_simulation.py.
 FEWEST_PATIENTS = 10
-FEWEST_MELANOMAS = 30
+FEWEST_MELANOMAS = 50
 
 Totals = Mapping[str, Array]
 

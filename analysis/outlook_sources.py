@@ -31,7 +31,7 @@ SHOWN = pl.Schema(
         "key": pl.Int64,
         "day": pl.Int32,
         "recall": pl.Boolean,
-        "score": pl.Float32,
+        "score": pl.Float64,
         "action": pl.Int8,
         "truth": pl.Int8,
     }

@@ -18,6 +18,7 @@ from nevisim.analysis.study import Study
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.errors import InputError
 from nevisim.cohorts.output_files import saving
+from nevisim.cohorts.printable import score_text
 from nevisim.cohorts.scenario import Scenario
 from nevisim.cohorts.scenario_files import described, to_toml
 from nevisim.cohorts.survival import Stage
@@ -216,7 +217,7 @@ class Simulation(Compared):
             )
         for name in study.fitted:
             choices = ", ".join(
-                f"{key} {value if isinstance(value, str) else format(value, '.3g')}"
+                f"{key} {value if isinstance(value, str) else score_text(value)}"
                 for key, value in study.policies[name].describe().items()
             )
             notes.append(f"{name} was fitted on separate patients{': ' * bool(choices)}{choices}.")

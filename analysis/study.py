@@ -160,6 +160,10 @@ class Study:
             then = self.policies[name].trained_for or {}
             if other := [key for key, now in world.experience.items() if then.get(key) != now]:
                 notes.append(f"{name} was trained under other settings: {', '.join(other)}.")
+        # The note of an `rl` network is about replays only.
+        notes += [
+            f"{n}: {p.note}" for n, p in self.policies.items() if p.note and not p.trained_for
+        ]
         if self.limited and self.fitted:
             notes.append("Policies were fitted without the limits on capacity.")
         if self.weighting == "balanced":

@@ -35,7 +35,7 @@ from nevisim.cohorts.scenario_files import changed
 from nevisim.simulator.following import Group
 
 SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 2
-MELANOMAS = (3, 5, 10, 30, 100, 300)  # expected in a cohort
+MELANOMAS = (3, 5, 10, 30, 60, 300)  # expected in a cohort
 COHORTS = 500
 FEWEST_GIVEN = 100  # cohorts with an interval, for its coverage to be worth printing
 POLICIES = {
