@@ -68,7 +68,8 @@ def effective_size(share: float, deviations: Array, sizes: Array) -> float:
     if_clusters_agree = cases**2 / float(np.square(sizes, dtype=float).sum())
     if not (0 < share < 1 and variance > 0):
         return if_clusters_agree
-    measured = share * (1 - share) / variance * (Z_95 / student(np.count_nonzero(sizes))) ** 2
+    clusters = int(np.count_nonzero(sizes))
+    measured = share * (1 - share) / variance * (Z_95 / student(clusters)) ** 2
     return float(np.clip(measured, if_clusters_agree, cases))
 
 

@@ -156,6 +156,6 @@ class MeanShare(Measure):
         # Patients with lesions of several classes tie the shares together.
         apart = confidence.standard_error(np.array([s.deviations(groups) for s in self.shares]))
         tied = confidence.standard_error(self.deviations(groups)) * len(self.shares)
-        widening = tied / apart if tied > apart else 1
+        widening = tied / apart if tied > apart > confidence.ROUNDING else 1
         below, above = np.linalg.norm(margins, axis=0) * widening / len(self.shares)
         return self.value(groups) - below, self.value(groups) + above

@@ -27,7 +27,9 @@ def estimate(values: Array, rare_case: float = 0) -> MonteCarloEstimate:
     deviations = (values - mean) / (count * (count - 1)) ** 0.5
     low, high = skewed_interval(mean, deviations, count, rare_case)
     error = standard_error(deviations)
-    return MonteCarloEstimate(mean, *((None, None) if np.isnan(low) else (low, high)), error)
+    if np.isnan(low):
+        return MonteCarloEstimate(mean, error=error)
+    return MonteCarloEstimate(mean, low, high, error)
 
 
 def without_noise(outcomes: Array, noise: Array, parameters: Array) -> Array:

@@ -12,6 +12,7 @@ from scipy.stats import binomtest, chi2, quantile_test, ttest_1samp
 import nevisim as ns
 from nevisim.analysis.comparison import Comparison
 from nevisim.analysis.exploration import Exploration
+from nevisim.analysis.measures import MeanShare, Ratio, Share
 from nevisim.analysis.noise import estimate
 from nevisim.analysis.study import Study
 from nevisim.analysis.thickness import thickness_statistic
@@ -86,6 +87,29 @@ def test_a_mean_has_at_least_students_interval_and_mirrors(values):
     found, (low, high) = estimate(values), ttest_1samp(values, 0).confidence_interval()
     assert found.low <= low and high <= found.high
     assert estimate(-values).low == approx(-found.high)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 14), st.sampled_from([0, 0.5, 0.9, 1]))
+def test_any_tiny_cohort_has_an_interval_around_its_value_or_none(seed, patients, chance):
+    random, groups = np.random.default_rng(seed), {}
+    cases = dict(zip(("melanomas", "others"), random.poisson(1.5, (2, patients)), strict=True))
+    for policy in "ab":
+        right = {f"{name}_caught": random.binomial(n, chance) for name, n in cases.items()}
+        groups[policy] = {"patients": np.ones(patients, int), **cases, **right}
+    shares = {name + "_share": Share(f"{name}_caught", name) for name in cases}
+    more = {"mean": MeanShare(list(shares.values())), "ratio": Ratio("others", "melanomas_caught")}
+    comparison = Comparison(groups, shares | more)
+    for frame in (comparison.intervals, comparison.differences):
+        value, low, high = frame.drop_nulls()[:, -3:].to_numpy().T
+        assert np.isfinite(high - low).all() and (low <= value).all() and (value <= high).all()
+        assert frame["low"].count() == frame["high"].count()
+
+
+def test_mean_recall_is_uncertain_even_if_every_answer_is_right():
+    cases = {"a": np.tile([1, 0], 7), "b": np.tile([0, 1], 7), "patients": np.ones(14, int)}
+    comparison = Comparison({"p": cases}, {"mean": MeanShare([Share("a", "a"), Share("b", "b")])})
+    margin = 1 - 0.025 ** (1 / 7)  # of 7 right in 7
+    assert comparison.interval("p", "mean") == approx((1, 1 - margin / 2**0.5, 1))
 
 
 def test_strategies_that_rarely_differ_allow_for_a_case_that_was_not_seen():
