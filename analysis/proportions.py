@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import betaincinv, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
+from nevisim.analysis.confidence import exact_share_interval
 from nevisim.analysis.estimates import Clusters, Interval, Z, joint_variance
 from nevisim.cohorts.arrays import Array
 
@@ -39,9 +40,7 @@ def proportion(share: float, size: float) -> Interval:
     """Wilson's interval or, with few hits or few misses, Clopper and Pearson's."""
     hits, misses = share * size, (1 - share) * size
     if round(min(hits, misses), 9) < FEWEST_FOR_WILSON:
-        low = betaincinv(hits, misses + 1, 0.025) if hits else 0
-        high = betaincinv(hits + 1, misses, 0.975) if misses else 1
-        return Interval(share, float(low), float(high))
+        return Interval(share, *exact_share_interval(share, size))
     centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
     margin = Z * (share * (1 - share) / size + Z**2 / (4 * size**2)) ** 0.5 / (1 + Z**2 / size)
     return Interval(share, centre - margin, centre + margin)
