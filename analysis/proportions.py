@@ -89,7 +89,9 @@ def mean_rate(rates: Sequence[Rate]) -> Rate:
     2008), and widened if the rates rise and fall together.
     """
     count, ends = len(rates), np.array([rate.interval for rate in rates])
-    errors = [np.mean(parts, axis=0) for parts in zip(*(rate.errors for rate in rates), strict=True)]
+    errors = [
+        np.mean(parts, axis=0) for parts in zip(*(rate.errors for rate in rates), strict=True)
+    ]
     steps, freedoms = np.array([r.step for r in rates]), np.array([r.freedom for r in rates])
     value, step = float(ends[:, 0].mean()), float(np.linalg.norm(steps)) / count
     mean = Rate(Interval(value), rates[0].clusters, errors, freedoms.min(axis=0), step)
