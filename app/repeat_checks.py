@@ -38,12 +38,11 @@ def changed_sources(stored: dict[str, Any], folder: Path) -> Iterator[str]:
 
 def changed_results(stored: dict[str, Any], folder: Path, result: Result) -> Iterator[str]:
     """Sentences on where a repeat's CSV tables differ from the original's, kept in `folder`."""
-    if stored["details"].get("images_sha256") not in (
-        None,
-        result.run.details.get("images_sha256"),
-    ):
+    images = stored["details"].get("images_sha256")
+    if images and images != result.run.details.get("images_sha256"):
         yield "The images have changed since the original run."
-    moved, unchecked = [], []
+    moved: list[str] = []
+    unchecked: list[str] = []
     for name, table in result.files().items():
         if isinstance(table, str | bytes) or not (
             name.endswith(".csv") and name in stored["files"]

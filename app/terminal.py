@@ -56,7 +56,7 @@ def caution(sentence: str) -> None:
 def plain_warnings() -> Iterator[None]:
     """Show Python's warnings as one line each, without the source line that raised them."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: caution(str(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: caution(str(message))
         yield
 
 

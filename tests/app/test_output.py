@@ -176,7 +176,7 @@ def test_a_read_only_folder_is_refused(folder):
 
 def test_csv_text_is_never_a_formula_and_numbers_stay_numbers(tmp_path):
     save(Example(["=1+1", " @x", "-2+3", "-0.5", "a=b"]), tmp_path)
-    header, *rows = csv.reader((tmp_path / "summary.csv").read_text().splitlines())
+    header, *rows = csv.reader((tmp_path / "summary.csv").read_text("utf-8").splitlines())
     assert header == ["'=name", "change", "kind"]
     assert rows == [[word, "-1.5", word] for word in ("'=1+1", "' @x", "'-2+3", "-0.5", "a=b")]
 
@@ -199,13 +199,16 @@ def test_a_wide_table_breaks_no_number_in_the_terminal(capsys, monkeypatch):
 
 def test_the_record_takes_numpy_values_and_paths(tmp_path):
     save(Example(["x"], run=Run("replay", {"seed": np.int64(3), "file": Path("a")})), tmp_path)
-    assert json.loads((tmp_path / "run.json").read_text())["arguments"] == {"seed": 3, "file": "a"}
+    assert json.loads((tmp_path / "run.json").read_text("utf-8"))["arguments"] == {
+        "seed": 3,
+        "file": "a",
+    }
 
 
 def test_a_huge_result_gives_a_small_report(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "FIGURE_BYTES", 300_000)
     save(Example(["<" * 2_000] * 1_000, points=4_000), tmp_path)
-    html = (tmp_path / "report.html").read_text()
+    html = (tmp_path / "report.html").read_text("utf-8")
     assert len(html) < 5_000_000
     assert "of 1,000 rows" in html
     assert "data:image/png" in html

@@ -36,7 +36,7 @@ def test_a_run_writes_its_files_and_can_be_repeated(cli, tmp_path):
     decisions = pl.read_parquet(out / "decisions.parquet")
     assert {"policy", "patient", "lesion", "visit", "fold", "action"} <= set(decisions.columns)
     assert (out / "curve.svg").exists()
-    arguments = json.loads((out / "run.json").read_text())["arguments"]
+    arguments = json.loads((out / "run.json").read_text("utf-8"))["arguments"]
     assert ns.replay(**arguments).decisions.equals(decisions)
     assert cli("replay", test, "--policy", tmp_path / "q.safetensors")[0] == 0
     assert cli("replay", training, "--policy", tmp_path / "q.safetensors")[0] == 2
