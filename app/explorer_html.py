@@ -11,7 +11,7 @@ from htmltools import HTML, Tag, TagList, tags
 from matplotlib.figure import Figure
 from shiny import ui
 
-from nevisim.cohorts.printable import printable
+from nevisim.cohorts.printable import printable, score_text
 
 QUESTIONS = {
     "excisions": "How many needless excisions would you accept to find one melanoma early?",
@@ -86,7 +86,7 @@ def differences(found: pl.DataFrame, sides: Sequence[str]) -> TagList:
         return TagList(tags.p("The two tables decide alike on every lesion."))
     kinds = found.group_by("truth", "action", "other", maintain_order=True).len()
     rows = [
-        (patient, lesion, truth, *actions, day, f"{score:.3f}")
+        (patient, lesion, truth, *actions, day, score_text(score))
         for patient, lesion, truth, day, score, *actions in found.head(MOST_ROWS)
         .select("patient", "lesion", "truth", "day", "score", "action", "other")
         .rows()
@@ -111,7 +111,7 @@ def history(events: pl.DataFrame) -> Tag:
             day,
             action or event,
             truth,
-            why and f"{event.capitalize()}: score {score:.3f}. {why}",
+            why and f"{event.capitalize()}: score {score_text(score)}. {why}",
         )
         for day, event, lesion, score, action, truth, why in events.rows()
     ]

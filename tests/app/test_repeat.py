@@ -48,8 +48,9 @@ def test_a_changed_or_missing_input_is_named(cli):
     assert status == 0
     assert "a.csv has changed" in error
     assert "a.csv has changed" in Path("again/report.html").read_text("utf-8")
-    with pytest.warns(UserWarning, match="has changed"):
+    with pytest.warns(UserWarning) as warnings:
         assert ns.repeat("out").summary["melanomas_caught"].to_list() == [0]
+    assert "has changed" in str(warnings[0].message)
     Path("a.csv").unlink()
     with pytest.raises(ns.InputError, match=r"a\.csv is missing"):
         ns.repeat("out")
