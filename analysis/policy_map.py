@@ -13,7 +13,6 @@ from nevisim.analysis.study import Study
 from nevisim.analysis.style import literal, new_figure
 from nevisim.cohorts.arrays import Array, offsets
 from nevisim.cohorts.population import Population, World
-from nevisim.cohorts.printable import score_text
 from nevisim.cohorts.scenario_files import with_own
 from nevisim.policies.actions import UNSEEN, Action
 from nevisim.policies.observation import Chart, Observation, Visits
@@ -80,15 +79,22 @@ def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool
     return Observation(scores, np.full(len(scores), changed), visits, chart, rows)
 
 
+def _tick(near: float) -> tuple[float, str]:
+    """The logit of a round score near this one, and a short label for it."""
+    rest = expit(-abs(near))  # the distance from 0, or from 1
+    text = f"{rest:.2g}" if rest > 0.001 else f"{rest:.0e}".replace("e-0", "e-")
+    if near <= 0:
+        return logit(float(text)), text
+    return -logit(float(text)), f"{1 - float(text):g}" if rest > 0.001 else f"1 - {text}"
+
+
 def map_figure(study: Study, name: str) -> Figure:
     world = replace(study.world, scenario=with_own(study.scenario, study.own[name]))
     cells = policy_map(study.policies[name], world)
     title = f"What {literal(name)} does with one lesion of a typical patient"
     figure, panels = new_figure(title, simulated=True, panels=len(SITUATIONS), height=3.5)
     levels = _logits(world)
-    labels = [score_text(score, 2) for score in expit(np.quantile(levels, TICK_PLACES))]
-    labels = [label for label in labels if 0 < float(label) < 1]
-    marks = logit([float(label) for label in labels]), labels
+    marks = tuple(zip(*map(_tick, np.quantile(levels, TICK_PLACES)), strict=True))
     for axes, situation in zip(panels, SITUATIONS, strict=True):
         actions = cells.filter(situation=situation)["action"].to_numpy().reshape(POINTS, POINTS)
         axes.pcolormesh(

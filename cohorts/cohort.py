@@ -8,8 +8,6 @@ import polars as pl
 from nevisim.cohorts.arrays import Array
 from nevisim.cohorts.diagnoses import Diagnosis
 
-SCORE_FLOOR = 1e-6  # keeps the logit of a score of 0 or 1 finite
-
 
 @dataclass(frozen=True)
 class Cohort:

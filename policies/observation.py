@@ -7,18 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.cohort import SCORE_FLOOR
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.lazy import lazy
 from nevisim.policies.actions import UNSEEN, Action
 
 NEVER = np.iinfo(np.int32).max // 2  # a day that no calendar reaches, safe to add to
-
-
-def logit(probability: Array) -> Array:
-    clipped = np.clip(probability, SCORE_FLOOR, 1 - SCORE_FLOOR)
-    odds: Array = np.log(clipped / (1 - clipped))
-    return odds
 
 
 class Chart(NamedTuple):
