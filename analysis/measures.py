@@ -121,6 +121,14 @@ class Ratio(Measure):
         return units if units >= FEWEST_PATIENTS else 0
 
 
+class Delay(Ratio):
+    """Similar policies differ in the long delays of a few melanomas, which a cohort may lack."""
+
+    def difference_interval(self, after: Totals, before: Totals) -> Ends:
+        enough = after[self.bottom].sum() >= FEWEST_MELANOMAS
+        return super().difference_interval(after, before) if enough else WITHHELD
+
+
 class Share(Ratio):
     """A ratio whose `top` counts some of the cases in `bottom`."""
 

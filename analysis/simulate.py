@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nevisim.analysis.comparison import MOST_GROUPS, RATES, Comparison, add_to, grouped
-from nevisim.analysis.measures import Ratio, Share
+from nevisim.analysis.measures import Delay, Ratio, Share
 from nevisim.analysis.replications import ReplicatedComparison
 from nevisim.analysis.result import Progress, no_progress
 from nevisim.analysis.simulate_result import Simulation
@@ -31,7 +31,7 @@ from nevisim.simulator.record import Record
 LIFETIME_MONTHS = 1300
 STATISTICS = {
     "in_situ_share": Share("_in_situ", "_found"),
-    "months_undetected": Ratio("_months", "_onsets"),
+    "months_undetected": Delay("_months", "_onsets"),
     **RATES,
     "mean_visit_wait_days": Ratio("_visit_wait", "visits"),
     "mean_excision_wait_days": Ratio("_excision_wait", "_excisions"),

@@ -12,13 +12,14 @@ from commands import command
 import nevisim as ns
 
 RULE = "threshold:excise=0.4,monitor=0.25"  # the baseline's cut-offs
+QUEUES = {"clinic.visits_per_day": 50, "clinic.excisions_per_day": 4, "cohort.replications": 1}
 # Patients, lesions each, and settings.
 CASES = {
     "main": (200_000, 150, {}),
     "few patients": (500, 150, {}),
     "few lesions": (200_000, 15, {}),
     "many lesions": (5000, 5000, {"cohort.lesions_spread": 0}),
-    "limited capacity": (20_000, 150, {"clinic.visits_per_day": 50, "clinic.excisions_per_day": 4}),
+    "limited capacity": (20_000, 150, QUEUES),
 }
 baseline = runpy.run_path(sys.argv[1])["decisions_per_second"]
 
