@@ -132,6 +132,12 @@ def load_network(path: Path) -> ImageNetwork:
         config = transformers.AutoConfig.for_model(**json.loads(metadata["backbone"]))
         backbone = transformers.AutoModel.from_config(config, trust_remote_code=False)
         network = ImageNetwork(backbone, Layout(**json.loads(metadata["layout"])))
+        if weights.keys() != network.state_dict().keys():
+            version = json.loads(metadata["backbone"])["transformers_version"]
+            raise ValueError(
+                f"transformers {transformers.__version__} names its layers differently from the "
+                f"version that saved it. Run: pip install transformers=={version}"
+            )
         network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
         network.trained_on = json.loads(metadata["trained_on"])
     except InputError:

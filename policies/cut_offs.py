@@ -75,8 +75,9 @@ def _midway(low: Array, high: Array) -> Array:
     """Halfway in logits, or plainly halfway next to an exact 0 or 1. Always above `low`."""
     with np.errstate(invalid="ignore"):
         middle = (logit(low) + logit(high)) / 2
-    between = np.where(np.isfinite(middle), expit(middle), (low + high) / 2)
-    return between.clip(np.nextafter(low, inf), high)
+    between: Array = np.where(np.isfinite(middle), expit(middle), (low + high) / 2)
+    between = between.clip(np.nextafter(low, inf), high)
+    return between
 
 
 def _best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:

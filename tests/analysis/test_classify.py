@@ -196,11 +196,18 @@ RELEASED = Path(__file__).parents[1] / "released/0.1.0/classifier.safetensors"
 
 
 def test_a_released_classifier_scores_as_it_did(tmp_path):
+    pytest.importorskip("transformers", minversion="5.27")  # whose names of layers it has
     paint(tmp_path / "new", "b", 1, 1, 1)
     result = ns.classify(RELEASED, tmp_path / "new")
     assert [result.classes[top] for top in result.probabilities.argmax(axis=1)] == list(COLOURS)
     melanoma = [0.31796, 0.18552, 0.1156, 0.09546, 0.10178, 0.06426, 0.08793]
     assert result.probabilities[:, 0] == pytest.approx(melanoma, abs=5e-4)
+
+
+def test_renamed_layers_name_the_version_to_install(ham, trained, monkeypatch):
+    monkeypatch.setattr("nevisim.cohorts.image_network.ImageNetwork.state_dict", lambda _: {})
+    with pytest.raises(ns.InputError, match=f"transformers=={transformers.__version__}"):
+        ns.classify(ham / "model", ham / "test-images")
 
 
 def test_a_damaged_classifier_is_refused(ham, trained, tmp_path):
