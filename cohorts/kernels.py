@@ -18,7 +18,7 @@ def kernel(function: F) -> F:
     """Compile a function on first use. It releases the GIL, and divides by zero as NumPy does."""
     compiled: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder is writable, so each run compiles for itself
-        compiled._cache = _Cache(function)
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(F, compiled)
 
 
@@ -28,11 +28,12 @@ class _Cache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         fields = [getattr(argument, "fields", ()) for argument in sig]  # of named tuples
         recipe = repr([fields, *_ingredients(self._py_func)])
-        return super()._index_key(sig, codegen), hashlib.sha256(recipe.encode()).hexdigest()
+        numbas = super()._index_key(sig, codegen)  # type: ignore[no-untyped-call]
+        return numbas, hashlib.sha256(recipe.encode()).hexdigest()
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # such as a full disk
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
 def _ingredients(function: FunctionType) -> Iterator[Any]:

@@ -14,7 +14,7 @@ PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"
 
 
 def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[name].read_text(), re.S | re.M)
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[name].read_text("utf-8"), re.S | re.M)
 
 
 @pytest.mark.parametrize("name", sorted(name for name in PAGES if blocks(name, "python")))
@@ -41,10 +41,10 @@ def test_commands_parse(name):
 
 @pytest.mark.parametrize("name", sorted(PAGES))
 def test_links_lead_somewhere(name):
-    for link in re.findall(r"\]\((?!http)([^)]+)\)", PAGES[name].read_text()):
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", PAGES[name].read_text("utf-8")):
         path, _, anchor = link.partition("#")
         target = PAGES[name].parent / (path or name)
         assert target.exists(), link
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
