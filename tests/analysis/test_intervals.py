@@ -124,7 +124,8 @@ def test_strategies_that_rarely_differ_allow_for_a_case_that_was_not_seen():
 def test_with_queues_intervals_cover_the_mean_wait():
     settings = {"cohort.mean_lesions": 30, "clinic.excisions_per_day": 0.12}
     settings |= {"cohort.patients": 2000, "cohort.replications": 10}
-    runs = [ns.simulate(policies=RULE, settings=settings, seed=seed) for seed in range(5)]
+    rule = "threshold:excise=0.3"
+    runs = [ns.simulate(policies=rule, settings=settings, seed=seed) for seed in range(5)]
     waits = pl.concat(run.intervals.filter(measure=WAIT) for run in runs)
     mean = waits["value"].mean()
     assert len(waits.filter(pl.col("low") < mean, mean < pl.col("high"))) >= 4
