@@ -129,7 +129,8 @@ def test_with_queues_intervals_cover_the_mean_wait():
     waits = pl.concat(run.intervals.filter(measure=WAIT) for run in runs)
     mean = waits["value"].mean()
     assert len(waits.filter(pl.col("low") < mean, mean < pl.col("high"))) >= 4
-    assert (waits["high"] - waits["value"]).mean() < 5 * waits["value"].std()
+    clinics = pl.concat(run.replications for run in runs)[WAIT]  # five alone fix no spread
+    assert (waits["high"] - waits["value"]).mean() < 3 * clinics.std()
 
 
 def test_replications_leave_the_first_clinic_as_it_was():
