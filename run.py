@@ -7,7 +7,9 @@ import os
 import platform
 import subprocess
 import sys
+import sysconfig
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -42,7 +44,18 @@ def install(kind: str) -> None:
     if run("python", "-m", "pip", "install", "-q", TORCH, "-e", PACKAGES[kind]):
         here = f"Python {platform.python_version()} on {platform.platform()}"
         sys.exit(f"The installation failed: pip says why above. {TORCH_WHEELS} This is {here}.")
+    link_for_editors()
     done.touch()
+
+
+def link_for_editors() -> None:
+    """Let editors and type checkers resolve `import nevisim`, which pip maps only at run time."""
+    links = ENVIRONMENT / "editable"
+    links.mkdir(exist_ok=True)
+    with suppress(OSError):  # it exists, or Windows allows no links outside Developer Mode
+        (links / "nevisim").symlink_to(ROOT, target_is_directory=True)
+    packages = sysconfig.get_path("purelib", "venv", {"base": str(ENVIRONMENT)})
+    Path(packages, "nevisim_for_editors.pth").write_text(os.path.relpath(links, packages))
 
 
 def main() -> int:

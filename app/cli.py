@@ -15,12 +15,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from nevisim import commands
-from nevisim.cohorts.errors import InputError
-from nevisim.cohorts.file_options import file_options
-from nevisim.cohorts.printable import printable
-from nevisim.folders import reserving
-from nevisim.options import pairs
+from ..cohorts.errors import InputError
+from ..cohorts.files import file_options
+from ..cohorts.printable import printable
+from . import commands
+from .options import pairs
+from .runs import reserving
 
 # For each argument of `file_options`: its option, its value's form (none for a flag) and its help.
 FILE_OPTIONS = {

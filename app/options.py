@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim.cohorts.errors import InputError
+from ..cohorts.errors import InputError
 
 Scenario = Annotated[
     Path | None, Argument(help="A TOML file. None: the built-in scenario, as `scenario` prints it.")

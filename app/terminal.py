@@ -11,17 +11,15 @@ import polars as pl
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
-from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as ProgressBar
+from rich.progress import BarColumn, Progress as ProgressBar, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from nevisim.analysis.result import Progress, Result
-from nevisim.cohorts.errors import InputError
-from nevisim.cohorts.output_files import unused_name
-from nevisim.cohorts.printable import printable
-from nevisim.folders import REPORT
-from nevisim.output import save
+from ..analysis.reporting import Progress, Result
+from ..cohorts.errors import InputError
+from ..cohorts.files import unused_name
+from ..cohorts.printable import printable
+from .runs import REPORT, save
 
 LONGEST_UNBROKEN = 40
 GAP = 2

@@ -9,8 +9,8 @@ from timeit import repeat
 
 import numpy as np
 
-from nevisim.analysis.acceptability import acceptability
-from nevisim.analysis.draw_files import read_draws
+from nevisim.analysis.uncertainty.acceptability import acceptability
+from nevisim.analysis.uncertainty.draw_files import read_draws
 
 draws = read_draws(sys.argv[1] if sys.argv[1:] else "../shared/data/reference/voi_chemo_psa.csv")
 grid = np.linspace(500, 50_000, 100)

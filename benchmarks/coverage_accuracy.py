@@ -14,13 +14,18 @@ from functools import cache
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-from nevisim.analysis.agreement import Pairs
-from nevisim.analysis.calibration import calibration_curve, calibration_metrics
-from nevisim.analysis.estimates import Clusters, Interval
-from nevisim.analysis.operating_point import Aim, cross_validated, point_rates, predictive_values
-from nevisim.analysis.proportions import differences
-from nevisim.analysis.rates import Rates, diagnosis_shares
-from nevisim.analysis.roc import Roc
+from nevisim.analysis.accuracy.agreement import Pairs
+from nevisim.analysis.accuracy.operating_point import (
+    Aim,
+    cross_validated,
+    point_rates,
+    predictive_values,
+)
+from nevisim.analysis.accuracy.risk_calibration import calibration_curve, calibration_metrics
+from nevisim.analysis.statistics.estimates import Clusters, Interval
+from nevisim.analysis.statistics.proportions import differences
+from nevisim.analysis.statistics.rates import Rates, diagnosis_shares
+from nevisim.analysis.statistics.roc import Roc
 from nevisim.cohorts.diagnoses import Diagnosis
 
 PREVALENCE, CUT_OFF = 0.05, 0.8

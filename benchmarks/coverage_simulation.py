@@ -18,21 +18,21 @@ import polars as pl
 from scipy.special import expit, softmax
 
 import nevisim as ns
-from nevisim.analysis.appraisal import Appraisal, contrast
-from nevisim.analysis.comparison import MOST_GROUPS, Comparison
-from nevisim.analysis.draws import Draws
-from nevisim.analysis.evppi import evppi
-from nevisim.analysis.history import History
-from nevisim.analysis.replications import ReplicatedComparison
-from nevisim.analysis.result import no_progress
-from nevisim.analysis.simulate import _run_clinic
-from nevisim.analysis.study import Study
-from nevisim.analysis.sweep_points import axis
-from nevisim.analysis.sweep_settings import _saltelli, _sobol
-from nevisim.analysis.thickness import thickness_statistic
-from nevisim.cohorts.distributions import Z_95
-from nevisim.cohorts.scenario_files import changed
-from nevisim.simulator.following import Group
+from nevisim.analysis.costing.appraisal import Appraisal, contrast
+from nevisim.analysis.costing.history import History
+from nevisim.analysis.reporting.result import no_progress
+from nevisim.analysis.sensitivity.points import axis
+from nevisim.analysis.sensitivity.settings import _saltelli, _sobol
+from nevisim.analysis.simulation.api import _run_clinic
+from nevisim.analysis.simulation.replications import ReplicatedComparison
+from nevisim.analysis.simulation.thickness import thickness_statistic
+from nevisim.analysis.statistics.comparison import MOST_GROUPS, Comparison
+from nevisim.analysis.study.study import Study
+from nevisim.analysis.uncertainty.draws import Draws
+from nevisim.analysis.uncertainty.evppi import evppi
+from nevisim.cohorts.scenario.distributions import Z_95
+from nevisim.cohorts.scenario.scenario_files import changed
+from nevisim.simulator.generated.groups import Group
 
 SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 2
 MELANOMAS = (3, 5, 10, 30, 60, 300)  # expected in a cohort

@@ -6,11 +6,11 @@ from time import perf_counter
 import torch
 
 import nevisim as ns
-from nevisim.policies.rl_request import SHIPPED
-from nevisim.policies.rl_state import INPUTS
+from nevisim.policies.rewards.table_range import terms_of
+from nevisim.policies.rl.request import SHIPPED
+from nevisim.policies.rl.state import INPUTS
 from nevisim.policies.specs import make_policy
-from nevisim.policies.table_range import terms_of
-from nevisim.simulator.following import cores
+from nevisim.simulator.generated.groups import cores
 
 BATCHES, ROWS, PATIENTS = (1, 64, 2048, 12_000, 65_000, 1 << 20), 1 << 23, 40_000
 TABLE = ns.read_rewards()

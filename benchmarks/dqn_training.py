@@ -15,11 +15,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import nn
 
 from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.dqn import DqnLearner
+from nevisim.policies.dqn.policy import DqnLearner
+from nevisim.policies.dqn.q_learning import Schedule
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
-from nevisim.policies.q_learning import Schedule
-from nevisim.policies.reward_files import read_rewards
+from nevisim.policies.rewards.files import read_rewards
 
 LESIONS, PER_PATIENT, FEATURES, UPDATES, REPEATS = 7000, 14, 512, 500, 3
 CLASSES = tuple(Diagnosis(code) for code in range(1, 8))

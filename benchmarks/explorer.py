@@ -19,7 +19,13 @@ folder = Path(sys.argv[1] if sys.argv[1:] else "../shared/data/isic2020")
 isic = [folder / "ISIC_2020_Training_GroundTruth_v2.csv", folder / "oof_768_ef5_01.csv"]
 CASES = {"ISIC 2020, expected-reward": isic, "2,000 generated patients, rl": []}
 TABS = {"Outcomes": "#curve", "Differences": "#differences", "One patient": "#clinician_history"}
-EXPLORE = [sys.executable, "-c", "from nevisim.cli import main; main()", "explore", "--no-browser"]
+EXPLORE = [Path(sys.executable).with_name("nevisim"), "explore", "--no-browser"]
+    sys.executable,
+    "-c",
+    "from nevisim.app.cli import main; main()",
+    "explore",
+    "--no-browser",
+]
 CHANGED = "([output, before]) => document.querySelector(output).innerHTML !== before"
 
 

@@ -8,8 +8,8 @@ import polars as pl
 import torch
 
 import nevisim as ns
-from nevisim.cohorts.cohort import Cohort
 from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.cohorts.recorded.cohort import Cohort
 
 LESIONS, PER_PATIENT, FEATURES, REPEATS = 200_000, 14, 512, 5
 CLASSES = tuple(Diagnosis(code) for code in range(1, 8))

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 import nevisim as ns
-from nevisim.analysis.comparison import MOST_GROUPS
-from nevisim.analysis.study import Study
-from nevisim.cohorts.population import World
-from nevisim.policies.rl_learning import Schedule
+from nevisim.analysis.statistics.comparison import MOST_GROUPS
+from nevisim.analysis.study.study import Study
+from nevisim.cohorts.model.population import World
+from nevisim.policies.rewards.table_range import TableRange, cells_of
+from nevisim.policies.rl.learning import Schedule
 from nevisim.policies.specs import make_policy
-from nevisim.policies.table_range import TableRange, cells_of
-from nevisim.simulator.rl_training import train_rl
+from nevisim.simulator.training.rl_training import train_rl
 
 FOLDER, SEEDS = Path(sys.argv[1]), range(3)
 PATIENTS, REPORT_SEED, FIT_SEED = 20_000, 777, 5

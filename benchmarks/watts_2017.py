@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 import nevisim as ns
-from nevisim.analysis.wording import with_interval
-from nevisim.cohorts.prices import Economics, inflated
+from nevisim.analysis.reporting.wording import with_interval
+from nevisim.cohorts.scenario.prices import Economics, inflated
 
 SYDNEY = Path(__file__).parents[1] / "examples" / "scenarios" / "sydney.toml"  # the same clinic
 YEARS = 10

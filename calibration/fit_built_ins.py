@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import nevisim as ns
-from nevisim.cohorts.life_tables import read_life_table
-from nevisim.cohorts.scores import ScoreModel, fit_scores
+from nevisim.cohorts.model.life_tables import read_life_table
+from nevisim.cohorts.model.scores import ScoreModel, fit_scores
 
-PACKAGE = Path(__file__).parents[1] / "cohorts"
+PACKAGE = Path(__file__).parents[1] / "cohorts" / "model"
 ADULT_AGES = np.arange(18, 101)
 # Melanoma logits of two images of one nevus correlate at 0.72 (HAM10000, Barata et al. 2023).
 NOISE_SHARE = 0.28

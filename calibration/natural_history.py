@@ -13,8 +13,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import nevisim as ns
-from nevisim.analysis.study import Study
-from nevisim.analysis.validation import as_published
+from nevisim.analysis.simulation.validation import as_published
+from nevisim.analysis.study.study import Study
 
 SCENARIOS = Path(__file__).parents[1] / "examples" / "scenarios"
 FIT_SEED, CHECK_SEED, REPLICATES = 1, 2, 200

@@ -5,7 +5,7 @@ import unicodedata
 from enum import IntEnum
 from functools import cache, lru_cache
 
-from nevisim.cohorts import diagnosis_names as names
+from .diagnosis import names as names
 
 
 class Diagnosis(IntEnum):

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from nevisim.cohorts.arrays import Array
+from .arrays import Array
 
 # Assumptions. The bulk is the middle 98% of the distinct finite logits.
 BULK = (0.01, 0.99)

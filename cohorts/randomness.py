@@ -12,8 +12,8 @@ import numpy as np
 from numba.extending import register_jitable
 from scipy.special import ndtri
 
-from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.kernels import kernel
+from .arrays import Array
+from .kernels import kernel
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014).
 GOLDEN, FIRST, SECOND = np.array(

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 import nevisim as ns
-from nevisim.terminal import progress_bar
+from nevisim.app.terminal import progress_bar
 
 POLICIES = ["naive", "threshold", "expected-reward", "dqn", "dqn:preset=paper"]
 WEIGHTINGS = ["natural", "balanced"]

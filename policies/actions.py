@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from nevisim.cohorts.diagnoses import Diagnosis
+from ..cohorts.diagnoses import Diagnosis
 
 
 class Action(IntEnum):

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from nevisim.cohorts.arrays import Array
-from nevisim.policies.observation import Observation
-from nevisim.policies.policy import Policy
-from nevisim.policies.rewards import ROW_NAMES, TIME_COLUMNS, RewardTable
+from ..cohorts.arrays import Array
+from .observation import Observation
+from .policy import Policy
+from .rewards import ROW_NAMES, TIME_COLUMNS, RewardTable
 
 INPUTS = (
     *("day", "recall", "score", "changed", "monitored", "previous_score", "earlier_mean_score"),

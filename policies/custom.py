@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.errors import InputError
-from nevisim.policies.observation import Observation
-from nevisim.policies.policy import Learner, Policy, Training
-from nevisim.policies.rewards import RewardTable
-from nevisim.policies.rules import Perfect
+from ..cohorts.arrays import Array
+from ..cohorts.errors import InputError
+from .observation import Observation
+from .policy import Learner, Policy, Training
+from .rewards import RewardTable
+from .rules import Perfect
 
 _TRUSTED: ContextVar[Sequence[str] | None] = ContextVar("trusted_modules", default=None)
 

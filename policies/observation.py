@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.cohorts.lazy import lazy
-from nevisim.policies.actions import UNSEEN, Action
+from ..cohorts.arrays import Array
+from ..cohorts.diagnoses import Diagnosis
+from ..cohorts.lazy import lazy
+from .actions import UNSEEN, Action
 
 NEVER = np.iinfo(np.int32).max // 2  # a day that no calendar reaches, safe to add to
 

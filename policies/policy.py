@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from nevisim.cohorts.arrays import Array
-from nevisim.policies.devices import DEVICES as DEVICES
-from nevisim.policies.observation import Observation
-from nevisim.policies.rewards import RewardTable
+from ..cohorts.arrays import Array
+from .networks import DEVICES as DEVICES
+from .observation import Observation
+from .rewards import RewardTable
 
 
 class Policy(ABC):

@@ -5,16 +5,26 @@ from math import inf
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nevisim.cohorts.errors import InputError, suggestion
-from nevisim.policies.actions import Action
-from nevisim.policies.class_cut_offs import CANCERS, ClassThresholdLearner, ClassThresholds
-from nevisim.policies.custom import checked, import_policy
-from nevisim.policies.cut_offs import ChangeLearner, ThresholdLearner
-from nevisim.policies.expected_reward import ExpectedRewardLearner
-from nevisim.policies.policy import Learner, Policy
-from nevisim.policies.rewards import RewardTable
-from nevisim.policies.rl_request import RlRequest
-from nevisim.policies.rules import Always, Change, Naive, NoSurveillance, Perfect, Threshold
+from ..cohorts.errors import InputError, suggestion
+from .actions import Action
+from .custom import checked, import_policy
+from .policy import Learner, Policy
+from .rewards import RewardTable
+from .rl import RlRequest
+from .rules import (
+    CANCERS,
+    Always,
+    Change,
+    ChangeLearner,
+    ClassThresholdLearner,
+    ClassThresholds,
+    ExpectedRewardLearner,
+    Naive,
+    NoSurveillance,
+    Perfect,
+    Threshold,
+    ThresholdLearner,
+)
 
 PolicySpecs: TypeAlias = (
     str | Path | Policy | Learner | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
@@ -118,7 +128,7 @@ def make_policy(spec: Any, name: str, rewards: RewardTable, device: str) -> Poli
         case "rl":
             return RlRequest.from_options(spec, options)
         case _:
-            from nevisim.policies.dqn import DqnLearner
+            from .dqn import DqnLearner
 
             return DqnLearner.from_options(options)
 
@@ -153,7 +163,7 @@ def _clinician_options(spec: Any) -> dict[str, str]:
 
 
 def _clinician(spec: str, name: str, rewards: RewardTable, device: str) -> Learner:
-    from nevisim.policies.clinician import ClinicianLearner
+    from .rules import ClinicianLearner
 
     if rewards.lesion_level:
         raise InputError(
@@ -172,12 +182,12 @@ def _clinician(spec: str, name: str, rewards: RewardTable, device: str) -> Learn
 
 
 def _load(path: Path, rewards: RewardTable, device: str) -> Policy:
-    from nevisim.policies.dqn import DqnPolicy
-    from nevisim.policies.weights import load_weights
+    from .dqn import DqnPolicy
+    from .networks import load_weights
 
     kind, tensors, settings = load_weights(path)
     if kind == "rl":
-        from nevisim.policies.rl import RlPolicy
+        from .rl import RlPolicy
 
         return RlPolicy.from_weights(tensors, settings, rewards, device)
     if kind != "dqn":

@@ -7,17 +7,17 @@ from typing import Any, Protocol
 import numpy as np
 import simpy
 
-from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.kernels import kernel
-from nevisim.policies.actions import Action
-from nevisim.policies.observation import NEVER, Chart, Observation
-from nevisim.policies.policy import Policy
-from nevisim.policies.rules import Perfect
+from ..cohorts.arrays import Array
+from ..cohorts.kernels import kernel
+from ..policies.actions import Action
+from ..policies.observation import NEVER, Chart, Observation
+from ..policies.policy import Policy
+from ..policies.rules import Perfect
 
 LESIONS_PER_BATCH = 1 << 18  # bounds memory, and keeps a batch in the processor's cache
 MONITOR, EXCISE = Action.MONITOR.value, Action.EXCISE.value
 
-Witness = Callable[[Observation, Array], None]  # sees each batch and its actions
+OnDecision = Callable[[Observation, Array], None]  # sees each batch and its actions
 
 
 class Source(Protocol):
@@ -51,14 +51,14 @@ class Clinic:
         self._asked, self._answered = self._env.event(), self._env.event()
         self._env.process(self._keep_calendar())
 
-    def run(self, policy: Policy, witness: Witness | None = None) -> None:
+    def run(self, policy: Policy, on_decision: OnDecision | None = None) -> None:
         while (seen := self.next_batch()) is not None:
             if isinstance(policy, Perfect):
                 actions = policy.best_action[self.source.truth(seen)]
             else:
                 actions = policy.act(seen)
-            if witness:
-                witness(seen, actions)
+            if on_decision:
+                on_decision(seen, actions)
             self.decide(actions)
 
     def next_batch(self) -> Observation | None:

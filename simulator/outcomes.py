@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nevisim.cohorts.arrays import Array
-from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.rewards import RewardTable
+from ..cohorts.arrays import Array
+from ..cohorts.diagnoses import Diagnosis
+from ..policies.rewards import RewardTable
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from nevisim.cohorts.arrays import Array, offsets, ranges, rows_of
-from nevisim.cohorts.cohort import Cohort
-from nevisim.cohorts.diagnoses import BENIGN_KINDS, Diagnosis
-from nevisim.cohorts.scenario import DAYS_PER_MONTH
-from nevisim.policies.actions import UNSEEN, Action
-from nevisim.policies.observation import NEVER, Chart, Observation, Visits, first_sight
-from nevisim.simulator.clinic import Clinic
-from nevisim.simulator.outcomes import Outcomes
+from ..cohorts.arrays import Array, offsets, ranges, rows_of
+from ..cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ..cohorts.recorded import Cohort
+from ..cohorts.scenario import DAYS_PER_MONTH
+from ..policies.actions import UNSEEN, Action
+from ..policies.observation import NEVER, Chart, Observation, Visits, first_sight
+from .clinic import Clinic
+from .outcomes import Outcomes
 
 FEATURE_BYTES_PER_BATCH = 1 << 23
 

@@ -23,7 +23,7 @@ def data():
 @pytest.fixture
 def cli(capsys):
     """Run a command; give its exit status, standard output and standard error."""
-    from nevisim.cli import main
+    from nevisim.app.cli import main
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:

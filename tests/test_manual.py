@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from nevisim.cli import app
+from nevisim.app.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}

@@ -14,7 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nevisim as ns
-from nevisim.cohorts.scenario_files import to_toml
+from nevisim.cohorts.scenario.scenario_files import to_toml
 
 RELEASED = Path(__file__).parent / "released"
 RUNS = ["economics", "replay", "simulate"]

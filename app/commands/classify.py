@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from nevisim import options
+from .. import options
 
 classify = Typer(help="Turn images into probabilities and features.", no_args_is_help=True)
 
@@ -33,8 +33,8 @@ def train(
     """Train a classifier on a pretrained backbone, and score the images that it held out."""
     columns = options.pairs(column, "--column")
 
-    from nevisim.analysis.classify import train_classifier
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.classification import train_classifier
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = train_classifier(
@@ -68,8 +68,8 @@ def predict(
     """Turn a folder of images into a cohort file with probabilities and features."""
     columns = options.pairs(column, "--column")
 
-    from nevisim.analysis import classify as analysis
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.classification import api as analysis
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = analysis.classify(

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nevisim import options
+from .. import options
 
 
 def economics(
@@ -55,8 +55,8 @@ def economics(
     """Costs, QALYs and ICERs of strategies; --draws adds parameter uncertainty."""
     settings, changes = options.pairs(setting, "--set"), options.pairs(what_if, "--what-if")
 
-    from nevisim.analysis import economics as analysis
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.economics import api as analysis
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = analysis.economics(

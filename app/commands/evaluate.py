@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim import options
+from .. import options
 
 
 def evaluate(
@@ -32,8 +32,8 @@ def evaluate(
     """Measure the accuracy of classifiers, of readers, or of continuous predictions."""
     columns = options.pairs(column, "--column")
 
-    from nevisim.analysis import evaluate as analysis
-    from nevisim.terminal import deliver
+    from ...analysis.accuracy import api as analysis
+    from ..terminal import deliver
 
     result = analysis.evaluate(
         files,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim import options
+from .. import options
 
 
 def explore(
@@ -30,7 +30,7 @@ def explore(
     """Try reward tables on a local page, a clinician's beside a patient's."""
     columns, changes = options.pairs(column, "--column"), options.pairs(settings, "--set")
 
-    from nevisim import explorer
+    from ..explorer import server as explorer
 
     explorer.explore(
         files or None,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim import options
+from .. import options
 
 
 def repeat(
@@ -15,10 +15,8 @@ def repeat(
     out: options.Out = None,
 ) -> None:
     """Run again what a run.json describes, and say if an input or a result has changed."""
-    from nevisim import repeating
-    from nevisim.folders import check_folder
-    from nevisim.run_record import read_record
-    from nevisim.terminal import caution, deliver, progress_bar
+    from ..runs import check_folder, read_record, repeating
+    from ..terminal import caution, deliver, progress_bar
 
     if out:
         check_folder(out, read_record(repeating.record_path(record))["files"])

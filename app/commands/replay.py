@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim import options
+from .. import options
 
 
 def replay(
@@ -30,8 +30,8 @@ def replay(
     """Replay recorded lesions under naive, threshold, expected-reward and dqn, or --policy."""
     columns = options.pairs(column, "--column")
 
-    from nevisim.analysis import replay as analysis
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.replay import api as analysis
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = analysis.replay(

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nevisim import options
+from .. import options
 
 
 def scenario(
@@ -16,9 +16,9 @@ def scenario(
     """Print or save a scenario as TOML, with every setting's unit and source."""
     settings = options.pairs(setting, "--set")
 
-    from nevisim.cohorts.output_files import reserving_file, saving
-    from nevisim.cohorts.printable import printable
-    from nevisim.cohorts.scenario_files import read_scenario, to_toml
+    from ...cohorts.files import reserving_file, saving
+    from ...cohorts.printable import printable
+    from ...cohorts.scenario import read_scenario, to_toml
 
     with reserving_file(out):
         text = to_toml(read_scenario(scenario, settings))

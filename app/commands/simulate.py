@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nevisim import options
+from .. import options
 
 
 def simulate(
@@ -28,12 +28,11 @@ def simulate(
     """
     settings = options.pairs(setting, "--set")
 
-    from nevisim.analysis import simulate as analysis
-    from nevisim.analysis.simulate_result import check_export
-    from nevisim.cohorts.errors import InputError
-    from nevisim.cohorts.output_files import reserving_file
-    from nevisim.folders import usual_files
-    from nevisim.terminal import deliver, plain_warnings, progress_bar
+    from ...analysis.simulation import api as analysis, check_export
+    from ...cohorts.errors import InputError
+    from ...cohorts.files import reserving_file
+    from ..runs import usual_files
+    from ..terminal import deliver, plain_warnings, progress_bar
 
     if export:
         check_export(export)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nevisim import options
+from .. import options
 
 
 def sweep(
@@ -48,8 +48,8 @@ def sweep(
     """Find which reward, or which setting of a scenario, would change the answer."""
     columns, changes = options.pairs(column, "--column"), options.pairs(settings, "--set")
 
-    from nevisim.analysis import sweep as analysis
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.sensitivity import api as analysis
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = analysis.sweep(

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nevisim import options
+from .. import options
 
 
 def timeline(
@@ -21,8 +21,8 @@ def timeline(
     """Print one generated patient's history, with the reasons for each decision."""
     settings = options.pairs(setting, "--set")
 
-    from nevisim.analysis import timeline as analysis
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.simulation import patient_timeline as analysis
+    from ..terminal import deliver, progress_bar
 
     with progress_bar() as progress:
         result = analysis.timeline(

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nevisim import options
+from .. import options
 
 
 def train(
@@ -23,10 +23,10 @@ def train(
     """Train rl, the Q-network that takes the reward table as an input."""
     settings = options.pairs(setting, "--set")
 
-    from nevisim.analysis import train as analysis
-    from nevisim.cohorts.output_files import reserving_file
-    from nevisim.cohorts.printable import printable
-    from nevisim.terminal import deliver, progress_bar
+    from ...analysis.simulation import rl_training as analysis
+    from ...cohorts.files import reserving_file
+    from ...cohorts.printable import printable
+    from ..terminal import deliver, progress_bar
 
     with reserving_file(out), progress_bar() as progress:
         result = analysis.train(

@@ -1,4 +1,4 @@
-from nevisim.analysis.provenance import source_fingerprint
+from nevisim.analysis.reporting.provenance import source_fingerprint
 
 
 def fingerprint(folder, files):

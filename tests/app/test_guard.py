@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import nevisim as ns
-from nevisim.cohorts.output_files import saving
-from nevisim.folders import REPORT, USUAL_FILES, replacing_run, usual_files
-from nevisim.run_record import write_record
+from nevisim.app.runs.folders import REPORT, USUAL_FILES, replacing_run, usual_files
+from nevisim.app.runs.record import write_record
+from nevisim.cohorts.files.output_files import saving
 
 SMALL = ("--patients", 60, "--years", 2, "--policy", "naive")
 DQN = ("replay", "--policy", "dqn:updates=5", "--folds", 2)

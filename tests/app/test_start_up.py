@@ -14,7 +14,7 @@ HEAVY = "{'torch', 'numba', 'polars', 'numpy', 'matplotlib'}"
 )
 def test_help_and_argument_errors_load_nothing_heavy(arguments):
     code = (
-        "import atexit, sys; from nevisim.cli import main\n"
+        "import atexit, sys; from nevisim.app.cli import main\n"
         f"atexit.register(lambda: print({HEAVY} & set(sys.modules))); main({arguments})"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -5,20 +5,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import expit, ndtr, softmax
 
 import nevisim as ns
-from nevisim.analysis.policy_map import map_figure, policy_map
+from nevisim.analysis.study.policy_map import map_figure, policy_map
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.logits import LogitScale, logits_of
+from nevisim.cohorts.model.scores import built_in_scores, fit_scores
 from nevisim.cohorts.printable import score_text
-from nevisim.cohorts.scores import built_in_scores, fit_scores
+from nevisim.policies.dqn.q_learning import Episodes
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
-from nevisim.policies.q_learning import Episodes
-from nevisim.policies.rl_state import REACH, SCORES, States, scale_for
+from nevisim.policies.rl.state import REACH, SCORES, States, scale_for
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.clinic import Clinic
 from nevisim.simulator.recorded import RecordedVisits, Timeline

@@ -1,0 +1,23 @@
+from .analysis.accuracy import evaluate as evaluate
+from .analysis.classification import classify as classify, train_classifier as train_classifier
+from .analysis.economics import economics as economics
+from .analysis.exploration import Exploration as Exploration
+from .analysis.replay import replay as replay
+from .analysis.sensitivity import sweep as sweep
+from .analysis.simulation import simulate as simulate, timeline as timeline, train as train
+from .analysis.statistics import roc_area as roc_area, roc_auc as roc_auc
+from .analysis.study import environment as environment
+from .app.explorer import explore as explore
+from .app.runs import repeat as repeat, save as save
+from .cohorts.errors import InputError as InputError
+from .cohorts.files import file_options as file_options
+from .cohorts.model import built_in_cohort as built_in_cohort
+from .cohorts.recorded import read_cohort as read_cohort
+from .cohorts.scenario import read_scenario as read_scenario
+from .policies.actions import Action as Action
+from .policies.observation import Observation as Observation
+from .policies.policy import Learner as Learner, Policy as Policy
+from .policies.rewards import (
+    read_rewards as read_rewards,
+    rewards_from_answers as rewards_from_answers,
+)

@@ -1,0 +1,5 @@
+"""The accuracy of classifiers, of readers and of continuous predictions."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

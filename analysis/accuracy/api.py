@@ -1,0 +1,219 @@
+"""The accuracy of classifiers, of readers, or of continuous predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.errors import InputError, check_choice, suggestion
+from ...cohorts.files import Table, column_name, read_table
+from ...cohorts.recorded import (
+    PAIR_ROLES,
+    READER_ROLES,
+    USUAL_NAMES,
+    Cohort,
+    Part,
+    Reads,
+    Sorted,
+    align,
+    from_cohort,
+    holds_pairs,
+    holds_reads,
+    labelled,
+    qualify_lesions,
+    read_pairs,
+    read_reads,
+    sort_files,
+)
+from ..replay import KINDS, Identities, refuse_overlap
+from ..reporting import Run
+from ..statistics import Roc
+from .agreement import Agreement, Pairs
+from .model_accuracy import ModelAccuracy, Sample
+from .operating_point import Aim
+from .reader_result import ReaderStudy
+from .result import Evaluation
+
+ROLES = tuple(dict.fromkeys([*USUAL_NAMES, *READER_ROLES, *PAIR_ROLES]))
+
+
+def evaluate(
+    files: Any,
+    *more: Any,
+    columns: Mapping[str, str] | None = None,
+    models: Sequence[str] = (),
+    positive: str | None = None,
+    fit_on: Any = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    cut_off: float | None = None,
+    folds: int = 5,
+    seed: int = 0,
+) -> Evaluation | ReaderStudy | Agreement:
+    """Evaluate files, data frames or a `Cohort`. Their columns say what kind of data they are.
+
+    Score files that share rows, or the score columns named in `models`, are models to compare.
+    The cut-off is given, or chosen on the `fit_on` files, or else cross-validated by patient.
+    `positive` is the truth that marks a case, for an outcome other than melanoma.
+    """
+    sources, training, columns = [*_listed(files), *more], _listed(fit_on), dict(columns or {})
+    models, aim = _listed(models), Aim(sensitivity, specificity, cut_off)
+    if not sources:
+        raise InputError("Give at least one file or data frame.")
+    if not 2 <= folds <= 1000:
+        raise InputError(f"Cross-validation needs from 2 to 1,000 folds, not {folds}.")
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if training and cut_off is not None:
+        raise InputError("Give a cut-off, or files to choose one on, not both.")
+    arguments: dict[str, Any] = {"files": _named(sources), "columns": columns, "models": models}
+    arguments |= {"positive": positive, "fit_on": _named(training), **vars(aim)}
+    paths = tuple(Path(s) for s in (*sources, *training) if isinstance(s, str | Path))
+    tables = _tables(sources, columns, models)
+    training_tables = _tables(training, columns, models) if training else []
+    run = Run("evaluate", arguments | {"folds": folds, "seed": seed}, paths)  # after all reading
+
+    def refuse_score_options() -> None:
+        if training or models or positive is not None or aim != Aim():
+            raise InputError("Cut-offs, --fit-on, --model and --positive need scores.")
+
+    if holds_pairs(tables, columns):
+        refuse_score_options()
+        return Agreement(
+            {n: Pairs.of(rows) for n, rows in read_pairs(tables, columns).items()}, run
+        )
+    logs = [table for table in tables if holds_reads(table, columns)]
+    rest = [table for table in tables if not any(table is log for log in logs)]
+    found = sort_files(rest, columns, models, positive)
+    reads = read_reads(logs, columns, lambda: _truth_by_case(found)) if logs else None
+    if reads and not found.models:
+        refuse_score_options()
+        return ReaderStudy(reads, run)
+    if reads and not found.has_truth:
+        cases = reads.rows.select(image_id="case", diagnosis="truth").unique(maintain_order=True)
+        found.labels.append(
+            Part(logs[0].name, cases.with_columns(file=pl.lit(logs[0].name), line=0))
+        )
+
+    sample = Sample(align(found, merge_images=not reads), positive is None, folds, seed)
+    origin = f"chosen {aim.words} on the other {folds - 1} of {folds} folds"
+    rocs: list[Roc | None] = [None] * len(found.models)
+    remarks = []
+    if cut_off is not None:
+        origin = "fixed beforehand"
+    elif training:
+        fitted = sort_files(training_tables, columns, models, positive)
+        earlier = replace(sample, scored=align(fitted, merge_images=not reads))
+        seen = _identities(fitted, earlier).fingerprints()
+        remarks = [refuse_overlap(_identities(found, sample), seen, "The cut-off was chosen")]
+        remarks += _match_models(earlier, sample)
+        rocs = [earlier.roc(name) for name in earlier.scored.models]
+        origin = f"chosen {aim.words} on {len(earlier.truth):,} training rows"
+    accuracies = {
+        name: ModelAccuracy(name, sample, aim, roc)
+        for name, roc in zip(sample.scored.models, rocs, strict=True)
+    }
+    rows = sample.scored.rows
+    simulated = "simulated" in rows.columns and rows["simulated"].any()
+    readers = _beside_readers(reads, sample, accuracies, run) if reads else None
+    return Evaluation(sample, accuracies, origin, remarks, run, simulated, readers)
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+
+
+def _named(sources: list[Any]) -> list[str]:
+    return [str(s) if isinstance(s, str | Path) else "<data in memory>" for s in sources]
+
+
+def _tables(sources: list[Any], columns: Mapping[str, str], models: Sequence[str]) -> list[Table]:
+    tables = [
+        read_table(from_cohort(s) if isinstance(s, Cohort) else s, name=f"data frame {number}")
+        for number, s in enumerate(sources, 1)
+    ]
+    have = list(dict.fromkeys(name for table in tables for name in table.columns))
+    for role in columns:
+        check_choice("column role", role, ROLES)
+    for name in (*(name for role, name in columns.items() if role != "features"), *models):
+        if column_name(name) not in have:
+            raise InputError(
+                f"No file has a column '{name}'. {suggestion(column_name(name), have)}"
+            )
+    return tables
+
+
+def _truth_by_case(found: Sorted) -> pl.DataFrame | None:
+    if not found.has_truth:
+        return None
+    rows = labelled([*list(found.models.values())[:1], *found.labels]).rows
+    ids = [name for name in ("image_id", "lesion_id") if name in rows.columns]
+    cases = [rows.select(case=name, truth="diagnosis") for name in ids]
+    return pl.concat(cases).unique() if cases else None
+
+
+def _identities(files: Sorted, sample: Sample) -> Identities:
+    """Ids come from the files, since the sample may have lost its images' and gained others."""
+    whole = labelled([next(iter(files.models.values())), *files.labels])
+    qualify_lesions(whole)
+    ids = {kind: whole.rows[f"{kind}_id"] for kind in KINDS if f"{kind}_id" in whole.rows.columns}
+    if whole.renumbered:
+        del ids["lesion"]
+    return Identities(ids, next(iter(sample.scored.models.values()))["score"].to_numpy())
+
+
+def _match_models(training: Sample, test: Sample) -> list[str]:
+    """Check that each model has training scores. Returns notes on the training rows."""
+    ours, theirs = training.scored, test.scored
+    if len(ours.models) != len(theirs.models):
+        raise InputError(
+            f"--fit-on holds {len(ours.models)} models, and the test {len(theirs.models)}. "
+            "Give training scores for each model, in the same order."
+        )
+    notes = [f"Training: {note}" for note in ours.notes]
+    for fitted, tested in zip(ours.models, theirs.models, strict=True):
+        one, other = ours.models[fitted]["score"], theirs.models[tested]["score"]
+        if one.is_between(0, 1).all() != other.is_between(0, 1).all():
+            notes.append(
+                f"Only one of {fitted} and {tested} is within 0 to 1. Is the scale the same?"
+            )
+    pairs = (f"{a} for {b}" for a, b in zip(ours.models, theirs.models, strict=True))
+    return [*notes, f"Cut-offs come from {'; '.join(pairs)}."]
+
+
+def _beside_readers(
+    reads: Reads, sample: Sample, models: Mapping[str, ModelAccuracy], run: Run
+) -> ReaderStudy:
+    """Readers and models on the cases that both saw."""
+    scored = sample.scored.rows.with_row_index("row")
+    ids = [n for n in ("image_id", "lesion_id") if n in scored and scored[n].is_unique().all()]
+    joins = (
+        reads.rows.join(scored.select("row", "diagnosis", case=n), "case", maintain_order="left")
+        for n in ids
+    )
+    rows = next((rows for rows in joins if len(rows)), None)
+    if rows is None:
+        raise InputError(
+            f"None of the readers' cases, such as '{reads.rows['case'][0]}', is scored."
+        )
+    melanoma = pl.col("truth") == Diagnosis.MEL, pl.col("diagnosis") == Diagnosis.MEL
+    if len(clash := rows.filter(melanoma[0] != melanoma[1])):
+        raise InputError(
+            f"The readers' and the model's files disagree on case '{clash['case'][0]}'."
+        )
+    notes = reads.notes
+    if lost := reads.rows["case"].n_unique() - rows["case"].n_unique():
+        notes += (f"Left out of the readers' figures: {lost:,} cases with no score.",)
+    row, answers = rows["row"].to_numpy(), {}
+    for name, model in models.items():
+        if model.gives_classes:
+            answers[f"{name}, top class"] = model.answer[row]
+        if model.cut_offs is not None:
+            answers[f"{name}, at its cut-off"] = model.called(model.cut_offs)[row].astype(np.int8)
+    return ReaderStudy(Reads(rows.drop("row", "diagnosis"), notes), run, answers)

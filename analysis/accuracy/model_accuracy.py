@@ -1,0 +1,178 @@
+"""Everything that is measured of one model's scores. Each part is worked out on first use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.errors import InputError
+from ...cohorts.recorded import Scored
+from ...policies.rules import NAIVE_CUT_OFF
+from ..statistics import Clusters, Interval, Rate, Rates, Roc, diagnosis_shares, numbered, repeated
+from .operating_point import SMALL_MOVE, Aim, cross_validated, moved, point_rates, predictive_values
+from .risk_calibration import calibration_curve, calibration_metrics
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that the models share."""
+
+    scored: Scored
+    melanoma: bool  # or else some other outcome, coded as if it were melanoma
+    folds: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.truth.all() or not self.truth.any():
+            raise InputError(
+                f"Accuracy needs {self.cases} and other rows, but {self.truth.sum():,} of "
+                f"the {len(self.truth):,} rows are {self.cases}."
+            )
+
+    @property
+    def cases(self) -> str:
+        return "melanomas" if self.melanoma else "cases"
+
+    @cached_property
+    def diagnosis(self) -> Array:
+        return self.scored.rows["diagnosis"].to_numpy()
+
+    @cached_property
+    def truth(self) -> Array:
+        truth: Array = self.diagnosis == Diagnosis.MEL.value
+        return truth
+
+    @cached_property
+    def _ids(self) -> pl.Series | None:
+        names = ("patient_id", "lesion_id", "image_id")
+        return next((self.scored.rows[n] for n in names if n in self.scored.rows.columns), None)
+
+    @cached_property
+    def patient(self) -> Array | None:
+        return None if self._ids is None else repeated(self._ids)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        return Clusters(() if self.patient is None else (self.patient,))
+
+    @cached_property
+    def fold(self) -> Array:
+        """By patient, whatever the labels."""
+        number = self.patient
+        if number is None:
+            number = np.arange(len(self.truth)) if self._ids is None else numbered(self._ids)
+        order = np.random.default_rng(self.seed).permutation(int(number.max()) + 1)
+        fold: Array = order[number] % self.folds
+        return fold
+
+    def roc(self, model: str) -> Roc:
+        score = self.scored.models[model]["score"].to_numpy()
+        return Roc(self.truth, score, self.patient, self.seed)
+
+
+@dataclass(frozen=True)
+class ModelAccuracy:
+    name: str
+    sample: Sample
+    aim: Aim
+    training: Roc | None = None  # where the cut-off is chosen; else it is cross-validated
+
+    @cached_property
+    def roc(self) -> Roc:
+        return self.sample.roc(self.name)
+
+    @cached_property
+    def gives_risks(self) -> bool:
+        return bool(self.roc.score.min() >= 0 and self.roc.score.max() <= 1)
+
+    @property
+    def gives_classes(self) -> bool:
+        return "answer" in self.sample.scored.models[self.name].columns
+
+    @cached_property
+    def answer(self) -> Array:
+        """The most probable class."""
+        if self.gives_classes:
+            return self.sample.scored.models[self.name]["answer"].to_numpy()
+        return (self.roc.score > NAIVE_CUT_OFF).astype(np.int8)  # BENIGN is 0, and MEL 1
+
+    @cached_property
+    def rates(self) -> dict[str, Rate]:
+        """Of the most probable class."""
+        if not (self.sample.melanoma and self.gives_risks):
+            return {}
+        shares = diagnosis_shares(self.sample.diagnosis, self.answer)
+        return Rates(shares).measured(self.sample.clusters)
+
+    @cached_property
+    def cut_offs(self) -> Array | None:
+        """One for each fold, or a single one. None where there are too few cases to choose."""
+        if self.aim.cut_off is not None:
+            return np.array([self.aim.cut_off])
+        if self.training:
+            return np.array([self.aim.choose(self.training)])
+        return cross_validated(self.aim, self.roc, self.sample.fold)
+
+    def called(self, cut_offs: Array) -> Array:
+        called: Array = self.roc.score >= cut_offs[self.sample.fold if len(cut_offs) > 1 else 0]
+        return called
+
+    @cached_property
+    def moves(self) -> pl.DataFrame:
+        """Sensitivity and specificity as the cut-off moves."""
+        rows, truth = [], self.roc.truth
+        if self.cut_offs is not None:
+            shifted = moved(self.cut_offs, self.roc.score, probabilities=self.gives_risks)
+            for move, cut_offs in shifted.items():
+                called = self.called(cut_offs)
+                rates = (
+                    (called & truth).sum() / truth.sum(),
+                    (~called & ~truth).sum() / (~truth).sum(),
+                )
+                rows.append((move, float(np.median(cut_offs)), *map(float, rates)))
+        schema = dict.fromkeys(["move_sd", "cut_off", "sensitivity", "specificity"], pl.Float64)
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @cached_property
+    def rates_at_cut_off(self) -> dict[str, Rate]:
+        if self.cut_offs is None:
+            return {}
+        found = point_rates(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
+        return {f"{name}_at_cut_off": rate for name, rate in found.items()}
+
+    @cached_property
+    def point(self) -> dict[str, Interval]:
+        if self.cut_offs is None:
+            return {}
+        values = predictive_values(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
+        point = {"cut_off": Interval(float(np.median(self.cut_offs)))}
+        point |= {name: rate.interval for name, rate in self.rates_at_cut_off.items()}
+        point |= {f"{name}_at_cut_off": value for name, value in values.items()}
+        for side, move in ("lower", -SMALL_MOVE), ("higher", SMALL_MOVE):
+            for rate in "sensitivity", "specificity":
+                value = self.moves.filter(move_sd=move)[rate].item()
+                point[f"{rate}_at_{side}_cut_off"] = Interval(value)
+        return point
+
+    @cached_property
+    def calibration(self) -> pl.DataFrame:
+        return calibration_curve(self.roc.truth, self.roc.score, self.sample.clusters)
+
+    @cached_property
+    def metrics(self) -> dict[str, Interval]:
+        clusters = self.sample.clusters
+        found = {
+            auc_name(self.sample): self.roc.auc,
+            **{name: rate.interval for name, rate in self.rates.items()},
+            **self.point,
+        }
+        if self.gives_risks:
+            found |= calibration_metrics(self.roc.truth, self.roc.score, clusters)
+        return found
+
+
+def auc_name(sample: Sample) -> str:
+    return "melanoma_auc" if sample.melanoma else "auc"

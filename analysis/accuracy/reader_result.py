@@ -1,0 +1,201 @@
+"""A reader study: rates by arm, differences between arms, and models on the same reads."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.recorded import MANAGEMENT_WORDS, Reads
+from ...policies.actions import Action
+from ...policies.rewards import read_rewards
+from ..reporting import Result, Run, View
+from ..statistics import (
+    MOST_FOR_ALL_PAIRS,
+    WORDS,
+    Clusters,
+    Difference,
+    Interval,
+    Rate,
+    Rates,
+    compared_as_one,
+    diagnosis_shares,
+    differences,
+    differences_frame,
+    heading,
+    metrics_frame,
+    numbered,
+    shares,
+    verdict,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ROC_AREA = "melanoma_roc_area"
+
+
+@dataclass
+class ReaderStudy(Result):
+    reads: Reads
+    run: Run
+    # Each model's answer to the case of each row. Two-way answers are judged on melanoma alone.
+    models: Mapping[str, Array] = field(default_factory=dict)
+    title = "Readers"
+    simulated = False
+
+    @cached_property
+    def arms(self) -> list[str]:
+        return self.reads.rows["arm"].unique(maintain_order=True).to_list()
+
+    @cached_property
+    def _clusters(self) -> Clusters:
+        rows = self.reads.rows
+        return Clusters(tuple(numbered(rows[n]) for n in ("case", "reader") if n in rows.columns))
+
+    @cached_property
+    def _rates(self) -> dict[str, dict[str, Rate]]:
+        rows = self.reads.rows
+        truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
+        merged = compared_as_one(truth, rows["answer"].to_numpy()) if "answer" in rows else []
+        rates = {}
+        for own in rows.with_row_index("row").partition_by("arm"):
+            clusters = self._clusters.within(own["row"].to_numpy())
+            rates[own["arm"][0]] = _arm_rates(own, merged).measured(clusters)
+        for name, answer in self.models.items():
+            found = diagnosis_shares(truth, answer, count)
+            if (answer <= Diagnosis.MEL).all():
+                found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
+            rates[name] = Rates(found).measured(self._clusters)
+        return rates
+
+    @cached_property
+    def intervals(self) -> dict[str, dict[str, Interval]]:
+        return {
+            name: {metric: rate.interval for metric, rate in rates.items()}
+            for name, rates in self._rates.items()
+        }
+
+    @cached_property
+    def _gaps(self) -> dict[tuple[str, str], dict[str, Difference]]:
+        gaps = differences(self._rates)
+        return {pair: found for pair, found in gaps.items() if pair[1] not in self.models}
+
+    @property
+    def _gaps_shown(self) -> dict[tuple[str, str], dict[str, Difference]]:
+        bases = self.arms[:1] if len(self.arms) > MOST_FOR_ALL_PAIRS else self.arms
+        return {pair: found for pair, found in self._gaps.items() if pair[1] in bases}
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        rows = ((arm, *item) for arm, found in self.intervals.items() for item in found.items())
+        return metrics_frame(rows, "arm")
+
+    @cached_property
+    def differences(self) -> pl.DataFrame:
+        """Each arm or model less each earlier arm."""
+        rows = (
+            (*pair, name, *gap) for pair, gaps in self._gaps.items() for name, gap in gaps.items()
+        )
+        return differences_frame(rows, "arm")
+
+    def findings(self) -> list[str]:
+        found = []
+        for arm in self.arms:
+            rates = self.intervals[arm]
+            phrases = {
+                "accuracy": "{} of diagnoses are correct",
+                "melanoma_sensitivity": "{} of melanomas are called melanoma",
+                "nevi_called_melanoma": "{} of nevi are called melanoma",
+                "best_management": "{} of lesions get the best management",
+            }
+            parts = [text.format(rates[n].words()) for n, text in phrases.items() if n in rates]
+            found.append(f"{'Readers' if len(self.arms) == 1 else arm}: {'; '.join(parts)}.")
+        for (name, versus), gaps in self._gaps_shown.items():
+            order = [ROC_AREA] if name in self.models else ["accuracy", "best_management"]
+            if metric := next((metric for metric in order if metric in gaps), None):
+                gap = gaps[metric][0]
+                what = "ROC area at one operating point" if metric == ROC_AREA else heading(metric)
+                found.append(
+                    f"{what}, {name} less {versus}: {_points(gap)} percentage points"
+                    + verdict(gap, "reads")
+                )
+        return found
+
+    def views(self) -> list[View]:
+        names = list(dict.fromkeys(name for found in self.intervals.values() for name in found))
+        columns = {"Measure ": [heading(name) for name in names]}
+        for arm, found in self.intervals.items():
+            columns[arm] = [found[name].words() if name in found else "" for name in names]
+        by = "both reader and case" if "reader" in self.reads.rows.columns else "case"
+        caption = f"In brackets: 95% intervals, clustered by {by}."
+        views = [View("Rates over all reads", pl.DataFrame(columns), caption)]
+        main = [name for name in names if name in WORDS]
+        gaps = {
+            f"{name} less {versus}": [_points(found[n][0]) if n in found else "" for n in main]
+            for (name, versus), found in self._gaps_shown.items()
+        }
+        if gaps:
+            frame = pl.DataFrame({"Measure": [heading(name) for name in main], **gaps})
+            views.append(View("Differences, in percentage points", frame))
+        return views
+
+    def notes(self) -> list[str]:
+        rows = self.reads.rows
+        size = f"{rows['count'].sum():,.0f} reads of {rows['case'].n_unique():,} cases"
+        if "reader" in rows.columns:
+            notes = [f"{size} by {rows['reader'].n_unique():,} readers."]
+        else:
+            notes = [
+                f"{size}. Vote counts do not say who voted, so the intervals leave out "
+                "the variation between readers, and may be too narrow."
+            ]
+        if self.metrics["low"].has_nulls():
+            notes.append("A rate that rests on one reader or on one case has no interval.")
+        if len(self.arms) > MOST_FOR_ALL_PAIRS:
+            notes.append("Each arm is compared with the first. The saved files have every pair.")
+        if "management" in rows.columns:
+            notes.append(
+                "Best management is to excise melanoma and BCC, to treat AKIEC locally and to "
+                "dismiss the rest (Barata et al. 2023)."
+            )
+        if self.models:
+            notes.append(
+                "Beside readers, a model answers each case as often as it was read. They are "
+                "compared on ROC area, as readers have no ROC curve and so no AUC."
+            )
+        return [*self.reads.notes, *notes]
+
+    def files(self) -> dict[str, pl.DataFrame]:
+        gaps = {"differences.csv": self.differences} if self._gaps else {}
+        return {"metrics.csv": self.metrics, **gaps}
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from .figures import readers_figure
+
+        return {"readers": lambda: readers_figure(self.intervals)}
+
+
+def _arm_rates(rows: pl.DataFrame, merged: list[Diagnosis]) -> Rates:
+    truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
+    found: dict[str, tuple[Array, Array]] = {}
+    if "answer" in rows.columns:
+        found |= diagnosis_shares(truth, rows["answer"].to_numpy(), count, merged)
+    if "management" in rows.columns:
+        codes = {name: Action[name.upper()].value for name in MANAGEMENT_WORDS.values()}
+        done = rows["management"].replace_strict(codes).to_numpy()
+        best = done == read_rewards("paper-management").best_action[truth]
+        found |= shares(
+            count,
+            best_management=(best, np.ones(len(best), bool)),
+            best_management_of_melanoma=(best, truth == Diagnosis.MEL),
+        )
+    return Rates(found)
+
+
+def _points(gap: Interval) -> str:
+    return Interval(*(100 * end for end in gap)).words("+z.1f")

@@ -1,0 +1,223 @@
+"""Train the supervised baseline on images, and turn images into a cohort file."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.errors import InputError, require
+from ...cohorts.recorded import Labels, read_labels
+from ..reporting import Progress, Run, no_progress
+from ..statistics import numbered
+from .result import WEIGHTS, Classification
+
+if TYPE_CHECKING:
+    from ...cohorts.images import ImageNetwork
+
+BACKBONE = "facebook/dinov2-small"
+EPOCHS_TUNED, EPOCHS_HEAD_ONLY = 5, 30  # assumptions
+LARGEST_SIZE = 1024
+
+
+def train_classifier(
+    images: str | Path,
+    labels: Any,
+    *,
+    backbone: str | Path = BACKBONE,
+    size: int = 168,
+    tune_blocks: int = 4,
+    epochs: int | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    device: str = "auto",
+    cache: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    progress: Progress = no_progress,
+) -> Classification:
+    """Fit a linear head, and the backbone's top `tune_blocks`, with class-weighted cross-entropy.
+
+    Fine-tuning holds out one of the `folds`. A head alone is cheap, so it is cross-validated, and
+    every image gets an out-of-fold score. `cache` keeps the frozen blocks' output for later runs.
+    """
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if epochs is None:
+        epochs = EPOCHS_TUNED if tune_blocks else EPOCHS_HEAD_ONLY
+    if not (16 <= size <= LARGEST_SIZE and tune_blocks >= 0 and epochs >= 1 and folds >= 2):
+        raise InputError(
+            f"The size must be from 16 to {LARGEST_SIZE} pixels, tune-blocks at least 0, "
+            "epochs at least 1 and folds at least 2."
+        )
+    rows, paths, known, notes = _gather(Path(images), labels, columns, progress)
+    if known is None:
+        raise InputError("Training needs a file of labels.")
+    from ...cohorts.images import (
+        content_hash,
+        frozen_outputs,
+        pretrained,
+        training as image_training,
+    )
+    from ...policies.networks import pick_device
+
+    kinds, label = np.unique(rows["diagnosis"], return_inverse=True)
+    _check_classes(rows, folds)
+    hashes = np.array([content_hash(path) for path in paths])
+    fold = image_training.split(label, numbered(rows["patient_id"]), hashes, folds, seed)
+    progress("Loading the backbone", 0)
+    where = pick_device(device)
+    classes = [Diagnosis(kind).name.lower() for kind in kinds]
+    network = pretrained(str(backbone), classes, size, tune_blocks).to(where)
+    trained = fold != 0 if tune_blocks else np.ones(len(rows), bool)
+
+    with tempfile.TemporaryDirectory(prefix="nevisim-", ignore_cleanup_errors=True) as scratch:
+        stage = partial(progress, "Running the frozen blocks")
+        frozen = frozen_outputs(
+            network, paths, Path(cache) if cache else None, Path(scratch), stage
+        )
+
+        def fit_and_score(on: Any, name: str) -> Any:
+            step: Callable[[float], None] = partial(progress, f"Training {name}")
+            image_training.fit(network, frozen, label, np.flatnonzero(on), epochs, seed, step)
+            step = partial(progress, "Scoring")
+            return image_training.score(network, frozen.__getitem__, len(rows), step)
+
+        if tune_blocks:
+            probabilities, features = fit_and_score(trained, "the top blocks")
+        else:
+            probabilities = np.empty((len(rows), len(kinds)))
+            for part in range(folds):
+                scores, _ = fit_and_score(fold != part, f"head {part + 1} of {folds}")
+                probabilities[fold == part] = scores[fold == part]
+            _, features = fit_and_score(trained, "the head on all images")
+    network.trained_on = sorted(set(hashes[trained].tolist()))
+
+    rows = rows.with_columns(out_of_fold=~trained if tune_blocks else trained)
+    notes.append(
+        f"{backbone} at {size} pixels, trained for {epochs} epochs on {trained.sum():,} images: "
+        + (
+            f"the head and the top {tune_blocks} blocks. One of {folds} folds was held out."
+            if tune_blocks
+            else f"the head alone. Scores are cross-validated in {folds} folds."
+        )
+        + " No fold splits a patient, a lesion or copies of one file."
+    )
+    arguments = _arguments(images, known, columns, device) | {
+        "backbone": str(backbone),
+        "size": size,
+        "tune_blocks": tune_blocks,
+        "epochs": epochs,
+        "folds": folds,
+        "seed": seed,
+    }
+    run = Run(
+        "train_classifier",
+        arguments,
+        known.sources,
+        {"classes": classes} | _fingerprint(rows, hashes),
+    )
+    return Classification(rows, classes, probabilities, features, notes, run, network.to_bytes())
+
+
+def classify(
+    model: str | Path,
+    images: str | Path,
+    labels: Any = None,
+    *,
+    device: str = "auto",
+    columns: Mapping[str, str] | None = None,
+    progress: Progress = no_progress,
+) -> Classification:
+    """Score a folder. `model` is a saved classifier, or the folder that training wrote."""
+    rows, paths, known, notes = _gather(Path(images), labels, columns, progress)
+    from ...cohorts.images import content_hash, frozen_batch, load_network, score
+    from ...policies.networks import pick_device
+
+    file = Path(model) / WEIGHTS if Path(model).is_dir() else Path(model)
+    network: ImageNetwork = load_network(file).to(pick_device(device))
+    probabilities, features = score(
+        network,
+        lambda batch: frozen_batch(network, paths[batch]),
+        len(paths),
+        partial(progress, "Scoring"),
+    )
+    hashes = [content_hash(path) for path in paths]
+    seen = pl.Series(hashes).is_in(network.trained_on)
+    rows = rows.with_columns(out_of_fold=~seen)
+    if known:  # another image of a lesion that it was trained on is no fair test either
+        rows = rows.with_columns(pl.col("out_of_fold").all().over("lesion_id"))
+    arguments = {"model": str(model)} | _arguments(images, known, columns, device)
+    run = Run(
+        "classify", arguments, (file, *(known.sources if known else ())), _fingerprint(rows, hashes)
+    )
+    return Classification(rows, network.layout.classes, probabilities, features, notes, run)
+
+
+def _gather(
+    folder: Path, labels: Any, columns: Mapping[str, str] | None, progress: Progress
+) -> tuple[pl.DataFrame, list[Path], Labels | None, list[str]]:
+    """The folder's images, with their labels if there are any."""
+    for module in "PIL", "transformers":
+        require(module, "images")
+    from ...cohorts.images import check_readable, find_images
+
+    files = find_images(folder)
+    rows, known = pl.DataFrame({"image_id": list(files)}), None
+    notes: list[str] = []
+    several = isinstance(labels, Sequence) and not isinstance(labels, str)
+    if labels is not None and (sources := list(labels) if several else [labels]):
+        known = read_labels(*sources, columns=columns)
+        if "image_id" not in known.rows.columns:
+            raise InputError("The labels have no image id. Name it with --column image=NAME.")
+        rows = rows.join(known.rows, on="image_id", maintain_order="left")
+        if rows.is_empty():
+            raise InputError(
+                f"No image in {folder} (such as '{next(iter(files))}') is among the labels "
+                f"(such as '{known.rows['image_id'][0]}')."
+            )
+        notes += known.notes
+        for ids, what in (
+            (files, f"images in {folder} with no label"),
+            (known.rows["image_id"], f"labelled rows with no image in {folder}"),
+        ):
+            if missing := sorted(set(ids) - set(rows["image_id"])):
+                notes.append(f"Left out: {len(missing):,} {what}, such as '{missing[0]}'.")
+    paths = [files[name] for name in rows["image_id"]]
+    check_readable(paths, partial(progress, "Checking the images"))
+    return rows, paths, known, notes
+
+
+def _check_classes(rows: pl.DataFrame, folds: int) -> None:
+    counts = dict(rows.group_by("diagnosis").agg(pl.col("patient_id").n_unique()).iter_rows())
+    if Diagnosis.MEL not in counts or len(counts) < 2:
+        raise InputError("Training needs images of melanomas and of other lesions.")
+    for kind, count in sorted(counts.items()):
+        if count < folds:
+            raise InputError(
+                f"Patients or lesions of class {Diagnosis(kind).name.lower()}: {count}, too few "
+                f"for {folds} folds. Use fewer --folds, or relabel them."
+            )
+
+
+def _fingerprint(rows: pl.DataFrame, hashes: Iterable[str]) -> dict[str, Any]:
+    """One hash of every image's id and content, by which `repeat` sees a change."""
+    images = json.dumps(list(zip(rows["image_id"], hashes, strict=True)))
+    return {"images_sha256": hashlib.sha256(images.encode()).hexdigest()}
+
+
+def _arguments(
+    images: str | Path, known: Labels | None, columns: Mapping[str, str] | None, device: str
+) -> dict[str, Any]:
+    labels = known and ([str(path) for path in known.sources] or "<labels in memory>")
+    return {
+        "images": str(images),
+        "labels": labels,
+        "columns": dict(columns or {}),
+        "device": device,
+    }

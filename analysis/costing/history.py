@@ -1,0 +1,89 @@
+"""What happened to each patient under one strategy: all that pricing needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...cohorts.arrays import Array, offsets
+from ...simulator.generated import Record
+
+
+class Service(IntEnum):
+    VISIT = 0
+    RECALL = 1
+    EXCISION = 2
+
+
+@dataclass(frozen=True)
+class History:
+    """Lives as if no melanoma killed. Days count from each patient's entry."""
+
+    other_death: Array  # by patient
+    # A row for each service:
+    patient: Array
+    day: Array
+    service: Array
+    # A row for each melanoma that is found, in order of patient:
+    melanoma_patient: Array
+    found: Array
+    stage: Array
+    clock: Array  # the day from which its risk of death counts
+
+    def __len__(self) -> int:
+        return len(self.other_death)
+
+    @cached_property
+    def events(self) -> int:
+        """A hash, which is the same for strategies under which the same things happened."""
+        return hash(tuple(column.tobytes() for column in (self.day, self.found, self.stage)))
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        """`record` is of a run in which melanoma was not lethal."""
+        visits, excisions, melanomas = record.visits, record.excisions, record.melanomas
+        done, found = excisions["done"], melanomas["found"]
+        owner, day = melanomas["patient"][found], melanomas["removed"][found].astype(np.int32)
+        elsewhere = ~melanomas["caught"][found]  # the patient found it, and it was excised too
+        excised = np.full(done.sum() + elsewhere.sum(), Service.EXCISION)
+        patients = visits["patient"], excisions["patient"][done], owner[elsewhere]
+        days = visits["day"], excisions["day"][done], day[elsewhere]
+        return cls(
+            record.population.other_death,
+            np.concatenate(patients, dtype=np.int32),
+            np.concatenate(days, dtype=np.int32),
+            np.concatenate([visits["recall"], excised], dtype=np.int8),
+            owner.astype(np.int32),
+            day,
+            melanomas["stage"][found],
+            melanomas["survival_clock"][found],
+        )
+
+    def between(self, start: int, stop: int) -> Self:
+        """The patients from `start` up to `stop`, numbered from 0."""
+        services = (start <= self.patient) & (self.patient < stop)
+        found = slice(*self.melanoma_patient.searchsorted([start, stop]))
+        return type(self)(
+            self.other_death[start:stop],
+            self.patient[services] - start,
+            self.day[services],
+            self.service[services],
+            self.melanoma_patient[found] - start,
+            self.found[found],
+            self.stage[found],
+            self.clock[found],
+        )
+
+    @classmethod
+    def joined(cls, groups: Sequence[Self]) -> Self:
+        starts = offsets(np.array([len(group) for group in groups]))[:-1].tolist()
+        columns = {}
+        for name in (field.name for field in fields(cls)):
+            parts = [getattr(group, name) for group in groups]
+            if name.endswith("patient"):
+                parts = [part + start for part, start in zip(parts, starts, strict=True)]
+            columns[name] = np.concatenate(parts)
+        return cls(**columns)

@@ -1,0 +1,230 @@
+"""A simulated run, kept so that it can be priced again."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.errors import InputError, check_version
+from ...cohorts.files import read_input
+from ...cohorts.model import Stage
+from ...cohorts.scenario import (
+    SETTINGS,
+    Economics,
+    Scenario,
+    own_settings,
+    read_scenario,
+    scenario_argument,
+    value_of,
+    with_own,
+)
+from ...policies.specs import specs_argument
+from ...simulator.generated import Group
+from ..reporting import Progress, no_progress
+from ..simulation import FEWEST_REPLICATIONS
+from ..study import Study
+from .history import History, Service
+
+FORMAT_VERSION = 1
+INDEX = "ledger.json"
+TABLES = {  # each one's columns, by the field of `History` that they hold
+    "ledger_patients.parquet": {"other_death": "other_death_day"},
+    "ledger_services.parquet": {"patient": "patient", "day": "day", "service": "service"},
+    "ledger_melanomas.parquet": {
+        "melanoma_patient": "patient",
+        "found": "day",
+        "stage": "stage",
+        "clock": "risk_from_day",
+    },
+}
+# Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
+FEWEST_EXPECTED_MELANOMAS = 100
+STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
+WITHOUT_AI = ("clinician", "dismiss-all", "excise-all", "no-surveillance", "perfect")
+
+
+def is_priced(key: str) -> bool:
+    """Whether a setting acts only after the simulation."""
+    return key.startswith(("economics.", "survival.")) or ".economics." in key
+
+
+def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
+    for key in SETTINGS:
+        if not is_priced(key) and value_of(one, key) != value_of(other, key):
+            yield key
+    if _clinics(one) != _clinics(other):
+        yield "strategies"
+
+
+def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
+    return {
+        name: {key: value for key, value in strategy.items() if not is_priced(key)}
+        for name, strategy in scenario.strategies.items()
+    }
+
+
+def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Economics:
+    """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it."""
+    free = policy.partition(":")[0] in WITHOUT_AI and "advice=" not in policy
+    return with_own(scenario, {"economics.ai_fee": 0, **own} if free else own).economics
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """With queues it holds several replications of the clinic, one cohort after another."""
+
+    scenario: Scenario
+    histories: dict[str, History]  # this and the next two are by strategy
+    policies: dict[str, str]
+    own: dict[str, dict[str, Any]]
+    seed: int
+    notes: list[str]
+    replications: int
+
+    @classmethod
+    def of(
+        cls, study: Study, progress: Progress = no_progress, replications: int | None = None
+    ) -> Self:
+        """Give `replications` to meet the same patients as another study, which has queues."""
+        replications = replications or study.replications
+        patients, groups, done = replications * study.scenario.cohort.patients, [], 0
+        for group in study.over_groups(partial(histories_of, study), np.arange(patients)):
+            groups.append(group)
+            done += len(next(iter(group.values())))
+            progress("Simulating", done / patients)
+        histories = {n: History.joined([group.pop(n) for group in groups]) for n in study.specs}
+        notes = study.notes
+        if study.fitted:
+            notes.append(
+                f"Fitted on separate patients for the reward table {study.rewards.name}, not for "
+                f"net benefit: {', '.join(study.fitted)}."
+            )
+        specs = specs_argument(study.specs)
+        return cls(study.scenario, histories, specs, study.own, study.seed, notes, replications)
+
+    @cached_property
+    def limited(self) -> bool:
+        return any(with_own(self.scenario, own).clinic.limited for own in self.own.values())
+
+    @property
+    def patients(self) -> int:
+        """In all replications together."""
+        return self.replications * self.scenario.cohort.patients
+
+    @property
+    def too_small(self) -> str | None:
+        """Why the run cannot measure its own Monte Carlo error, and what would help."""
+        if self.limited and self.replications < FEWEST_REPLICATIONS:
+            return (
+                "queues tie patients together. Simulate again with cohort.replications of at "
+                f"least {FEWEST_REPLICATIONS}."
+            )
+        if too_few_melanomas(self.scenario, self.patients):
+            return f"these patients have too few melanomas. Use more {self.units}."
+        return None
+
+    @property
+    def units(self) -> str:
+        """What is independent in this run, so that more of them shrink its error."""
+        return "replications" if self.limited else "patients"
+
+    def noise_notes(self) -> list[str]:
+        if self.too_small:
+            return [f"The run's Monte Carlo errors are withheld: {self.too_small}"]
+        if not self.limited:
+            return []
+        return [
+            f"Queues tie patients together, so means are over {self.replications} independent "
+            "replications of the clinic, and Monte Carlo errors come from their spread."
+        ]
+
+    def under(self, scenario: Scenario) -> Self:
+        """The same events, with this scenario's prices and survival."""
+        for key in simulated_differences(self.scenario, scenario):
+            raise InputError(
+                f"A stored run cannot be priced with another '{key}': that changes what happens. "
+                "Only the economics and survival settings may differ, unless you simulate again."
+            )
+        own = {
+            name: own_settings(given)
+            for name, given in scenario.strategies.items()
+            if name in self.own and given != self.scenario.strategies[name]
+        }
+        return replace(self, scenario=scenario, own=self.own | own)
+
+    def files(self) -> dict[str, pl.DataFrame | str]:
+        index = {
+            "format_version": FORMAT_VERSION,
+            "scenario": scenario_argument(self.scenario),
+            "policies": self.policies,
+            "own": self.own,
+            "seed": self.seed,
+            "notes": self.notes,
+            "replications": self.replications,
+        }
+        files: dict[str, pl.DataFrame | str] = {INDEX: json.dumps(index, indent=2) + "\n"}
+        for file, columns in TABLES.items():
+            files[file] = pl.concat(
+                pl.DataFrame(
+                    {column: getattr(history, field) for field, column in columns.items()}
+                ).with_columns(strategy=pl.lit(position, pl.UInt16))
+                for position, history in enumerate(self.histories.values())
+            )
+        return files
+
+
+def too_few_melanomas(scenario: Scenario, patients: int) -> bool:
+    return 0 < patients * scenario.cohort.years * scenario.melanoma.rate < FEWEST_EXPECTED_MELANOMAS
+
+
+def histories_of(study: Study, group: Group) -> dict[str, History]:
+    return {
+        name: History.of(group.follow(strategy, lethal=False))
+        for name, strategy in study.strategies.items()
+    }
+
+
+def ledger_files(folder: Path) -> tuple[Path, ...]:
+    return tuple(folder / name for name in (INDEX, *TABLES))
+
+
+def read_ledger(folder: Path) -> Ledger:
+    if not (folder / INDEX).is_file():
+        raise InputError(f"{folder} has no {INDEX}. Give a folder from `nevisim economics --out`.")
+    try:
+        index = json.loads(read_input(folder / INDEX))
+        check_version("stored run", index["format_version"], FORMAT_VERSION)
+        scenario, policies = read_scenario(dict(index["scenario"])), dict(index["policies"])
+        fields: dict[str, dict[str, Any]] = {name: {} for name in policies}
+        for file, columns in TABLES.items():
+            table = pl.read_parquet(read_input(folder / file))
+            for position, own in enumerate(fields.values()):
+                rows = table.filter(strategy=position)
+                own |= {field: rows[column].to_numpy() for field, column in columns.items()}
+        histories = {name: History(**own) for name, own in fields.items()}
+        replications = int(index.get("replications", 1))
+        patients = replications * scenario.cohort.patients
+        if not all(_fits(history, patients) for history in histories.values()):
+            raise ValueError(f"its tables do not belong with its {INDEX}")
+        own_by_name = {name: dict(index["own"][name]) for name in policies}
+        seed, notes = int(index["seed"]), [note for note in index["notes"] if note != STALE_NOTE]
+        return Ledger(scenario, histories, policies, own_by_name, seed, notes, replications)
+    except (OSError, KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The stored run in {folder} cannot be read: {error}") from error
+
+
+def _fits(history: History, patients: int) -> bool:
+    counts = [
+        (history.patient, patients),
+        (history.melanoma_patient, patients),
+        (history.service, len(Service)),
+        (history.stage, len(Stage)),
+    ]
+    in_order = (history.melanoma_patient[1:] >= history.melanoma_patient[:-1]).all()
+    in_range = all(((codes >= 0) & (codes < count)).all() for codes, count in counts)
+    return bool(len(history) == patients and in_order and in_range)

@@ -1,0 +1,105 @@
+"""Costs, effects and decisions worded for people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ..reporting import View, number, with_interval
+from .frontier import FRONTIER
+
+THRESHOLDS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Units:
+    """Another model's draws come without units."""
+
+    currency: str = ""
+    effect: str = "unit of effect"
+    effects: str = "Effect"
+    money_style: str = ",.0f"
+    effect_style: str = ",.4f"
+
+    def money(self, value: float) -> str:
+        digits = number(abs(value), self.money_style)
+        return f"{'-' if value < 0 and digits.strip('0.') else ''}{self.currency}{digits}"
+
+    def rate(self, value: float) -> str:
+        return f"{self.currency}{number(value, style_for([value], 2))} per {self.effect}"
+
+    def heading(self, words: str) -> str:
+        return f"{words}, {self.currency}" if self.currency else words
+
+
+def style_for(values: Sequence[float], digits: int) -> str:
+    """A number format that shows this many digits of the largest value."""
+    largest = max(map(abs, values), default=0) or 10**digits
+    return f",.{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
+
+
+def item_label(item: str) -> str:
+    return {"ai": "AI", "follow_up": "Follow-up"}.get(item, item.replace("_", " ").capitalize())
+
+
+def with_net_benefit(cea: pl.DataFrame, wtp: float) -> pl.DataFrame:
+    return cea.with_columns(wtp=wtp, net_benefit=wtp * pl.col("effect") - pl.col("cost"))
+
+
+def ranked(cea: pl.DataFrame) -> list[str]:
+    """Strategies by falling net benefit."""
+    return cea.sort("net_benefit", "strategy", descending=[True, False])["strategy"].to_list()
+
+
+def verdict(cea: pl.DataFrame, units: Units) -> str:
+    row = cea.filter(strategy=ranked(cea)[0]).row(0, named=True)
+    name, cost = row["strategy"], units.money(row["cost"])
+    if len(cea) == 1:
+        return f"{name} costs {cost}. There is no other strategy to compare it with."
+    level = cea.filter(
+        (pl.col("net_benefit") - row["net_benefit"]).abs() <= 1e-12 * abs(row["cost"])
+    )
+    if len(level) > 1:
+        names = " and ".join(sorted(level["strategy"]))
+        return f"At {units.rate(row['wtp'])}, {names} tie for the highest net benefit."
+    lead = f"At {units.rate(row['wtp'])}, {name} has the highest net benefit"
+    if row["icer"] is not None:
+        return f"{lead}. Its ICER against {row['comparator']} is {units.rate(row['icer'])}."
+    if len(cea.filter(status=FRONTIER)) == 1:
+        return f"{lead}. It dominates: no other strategy costs less or is more effective."
+    dearer = cea.sort("icer", "strategy", nulls_last=True).row(0, named=True)
+    return f"{lead}. It costs least, and {dearer['strategy']} costs {units.rate(dearer['icer'])}."
+
+
+def cea_view(title: str, cea: pl.DataFrame, units: Units) -> View:
+    rows = [
+        {
+            "Strategy": row["strategy"],
+            units.heading("Cost"): number(row["cost"], units.money_style),
+            units.effects: number(row["effect"], units.effect_style),
+            "Status": row["status"],
+            "ICER": "" if row["icer"] is None else number(row["icer"], style_for([row["icer"]], 3)),
+            units.heading("Net benefit"): number(row["net_benefit"], units.money_style),
+        }
+        for row in cea.sort("cost", "effect").iter_rows(named=True)
+    ]
+    caption = (
+        "Each ICER is against the next cheaper strategy on the frontier. "
+        f"Net benefit is at {units.rate(cea['wtp'][0])}."
+    )
+    return View(title, pl.DataFrame(rows), caption)
+
+
+def increments_view(title: str, increments: pl.DataFrame, units: Units, caption: str) -> View:
+    """`increments` has a row for each strategy and measure, with `value`, `low` and `high`."""
+    columns = {
+        "cost": (units.heading("Cost"), units.money_style),
+        "effect": (units.effects, units.effect_style),
+        "net_benefit": (units.heading("Net benefit"), units.money_style),
+    }
+    rows: dict[str, dict[str, str]] = {}
+    for name, measure, *ends in increments["strategy", "measure", "value", "low", "high"].rows():
+        heading, style = columns[measure]
+        rows.setdefault(name, {"Strategy": name})[heading] = with_interval(ends, "+z" + style)
+    return View(title, pl.DataFrame(list(rows.values())), caption)

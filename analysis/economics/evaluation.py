@@ -1,0 +1,228 @@
+"""From scenarios, or a stored run, to an economic result. Input is checked before any work."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...cohorts.errors import InputError
+from ...cohorts.scenario import (
+    DEFAULT,
+    MOST_PATIENTS,
+    Scenario,
+    ScenarioSource,
+    changed,
+    read_scenario,
+    scenario_argument,
+    value_of,
+    with_own,
+)
+from ...policies.specs import PolicySpecs
+from ..costing import Appraisal, Ledger, is_priced, ledger_files, read_ledger, simulated_differences
+from ..execution import Runner
+from ..reporting import Run
+from ..study import Study, chosen_strategies, replications_for
+from ..uncertainty import (
+    Own,
+    Plan,
+    Uncertainty,
+    draw_parameters,
+    parameter_groups,
+    probabilistic,
+    uncertain,
+)
+from .result import CostEffectiveness
+from .side_by_side import SideBySide
+
+MOST_DRAWS = 1_000_000
+DRAW_PATIENTS = 1000
+NO_VISITS = "no-surveillance"
+MOST_VISITS = 200_000_000  # all are held in memory, to be priced again
+
+Resolver = Callable[[ScenarioSource], Scenario]  # applies the options that both scenarios share
+
+
+@dataclass(frozen=True)
+class Question:
+    wtp: list[float]
+    draws: int | None
+    draw_patients: int | None
+    together: list[list[str]]
+    versus: ScenarioSource
+    what_if: Mapping[str, Any] | None
+    runner: Runner
+
+    def __post_init__(self) -> None:
+        if self.draws is not None and not 2 <= self.draws <= MOST_DRAWS:
+            raise InputError(f"--draws must be from 2 to {MOST_DRAWS:,}, not {self.draws:,}.")
+        if self.draw_patients is not None and not 2 <= self.draw_patients <= MOST_PATIENTS:
+            raise InputError(f"A draw needs from 2 to {MOST_PATIENTS:,} patients.")
+        if self.draws is None and (self.together or self.draw_patients):
+            raise InputError("--evppi and --draw-patients need --draws N.")
+
+    def scenarios(self, source: ScenarioSource, resolved: Resolver) -> list[Scenario]:
+        first = resolved(source)
+        if self.versus is None and not self.what_if:
+            return [first]
+        second = changed(
+            first if self.versus is None else resolved(self.versus), self.what_if or {}
+        )
+        for key in ("cohort.patients", "economics.currency"):
+            if value_of(first, key) != value_of(second, key):
+                raise InputError(f"Scenarios that are set side by side need the same {key}.")
+        return [first, second]
+
+    def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> Plan | None:
+        parameters = uncertain(scenario, own)
+        if self.draws is None:
+            return None
+        held = [key for key in parameters if stored and not is_priced(key)]
+        parameters = {key: parameters[key] for key in parameters if key not in held}
+        if not parameters:
+            raise InputError("--draws has nothing to draw: give some setting a distribution.")
+        groups = parameter_groups(list(parameters), self.together)
+        values, redrawn = draw_parameters(scenario, own, parameters, self.draws, seed)
+        return Plan(self.draws, parameters, values, groups, redrawn, held)
+
+    def answer(
+        self, ledger: Ledger, study: Study | None, plan: Plan | None, run: Run
+    ) -> CostEffectiveness:
+        wtp = self.wtp or [ledger.scenario.economics.willingness_to_pay]
+        base = Appraisal(ledger, wtp[0])
+        if plan is None:
+            return CostEffectiveness(base, wtp, None, run)
+        if study is None or all(map(is_priced, plan.parameters)):
+            sampled = probabilistic.repriced(ledger, plan.values, plan.draws, self.runner)
+        else:
+            patients = self.draw_patients or _draw_patients(study)
+            sampled = probabilistic.simulated(study, plan.values, plan.draws, patients, self.runner)
+        uncertainty = Uncertainty(plan, sampled, base, self.runner.notes())
+        return CostEffectiveness(base, wtp, uncertainty, run)
+
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "wtp": self.wtp,
+            "draws": self.draws,
+            "draw_patients": self.draw_patients,
+            "evppi": self.together,
+        }
+
+
+def from_scenarios(
+    scenarios: list[Scenario],
+    policies: PolicySpecs | None,
+    seed: int,
+    prepared: Callable[[Scenario], Study],
+    question: Question,
+) -> CostEffectiveness | SideBySide:
+    chosen = [(scenario, *chosen_strategies(scenario, policies)) for scenario in scenarios]
+    # Scenarios side by side meet the same patients, even if only one has queues.
+    replications, plans = max(replications_for(scenario, own) for scenario, _, own in chosen), []
+    for scenario, specs, own in chosen:
+        _check_size(scenario, specs, own, question.draw_patients, replications)
+        plans.append(question.plan(scenario, own, seed, stored=False))
+    first, second = scenarios[0], scenarios[-1]
+    same_events = not any(simulated_differences(first, second))
+    studies = [prepared(first)]
+    if len(scenarios) > 1 and same_events:
+        world, own = (
+            replace(studies[0].world, scenario=second),
+            chosen_strategies(second, policies)[1],
+        )
+        studies.append(replace(studies[0], world=world, own=own))
+    elif len(scenarios) > 1:
+        studies.append(prepared(second))
+    results: list[CostEffectiveness] = []
+    for study, plan in zip(studies, plans, strict=True):
+        if results and same_events:
+            ledger = replace(results[0].base.ledger, scenario=second, own=study.own)
+        else:
+            ledger = Ledger.of(study, question.runner.progress, replications)
+        run = study.run("economics", **question.arguments())
+        results.append(question.answer(ledger, study, plan, run))
+    return _together(results)
+
+
+def from_ledger(
+    stored: str | Path | CostEffectiveness,
+    source: ScenarioSource,
+    resolved: Resolver,
+    seed: int | None,
+    question: Question,
+) -> CostEffectiveness | SideBySide:
+    if isinstance(stored, str | Path):
+        ledger, name, inputs = read_ledger(Path(stored)), str(stored), ledger_files(Path(stored))
+    elif isinstance(stored, CostEffectiveness):
+        ledger, name, inputs = stored.base.ledger, "<a run in memory>", ()
+    else:
+        raise InputError(
+            "from_run takes the result of `economics` for one scenario, or its folder."
+        )
+    scenarios = question.scenarios(
+        source, lambda each: resolved(_prices_from(each, ledger.scenario))
+    )
+    ledgers = [ledger.under(scenario) for scenario in scenarios]
+    if seed not in (None, ledger.seed) and question.draws is None:
+        raise InputError(f"The stored run's patients come from seed {ledger.seed}, not {seed}.")
+    seed = ledger.seed if seed is None else seed
+    plans = [question.plan(each.scenario, each.own, seed, stored=True) for each in ledgers]
+    results = []
+    for each, plan in zip(ledgers, plans, strict=True):
+        arguments = {"from_run": name, "scenario": scenario_argument(each.scenario), "seed": seed}
+        given = tuple(Path(s) for s in (source, question.versus) if isinstance(s, str | Path))
+        run = Run("economics", arguments | question.arguments(), inputs, scenario_files=given)
+        results.append(question.answer(each, None, plan, run))
+    return _together(results)
+
+
+def _together(results: list[CostEffectiveness]) -> CostEffectiveness | SideBySide:
+    if len(results) == 1:
+        return results[0]
+    first, second = (result.run for result in results)
+    arguments = first.arguments | {"versus": second.arguments["scenario"]}
+    if first.arguments.get("policies") != second.arguments.get("policies"):
+        arguments["policies"] = None  # each scenario names its own
+    inputs = tuple(dict.fromkeys(first.inputs + second.inputs))
+    details = first.details | {"versus": second.details}
+    scenario_files = first.scenario_files + second.scenario_files
+    run = Run("economics", arguments, inputs, details, scenario_files=scenario_files)
+    return SideBySide(results[0], results[1], run)
+
+
+def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
+    """A scenario's prices and survival. Settings that it leaves at their defaults are as stored."""
+    if source is None:
+        return stored
+    given = read_scenario(source)
+    silent = set(simulated_differences(given, stored)) - set(simulated_differences(given, DEFAULT))
+    strategies = given.strategies or stored.strategies
+    filled = changed(given, {key: value_of(stored, key) for key in silent - {"strategies"}})
+    return filled.model_copy(update={"strategies": strategies})
+
+
+def _draw_patients(study: Study) -> int:
+    """The default cohort is larger than a draw needs. A size that was chosen is kept."""
+    patients = study.scenario.cohort.patients
+    limited = study.limited
+    return patients if limited or patients != DEFAULT.cohort.patients else DRAW_PATIENTS
+
+
+def _check_size(
+    scenario: Scenario,
+    specs: dict[str, Any],
+    own: Own,
+    draw_patients: int | None,
+    replications: int,
+) -> None:
+    cohort = scenario.cohort
+    clinics = [with_own(scenario, own[name]).clinic for name in own if specs[name] != NO_VISITS]
+    if any(clinic.limited for clinic in clinics) and draw_patients not in (None, cohort.patients):
+        raise InputError("With limited capacity, every draw needs the whole cohort.")
+    each = sum(cohort.horizon / clinic.routine_interval_days for clinic in clinics)
+    visits = replications * cohort.patients * each
+    if visits > MOST_VISITS:
+        fewer = "replications or patients" if replications > 1 else "patients"
+        raise InputError(
+            f"Pricing holds at most {MOST_VISITS:,} routine visits, and these strategies book "
+            f"{visits:,.0f}. Use fewer {fewer}: --draws simulates any number, a draw at a time."
+        )

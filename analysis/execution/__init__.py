@@ -1,0 +1,5 @@
+"""Running a long job in parts that can be resumed, locally or on Dask."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,151 @@
+"""What one reward table means for people: in all, of 100, and for each one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...policies.actions import Action
+from ...policies.rewards import RewardTable
+from ..reporting import wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SHOWING = ["key", "day", "recall"]  # the key numbers a lesion
+LESIONS_SHOWN = 6  # at least so many of a patient's lesions, if they have them
+ACTIONS = {action.value: action.label for action in Action}
+
+
+@dataclass
+class Outlook(ABC):
+    """`result` is what `replay` or `simulate` gives under the table `rewards`."""
+
+    result: Any
+    rewards: RewardTable
+    _last: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False)
+    _headings: ClassVar[dict[str, str]]
+    _monitored: ClassVar[str]
+
+    @cached_property
+    def totals(self) -> dict[str, Any]:
+        return dict(self.result.summary.row(0, named=True))
+
+    @cached_property
+    def tallies(self) -> dict[str, int]:
+        """Counts by their headings."""
+        return {
+            words: self.totals[name]
+            for name, words in self._headings.items()
+            if name in self.totals and name != "reward"
+        }
+
+    @property
+    def advice(self) -> str:
+        """What the table itself says about risk."""
+        return wording.rewards_view(self.rewards).caption
+
+    @cached_property
+    def of_100(self) -> pl.DataFrame:
+        """Two ways to divide 100 people: `topic`, `kind`, `words`, exact `share`, and `people`."""
+        melanoma, late, excised, watched = self._people()
+        topics = {
+            "Melanoma": {
+                "caught": ("had every melanoma removed at a check", melanoma & ~late),
+                "late": ("had a melanoma that no check removed", late),
+                "none": ("had no melanoma", ~melanoma),
+            },
+            "Harmless moles": {
+                "excised": ("had a harmless mole cut out", excised),
+                "watched": (self._monitored, watched & ~excised),
+                "none": ("had neither", ~watched & ~excised),
+            },
+        }
+        rows = []
+        for topic, kinds in topics.items():
+            shares = np.array([members.mean() for _, members in kinds.values()])
+            for (kind, (words, _)), share, people in zip(
+                kinds.items(), shares, _hundred(shares), strict=True
+            ):
+                rows.append((topic, kind, words, float(share), int(people)))
+        return pl.DataFrame(rows, ["topic", "kind", "words", "share", "people"], orient="row")
+
+    def differences(self, other: "Outlook") -> pl.DataFrame:
+        """For each lesion, the first showing at which `action` here and `other` there differ.
+
+        What follows is left out, as the two clinics no longer know the same.
+        """
+        sides = self._showings, other._showings
+        acted = pl.concat(side.filter(pl.col("action") > 0)["key"] for side in sides).unique()
+        ours, theirs = (side.filter(pl.col("key").is_in(acted.implode())) for side in sides)
+        both = ours.join(theirs.select(*SHOWING, other="action"), SHOWING)
+        first = both.filter(pl.col("action") != pl.col("other")).sort(SHOWING)
+        first = self._named(first.unique("key", keep="first", maintain_order=True)).drop("key")
+        return first.sort(pl.col("truth") == "benign", maintain_order=True).with_columns(
+            pl.col("patient", "lesion", "truth").cast(pl.String),
+            pl.col("action", "other").replace_strict(ACTIONS, return_dtype=pl.String),
+        )
+
+    def history(self, patient: str, *others: "Outlook", everything: bool = False) -> pl.DataFrame:
+        """A patient's showings and events: day, event, lesion, score, action, truth and why.
+
+        The lesions that matter, here or in `others`, come first. Unless `everything`, only a few
+        of the rest follow.
+        """
+        own, *rest = (each._remembered(patient) for each in (self, *others))
+        melanoma = pl.col("truth").str.contains("melanoma").any()
+        notable = melanoma | (pl.col("action") != "dismiss").any()
+        lesions = pl.concat([own, *rest]).drop_nulls("lesion").group_by("lesion")
+        ranked = lesions.agg(melanoma=melanoma, notable=notable, peak=pl.col("score").max())
+        ranked = ranked.sort(
+            "melanoma", "notable", "peak", "lesion", descending=True, nulls_last=True
+        )
+        if not everything:
+            ranked = ranked.head(max(LESIONS_SHOWN, int(ranked["notable"].sum())))
+        by_lesion = ranked.select("lesion").join(own, "lesion", maintain_order="left_right")
+        return pl.concat([by_lesion[own.columns], own.filter(pl.col("lesion").is_null())])
+
+    def _remembered(self, patient: str) -> pl.DataFrame:
+        """The page asks for the same patient again after every change to the other table."""
+        if patient not in self._last:
+            self._last = {patient: self._history(patient)}
+        return self._last[patient]
+
+    def plot_history(self, history: pl.DataFrame) -> "Figure":
+        from .figures import lesions_over_visits
+
+        return lesions_over_visits(history, self.result.simulated)
+
+    @property
+    @abstractmethod
+    def span(self) -> str:
+        """The time that the outcomes cover, in words."""
+
+    @property
+    @abstractmethod
+    def with_melanoma(self) -> list[str]: ...
+
+    @abstractmethod
+    def _people(self) -> tuple[Array, Array, Array, Array]:
+        """Who had a melanoma, one that was not caught, a benign excision, and any monitoring."""
+
+    @cached_property
+    @abstractmethod
+    def _showings(self) -> pl.DataFrame: ...
+
+    def _named(self, showings: pl.DataFrame) -> pl.DataFrame:
+        """With the columns `patient`, `lesion` and `truth`, which may be too dear for all rows."""
+        return showings
+
+    @abstractmethod
+    def _history(self, patient: str) -> pl.DataFrame: ...
+
+
+def _hundred(shares: Array) -> Array:
+    """Whole people who add up to 100. The last kind's number depends on its own share alone."""
+    people: Array = np.diff(np.round(100 * shares.cumsum(), 9).round().astype(int), prepend=0)
+    return people

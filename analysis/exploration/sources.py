@@ -1,0 +1,187 @@
+"""The outlook of a recorded cohort, and of a generated one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ...cohorts.errors import InputError
+from ...policies.actions import Action
+from ...policies.observation import Observation
+from ...policies.policy import Policy
+from ...simulator.generated import Group, Record, Strategy
+from ...simulator.recorded import Timeline
+from ..outcomes import tally
+from ..replay import NOT_SHOWN, TRUTH_NAMES, audit_patient, result as replay_result
+from ..simulation import result as simulate_result, run_study
+from ..study import Study
+from .consequences import Outlook
+from .reasons import reasons
+
+MOST_LESIONS = 1 << 20  # far more than a generated patient can have
+SHOWN = pl.Schema(
+    {
+        "key": pl.Int64,
+        "day": pl.Int32,
+        "recall": pl.Boolean,
+        "score": pl.Float64,
+        "action": pl.Int8,
+        "truth": pl.Int8,
+    }
+)
+
+
+class RecordedOutlook(Outlook):
+    _headings: ClassVar = replay_result.MELANOMAS | {
+        name: f"Other cancers {words.lower()}"
+        for name, words in replay_result.OTHER_CANCERS.items()
+    }
+    _monitored = "had none cut out, but a mole monitored"
+
+    @property
+    def span(self) -> str:
+        return (
+            "over their recorded visits" if self.result.timeline.several_visits else "at one visit"
+        )
+
+    @property
+    def with_melanoma(self) -> list[str]:
+        rows = self.result.timeline.cohort.rows.filter(diagnosis=Diagnosis.MEL.value)
+        return list(rows["patient_id"].unique(maintain_order=True))
+
+    @cached_property
+    def _actions(self) -> Array:
+        """For each row of the timeline."""
+        rows = self.result.timeline.column["row"]
+        actions: Array = self.result.actions[self.totals["policy"]][rows]
+        return actions
+
+    @cached_property
+    def _truth(self) -> Array:
+        timeline = self.result.timeline
+        truth: Array = timeline.truth(timeline.column["lesion"], timeline.column["day"])
+        return truth
+
+    def _people(self) -> tuple[Array, Array, Array, Array]:
+        timeline, excised = self.result.timeline, self._actions == Action.EXCISE
+        column, lesions = timeline.column, timeline.lesions
+        left = timeline.truth(lesions["lesion"], lesions["last_day"]) == Diagnosis.MEL
+        left[column["lesion"][excised]] = False
+
+        def anyone(patients: Array) -> Array:
+            return np.bincount(patients, minlength=timeline.patients) > 0
+
+        late = anyone(lesions["patient"][left])
+        caught = anyone(column["patient"][excised & (self._truth == Diagnosis.MEL)])
+        needless = anyone(column["patient"][excised & np.isin(self._truth, BENIGN_KINDS)])
+        return (
+            caught | late,
+            late,
+            needless,
+            anyone(column["patient"][self._actions == Action.MONITOR]),
+        )
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        timeline: Timeline = self.result.timeline
+        ids = timeline.cohort.rows.select(patient="patient_id", lesion="lesion_id")
+        return ids[timeline.column["row"]].with_columns(
+            *timeline.rows.select("day", "recall", "score", key="lesion"),
+            truth=TRUTH_NAMES.gather(self._truth),
+            action=self._actions,
+        )
+
+    @cached_property
+    def _showings(self) -> pl.DataFrame:
+        return self._rows.filter(pl.col("action") != NOT_SHOWN)
+
+    def _history(self, patient: str) -> pl.DataFrame:
+        policy, rows = audit_patient(self.result, patient, self.totals["policy"])
+        event = pl.when("recall").then(pl.lit("recall")).otherwise(pl.lit("routine visit"))
+        rows = rows.with_columns(event=event, changed=pl.when("monitored").then("changed"))
+        return _explained(policy, rows)
+
+
+class _Watched(NamedTuple):
+    showings: pl.DataFrame
+    counts: dict[str, Array]  # by patient
+
+
+@dataclass
+class GeneratedOutlook(Outlook):
+    groups: list[_Watched]
+    _headings: ClassVar[dict[str, str]] = {
+        name: f"Melanomas {words.lower()}" if name.startswith("melanomas_") else words
+        for name, words in simulate_result.TALLIES.items()
+    }
+    _monitored = "had none cut out, but came for an extra check"
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        """Decisions are noted during the one run: a second would double the wait."""
+        groups = []
+
+        def follow(group: Group, strategy: Strategy) -> Record:
+            population, batches = group.population, [pl.DataFrame(schema=SHOWN)]
+            record = group.open(strategy.clinic, invited=strategy.invites)
+            first_key = population.number * MOST_LESIONS - population.lesions.bounds[:-1]
+
+            def on_decision(seen: Observation, actions: Array) -> None:
+                key = seen.visits.per_row(first_key[seen.visits.patient]) + seen._lesion
+                columns = key, seen.day, seen.recall, seen.score, actions, record.source.truth(seen)
+                batches.append(pl.DataFrame(dict(zip(SHOWN, columns, strict=True)), SHOWN))
+
+            record.clinic.run(strategy.policy, on_decision)
+            counts = tally(record.outcomes, group.rewards, group.tables)
+            groups.append(_Watched(pl.concat(batches), counts))
+            return record
+
+        result = run_study(study, follow=follow, defer_replications=True)
+        return cls(result, study.given_rewards, groups)
+
+    @property
+    def span(self) -> str:
+        years = self.result.study.scenario.cohort.years
+        return f"over {years:g} year{'s' * (years != 1)}"
+
+    @property
+    def with_melanoma(self) -> list[str]:
+        arisen = self.result.melanomas.filter(pl.col("outcome") != "averted")
+        return list(arisen["patient"].unique().sort().cast(pl.String))
+
+    @property
+    def _strategy(self) -> Any:
+        return self.result.study.strategies[self.totals["policy"]]
+
+    def _people(self) -> tuple[Array, Array, Array, Array]:
+        names = ("melanomas", "melanomas_caught", "benign_excised", "recall_showings")
+        arisen, caught, needless, recalls = (
+            np.concatenate([group.counts[name] for group in self.groups]) for name in names
+        )
+        return arisen > 0, arisen > caught, needless > 0, recalls > 0
+
+    @cached_property
+    def _showings(self) -> pl.DataFrame:
+        return pl.concat(group.showings for group in self.groups)
+
+    def _named(self, showings: pl.DataFrame) -> pl.DataFrame:
+        melanoma = pl.col("truth") == Diagnosis.MEL.value
+        return showings.with_columns(
+            patient=pl.col("key") // MOST_LESIONS,
+            lesion=pl.col("key") % MOST_LESIONS,
+            truth=pl.when(melanoma).then(pl.lit("melanoma")).otherwise(pl.lit("benign")),
+        )
+
+    def _history(self, patient: str) -> pl.DataFrame:
+        if not (patient.isascii() and patient.isdigit() and len(patient) < 20):
+            raise InputError(f"Generated patients have numbers, such as 0, and not '{patient}'.")
+        return _explained(self._strategy.policy, self.result.timeline(int(patient)))
+
+
+def _explained(policy: Policy, rows: pl.DataFrame) -> pl.DataFrame:
+    lesion = pl.col("lesion").cast(pl.String)
+    return rows.select("day", "event", lesion, "score", "action", "truth", reasons(policy, rows))

@@ -1,0 +1,5 @@
+"""Counting and comparing outcomes, for replays and simulations alike."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

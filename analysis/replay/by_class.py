@@ -1,0 +1,146 @@
+"""The result of a lesion-level replay: diagnosis, or management of several kinds of cancer."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ...policies.rewards import ROW_NAMES
+from ..outcomes import present_classes
+from ..reporting import View, wording
+from .result import Replay
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+RATES = {
+    "accuracy": ("Accuracy", ".1%"),
+    "mean_recall": ("Mean recall", ".1%"),
+    "mismanagement_rate": ("Cancers mismanaged", ".1%"),
+}
+ENTROPY = (
+    "Of the classifier's probabilities for naive and threshold. For expected-reward and dqn, of "
+    "the softmax of their values over the actions, so it depends on the scale of the rewards."
+)
+
+
+class ReplayByClass(Replay):
+    """A replay that also has the polars frames `confusion` and `entropy`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.title = f"Replay of lesion {'diagnosis' if self.rewards.diagnostic else 'management'}"
+
+    @property
+    def harm(self) -> tuple[str, str]:
+        named = "benign_called_melanoma", "Benign lesions called melanoma"
+        return named if self.rewards.diagnostic else super().harm
+
+    @cached_property
+    def confusion(self) -> pl.DataFrame:
+        """Lesions by policy and true class, with a column for each last action or answer."""
+        rewards, frames = self.rewards, []
+        for policy, endings in self.ledger.endings.items():
+            # Each row of the reward table, and each cancer that it has no row for
+            kinds = np.flatnonzero(endings.sum(axis=1))
+            rows = rewards.row_of[kinds]
+            truth = np.where(rows >= 0, np.take(rewards.classes, rows), kinds)
+            counts = {action.label: endings[kinds, action] for action in rewards.actions}
+            frame = pl.DataFrame({"policy": policy, "truth": truth, **counts})
+            frames.append(frame.group_by("policy", "truth").sum().sort("truth"))
+        names = {kind.value: name for kind, name in ROW_NAMES.items()}
+        return pl.concat(frames).with_columns(pl.col("truth").replace_strict(names))
+
+    @cached_property
+    def entropy(self) -> pl.DataFrame:
+        """Shannon entropy in bits, of all decisions and of the right and the wrong ones."""
+        column, rows = self.timeline.column, []
+        truth = self.timeline.truth(column["lesion"], column["day"])
+        for policy, by_row in self.ledger.entropy.items():
+            bits = by_row[column["row"]]
+            right = self.rewards.is_right(truth, self.actions[policy][column["row"]])
+            for answers, which in {"all": True, "right": right, "wrong": ~right}.items():
+                if len(chosen := bits[which & ~np.isnan(bits)]):
+                    quartiles = np.quantile(chosen, [0.5, 0.25, 0.75])
+                    rows.append((policy, answers, len(chosen), *quartiles))
+        labels = {"policy": pl.String, "answers": pl.String, "decisions": pl.Int64}
+        numbers = dict.fromkeys(["median", "lower_quartile", "upper_quartile"], pl.Float64)
+        return pl.DataFrame(rows, labels | numbers, orient="row")
+
+    def findings(self) -> list[str]:
+        best, sentences = wording.ranking(self.comparison, self.run.arguments["policies"])
+        right, melanomas, mismanaged = (
+            wording.with_interval(self.comparison.interval(best, name), ".1%")
+            for name in ("accuracy", "sensitivity", "mismanagement_rate")
+        )
+        lead = f"{best} earns the highest reward. It" if sentences else best
+        return [
+            f"{lead} is right for {right} of lesions, catches {melanomas} of melanomas, "
+            f"and mismanages {mismanaged} of cancers.",
+            *sentences,
+        ]
+
+    def views(self) -> list[View]:
+        comparison, rates = self.comparison, dict(RATES)
+        if self.rewards.diagnostic:
+            counts = {"right": "Right", "unknown": "Unknown", "mismanaged": "Cancers mismanaged"}
+            counts |= {"melanomas_caught": "Melanomas named", "reward": "Reward"}
+            tallies = [wording.counts_view(self.size, self.summary, counts)]
+            caption = "Mismanaged: a cancer called benign, or a melanoma called akiec."
+        else:
+            tallies = self.tally_views()
+            rates["cancers_excised_rate"] = ("Cancers excised", ".1%")
+            caption = (
+                "Right: the table's best action for the true class. "
+                "Mismanaged: a cancer dismissed, or a melanoma treated locally."
+            )
+        differences = {name: RATES[name] for name in ("accuracy", "mismanagement_rate")}
+        differences |= {"sensitivity": ("Melanomas caught", ".1%"), "reward": ("Reward", ",.0f")}
+        return [
+            *tallies,
+            wording.estimates_view("Rates", comparison, rates, f"{caption} {wording.INTERVALS}"),
+            self._sensitivity_view(),
+            *wording.differences_views(comparison, differences),
+            *self._entropy_views(),
+            *(
+                View(f"Confusion matrix: {policy}", frame.drop("policy").cast(pl.String))
+                for (policy,), frame in self.confusion.group_by("policy", maintain_order=True)
+            ),
+            wording.rewards_view(self.rewards),
+        ]
+
+    def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
+        return super().files() | {"confusion.csv": self.confusion, "entropy.csv": self.entropy}
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from .confusion_figure import confusion_matrices
+
+        draw = {"confusion": lambda: confusion_matrices(self.confusion, self.simulated)}
+        return draw | super().figures()
+
+    def _sensitivity_view(self) -> View:
+        kinds = present_classes(self.rewards, self.timeline.lesions["truth"])
+        names = [ROW_NAMES[kind] for kind in kinds]
+        columns = {
+            f"{policy} ": [  # the space keeps a policy's name from clashing with the first heading
+                wording.with_interval(self.comparison.interval(policy, f"sensitivity_{n}"), ".1%")
+                for n in names
+            ]
+            for policy in self.actions
+        }
+        return View(
+            "Sensitivity: the share right, by class", pl.DataFrame({"Class": names} | columns)
+        )
+
+    def _entropy_views(self) -> list[View]:
+        if self.entropy.is_empty():
+            return []
+        wide = self.entropy.pivot("answers", index="policy", values="median")
+        cells = {
+            column.name.title(): [wording.number(bits, ".2f") for bits in column]
+            for column in wide.drop("policy")
+        }
+        frame = pl.DataFrame({"Policy": wide["policy"], **cells})
+        return [View("Median entropy of answers, in bits", frame, ENTROPY)]

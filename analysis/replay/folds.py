@@ -1,0 +1,87 @@
+"""Fitting on some recorded patients, to report on others."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ...cohorts.errors import InputError
+from ...policies.actions import Action
+from ...policies.policy import Policy, Training
+from ...policies.rewards import RewardTable
+from ...simulator.clinic import Clinic
+from ...simulator.recorded import RecordedVisits, Timeline
+from .overlap import fingerprints
+
+WEIGHTINGS = ("natural", "balanced")
+MOST_TRIAL_ROWS = 500_000  # a search replays its training patients many times
+
+
+def assign_folds(timeline: Timeline, folds: int, seed: int) -> Array:
+    """Each patient's fold. It depends on the ids and the seed, never on the labels."""
+    rows = timeline.cohort.rows
+    if "fold" not in rows.columns:
+        if folds < 2:
+            raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
+        return np.random.default_rng(seed).permutation(timeline.patients).astype(np.int32) % folds
+    given = rows.select("patient_id", "fold").unique(maintain_order=True)
+    if len(bad := given.filter(given["patient_id"].is_duplicated() | given["fold"].is_null())):
+        raise InputError(f"Patient '{bad['patient_id'][0]}' must be in exactly one fold.")
+    return given["fold"].to_numpy()
+
+
+def check_folds(timeline: Timeline, fold: Array | None, folds: int) -> None:
+    """Every training set needs melanomas and benign lesions. With no `fold`, all is one set."""
+    column = timeline.column
+    truth = timeline.truth(column["lesion"], column["day"])
+    if fold is not None and "fold" in timeline.cohort.rows.columns:
+        folds = len(np.unique(fold))
+    for what, kinds in ("a melanoma", [Diagnosis.MEL]), ("a benign lesion", list(BENIGN_KINDS)):
+        having = np.unique(column["patient"][np.isin(truth, kinds) & ~column["recall"]])
+        if fold is None:
+            if not len(having):
+                raise InputError(f"The cohort to fit on has no routine visit with {what}.")
+        elif len(having) < folds:
+            raise InputError(
+                f"Patients with {what}: {len(having)}, too few to fit policies in {folds} folds. "
+                "Use fewer --folds, or policies that need no fitting, such as naive or "
+                "threshold:excise=0.2."
+            )
+        elif len(np.unique(fold[having])) < 2:
+            raise InputError(
+                f"All {len(having)} patients with {what} are in one fold, which leaves none to "
+                "fit on. Use other folds, or another --seed."
+            )
+
+
+def training_set(
+    timeline: Timeline, rewards: RewardTable, weighting: str, seed: int, device: str
+) -> Training:
+    seen, truth = timeline.examples()
+    weight = np.ones(len(truth))
+    if timeline.tables is not None:
+        routine = timeline.visit_rows[:-1][~timeline.column["recall"][timeline.visit_rows[:-1]]]
+        tables = timeline.tables[timeline.column["patient"][routine]]
+        seen = replace(seen, visits=replace(seen.visits, tables=tables))
+    if weighting == "balanced":
+        lesions = timeline.lesions["truth"]
+        rewards = rewards.balanced(lesions, np.ones(len(lesions)))
+    identify = partial(fingerprints, timeline.cohort, timeline.column["row"])
+    training = Training(seen, truth, weight, rewards, seed, device, fingerprints=identify)
+    if not timeline.several_visits or rewards.diagnostic:
+        return training
+
+    lots = np.random.default_rng(seed).random(timeline.patients)
+    chosen = np.flatnonzero(lots <= max(MOST_TRIAL_ROWS / len(timeline.rows), lots.min()))
+    sample = timeline if len(chosen) == timeline.patients else timeline.select(chosen)
+
+    def trial(policy: Policy) -> tuple[float, float]:
+        clinic = Clinic(RecordedVisits(sample))
+        clinic.run(policy)
+        outcomes = sample.outcomes(clinic)
+        caught = outcomes.action[outcomes.truth == Diagnosis.MEL] == Action.EXCISE
+        return outcomes.reward(rewards, sample.tables).sum(), caught.mean() if len(caught) else 1.0
+
+    return replace(training, trial=trial)

@@ -1,0 +1,5 @@
+"""What every result offers, and how it is worded, drawn and put on a page."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,18 @@
+from .page import drawings as drawings, report as report
+from .provenance import CODE as CODE, LIBRARIES as LIBRARIES, versions as versions
+from .result import (
+    Progress as Progress,
+    Result as Result,
+    Run as Run,
+    View as View,
+    no_progress as no_progress,
+)
+from .style import (
+    INK as INK,
+    MARKERS as MARKERS,
+    colours as colours,
+    legend_below as legend_below,
+    literal as literal,
+    new_figure as new_figure,
+)
+from .wording import number as number, rewards_view as rewards_view, with_interval as with_interval

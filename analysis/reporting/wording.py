@@ -1,0 +1,105 @@
+"""Numbers and tables worded for people."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from ...policies.rewards import RewardTable
+from ..statistics import Comparison
+from .result import View
+
+Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure
+Q_NETWORKS = ("dqn", "rl")
+SIMPLE_RULES = ("naive", "threshold", "expected-reward", "change")
+INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
+
+
+def number(value: float | None, style: str = ",.0f") -> str:
+    return "n/a" if value is None else format(value, "z" + style if style[0] != "+" else style)
+
+
+def with_interval(estimate: Sequence[float | None], style: str = ",.0f") -> str:
+    value, low, high = (number(part, style) for part in estimate)
+    return value if estimate[1] is None else f"{value} ({low} to {high})"
+
+
+def estimates_view(title: str, comparison: Comparison, measures: Measures, caption: str) -> View:
+    rows = [
+        {"Policy": policy}
+        | {
+            heading: with_interval(comparison.interval(policy, measure), style)
+            for measure, (heading, style) in measures.items()
+        }
+        for policy in comparison.groups
+    ]
+    return View(title, pl.DataFrame(rows), caption)
+
+
+def counts_view(title: str, summary: pl.DataFrame, headings: Mapping[str, str]) -> View:
+    """Of the columns in `headings`, those that the summary has."""
+    columns = {
+        heading: [number(value) for value in summary[name]]
+        for name, heading in headings.items()
+        if name in summary.columns
+    }
+    return View(title, pl.DataFrame({"Policy": summary["policy"], **columns}))
+
+
+def differences_views(comparison: Comparison, measures: Measures) -> list[View]:
+    first, *others = comparison.groups
+    rows = [
+        {"Policy": policy}
+        | {
+            heading: with_interval(comparison.difference(policy, first, measure), "+" + style)
+            for measure, (heading, style) in measures.items()
+        }
+        for policy in others
+    ]
+    return [View(f"Paired differences from {first}", pl.DataFrame(rows))] if rows else []
+
+
+def rewards_view(rewards: RewardTable, *, personal: bool = False) -> View:
+    frame = rewards.to_frame()
+    cells = {c.name: [f"{v:zg}" for v in c] if c.dtype.is_float() else c for c in frame}
+    sentences = []
+    if len(rewards.classes) == 2:
+        bands = (
+            f"{action.label} from {low:.1%} to {high:.1%}"
+            for action, low, high in rewards.best_by_risk()
+        )
+        sentences.append(f"Best action at a single visit, by melanoma risk: {'; '.join(bands)}.")
+    for action in rewards.never_best():
+        sentences.append(f"With this table, {action.label} is never the best action at one visit.")
+    if personal:
+        sentences.append("Each patient's own preferences modify this table.")
+    return View(f"Reward table in force: {rewards.name}", pl.DataFrame(cells), " ".join(sentences))
+
+
+def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list[str]]:
+    """The policy that earns most, bounds aside, and sentences on how sure that is."""
+    summary = comparison.summary
+    order = [summary["policy"][int(at)] for at in np.argsort(-summary["reward"], kind="stable")]
+    kinds = {name: specs[name].partition(":")[0] for name in order}
+    best, *others = [name for name in order if kinds[name] != "perfect"] or order
+    sentences = [_against(comparison, best, others[0])] if others else []
+    rule = next((name for name in order if kinds[name] in SIMPLE_RULES), None)
+    for name in order:
+        network = kinds[name] in Q_NETWORKS or specs[name].endswith(".safetensors")
+        if network and rule and order.index(rule) < order.index(name):
+            gap = with_interval(comparison.difference(rule, name, "reward"))
+            sentences.append(
+                f"The Q-network {name} does not beat the simple rule {rule}, "
+                f"which earns {gap} more."
+            )
+    return best, sentences
+
+
+def _against(comparison: Comparison, best: str, second: str) -> str:
+    gap = comparison.difference(best, second, "reward")
+    verdict = ""
+    if gap[1] is None and gap[0]:
+        verdict = ", but the cases are too few to say whether that is chance"
+    elif gap[1] is None or gap[1] <= 0:
+        verdict = ", so these patients do not tell the two apart"
+    return f"Its reward is {with_interval(gap)} above that of {second}{verdict}."

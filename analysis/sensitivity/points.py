@@ -1,0 +1,164 @@
+"""What a sweep varies, and the points at which it looks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError
+
+MOST_POINTS = 1_000_000
+LARGEST = 1e12
+RANGE_HELP = "Give LOW:HIGH, LOW:HIGH:POINTS, or values such as 1,2,5."
+
+Vary: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    values: Array  # ascending
+
+    @property
+    def low(self) -> float:
+        return float(self.values[0])
+
+    @property
+    def high(self) -> float:
+        return float(self.values[-1])
+
+
+def ranges_by_key(vary: Vary) -> dict[str, Any]:
+    """`KEY=RANGE` texts as a dictionary. A key given alone has the range None."""
+    if isinstance(vary, Mapping):
+        return dict(vary)
+    ranges: dict[str, Any] = {}
+    for item in [vary] if isinstance(vary, str) else vary or []:
+        key, equals, text = (part.strip() for part in item.partition("="))
+        if key in ranges:
+            raise InputError(f"--vary gives '{key}' twice.")
+        ranges[key] = text if equals else None
+    return ranges
+
+
+def axis(key: str, given: Any, points: int) -> Axis:
+    """From a list of values, or from text. `points` fills a range that gives no count."""
+    spaced = isinstance(given, str) and ":" in given
+    try:
+        items = given.split(":" if spaced else ",") if isinstance(given, str) else given
+        values = np.array([float(item) for item in items])
+    except (TypeError, ValueError):
+        raise InputError(f"Cannot read the range '{given}' of {key}. {RANGE_HELP}") from None
+    if not (np.abs(values) <= LARGEST).all():
+        raise InputError(f"The range of {key} must hold numbers of ordinary size, not '{given}'.")
+    if spaced:
+        count = values[2] if len(values) == 3 else points
+        if len(values) > 3 or count % 1:
+            raise InputError(f"Cannot read the range '{given}' of {key}. {RANGE_HELP}")
+        check_size(count)
+        # Rounded, so that steps of 0.1 give 0.3 and not 0.30000000000000004.
+        steps = np.linspace(values[0], values[1], max(int(count), 0))
+        values = np.array([float(f"{step:.12g}") for step in steps])
+    if len(values := np.unique(values)) < 2:
+        raise InputError(f"The range of {key} needs at least two different values. {RANGE_HELP}")
+    return Axis(key, values)
+
+
+def check_size(points: float, most: int = MOST_POINTS) -> None:
+    if points > most:
+        raise InputError(f"Such a sweep has at most {most:,} points, not {points:,.0f}.")
+
+
+def one_way(axes: Sequence[Axis], base: Array) -> tuple[list[str], Array]:
+    """Each axis in turn, with the others at `base`: the key varied, and a column per axis."""
+    check_size(sum(len(one.values) for one in axes))
+    blocks = [np.tile(base, (len(one.values), 1)) for one in axes]
+    for column, one in enumerate(axes):
+        blocks[column][:, column] = one.values
+    return [one.key for one in axes for _ in one.values], np.vstack(blocks)
+
+
+def grid(axes: Sequence[Axis]) -> Array:
+    if len(axes) != 2:
+        raise InputError(f"A two-way sweep needs --vary twice, not {len(axes)} times.")
+    check_size(len(axes[0].values) * len(axes[1].values))
+    return np.array(list(product(*(one.values for one in axes))))
+
+
+def at_random(axes: Sequence[Axis], samples: int, seed: int) -> Array:
+    """Independent and uniform over each range."""
+    low, high = [one.low for one in axes], [one.high for one in axes]
+    return np.random.default_rng(seed).uniform(low, high, (samples, len(axes)))
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Between two values of one key, some verdict changes."""
+
+    key: str
+    question: str
+    low: float
+    high: float
+    before: str
+    after: str
+
+    @property
+    def value(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def place(self) -> str:
+        """In words, with no more precision than the search had."""
+        digits = 4 if abs(self.value) < 1000 else len(f"{abs(self.value):.0f}")
+        ends = (f"{end:z,.{digits}g}" for end in (self.low, self.high))
+        exact = self.high - self.low < 1e-4 * abs(self.value)
+        return f"{self.value:z,.{digits}g}" if exact else " to ".join(dict.fromkeys(ends))
+
+
+Verdicts = Callable[[list[tuple[str, float]]], list[dict[str, str]]]  # by question, for each point
+
+
+def find_switches(
+    axes: Sequence[Axis], verdicts: Verdicts, halvings: int, whole: Sequence[str] = ()
+) -> list[Switch]:
+    """Bisect wherever neighbouring values get different verdicts. `whole` keys are integers."""
+    places = [(one.key, float(value)) for one in axes for value in one.values]
+    known = dict(zip(places, verdicts(places), strict=True))
+
+    def between(key: str, question: str, *values: float) -> list[Switch]:
+        said = [(value, known[key, value][question]) for value in values]
+        return [
+            Switch(key, question, low, high, before, after)
+            for (low, before), (high, after) in pairwise(said)
+            if before != after
+        ]
+
+    def middle(switch: Switch) -> float:
+        return float(round(switch.value)) if switch.key in whole else switch.value
+
+    switches = [
+        switch
+        for one in axes
+        for question in known[one.key, one.low]
+        for switch in between(one.key, question, *one.values.tolist())
+    ]
+    for _ in range(halvings):
+        if not (places := sorted({(s.key, middle(s)) for s in switches} - known.keys())):
+            break
+        known |= zip(places, verdicts(places), strict=True)
+        switches = [
+            n for s in switches for n in between(s.key, s.question, s.low, middle(s), s.high)
+        ]
+    return switches
+
+
+def switches_frame(switches: Sequence[Switch], key: str) -> pl.DataFrame:
+    """The switch lies between `low` and `high`; `value` is halfway."""
+    schema = dict.fromkeys([key, "question", "before", "after"], pl.String())
+    numbers = dict.fromkeys(["value", "low", "high"], pl.Float64())
+    rows = [(s.key, s.question, s.before, s.after, s.value, s.low, s.high) for s in switches]
+    return pl.DataFrame(rows, [*schema.items(), *numbers.items()], orient="row")

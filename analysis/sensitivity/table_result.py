@@ -1,0 +1,243 @@
+"""The result of a sweep over reward tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ...policies.rewards import TIME_COLUMNS, RewardTable
+from ..reporting import Result, Run, View, wording
+from ..simulation import Simulation, settings_view
+from .points import switches_frame
+from .tables import BEST, Swept
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TALLIES = {
+    "melanomas_caught": "Melanomas caught",
+    "melanomas_monitored": "Melanomas monitored",
+    "melanomas_missed": "Melanomas missed",
+    "benign_excised": "Benign excised",
+    "benign_monitored": "Benign monitored",
+    "benign_called_melanoma": "Benign called melanoma",
+    "decisions_changed": "Decisions changed",
+    "reward": "Reward",
+}
+MOST_ROWS = 45  # of a table for reading; the files have them all
+
+
+@dataclass
+class TableSweep(Result):
+    """`summary`, `importance` and `switches` are polars frames."""
+
+    method: str
+    swept: Swept
+    rewards: RewardTable  # the base table
+    base: Any  # the replay or simulation under it
+    run: Run
+    remarks: list[str]
+
+    def __post_init__(self) -> None:
+        self.title = "Sweep over reward tables"
+        self.simulated = self.base.simulated
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        """A row per table and policy. `point` numbers the tables from 0."""
+        return self.swept.summary.with_columns(simulated=self.simulated)
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """For each policy and measure, the cells in falling order of their effect."""
+        return self.swept.importance
+
+    @property
+    def switches(self) -> pl.DataFrame:
+        return switches_frame(self.swept.switches, "cell")
+
+    @property
+    def _trade_off(self) -> dict[str, str]:
+        harm = getattr(self.base, "harm", ("benign_excised", "Benign lesions excised"))
+        return dict([("melanomas_caught", "Melanomas caught"), harm])
+
+    @cached_property
+    def _policy(self) -> str:
+        """The policy that the table moves most."""
+        spread = pl.col(*self._trade_off).max() - pl.col(*self._trade_off).min()
+        moved = self.summary.group_by("policy", maintain_order=True).agg(spread)
+        return str(moved.sort(*self._trade_off, descending=True, maintain_order=True)["policy"][0])
+
+    @property
+    def _keys(self) -> list[str]:
+        return [axis.key for axis in self.swept.axes]
+
+    def _effects(self, measure: str) -> pl.DataFrame:
+        return self.importance.filter(policy=self._policy, measure=measure)
+
+    def findings(self) -> list[str]:
+        own = self.summary.filter(policy=self._policy)
+        counts = (own[name].to_numpy() for name in self._trade_off)
+        caught, excised = (f"{each.min():,} to {each.max():,}" for each in counts)
+        harm = (
+            f"calls {excised} benign lesions melanoma"
+            if self.rewards.diagnostic
+            else f"excises {excised} benign lesions"
+        )
+        sentences = [
+            f"Over {len(own):,} reward tables, {self._policy} catches {caught} melanomas and "
+            f"{harm}."
+        ]
+        if len(self._keys) > 1:
+            tops = {
+                label: self._effects(name).row(0, named=True)
+                for name, label in self._trade_off.items()
+            }
+            sentences += [
+                f"{label}: {top['cell']} matters most, and moves the count by {top['swing']:,.0f} "
+                f"between {top['low']:.4g} and {top['high']:.4g}."
+                for label, top in tops.items()
+                if top["swing"]
+            ]
+        if "best" in own.columns:
+            sentences += self._ranking()
+        return [*sentences, f"Under the base table: {self.base.findings()[0]}"]
+
+    def _ranking(self) -> list[str]:
+        summary, tables = self.summary, self.summary["point"].n_unique()
+        wins = (
+            summary.filter("best")["policy"].value_counts().sort("count", "policy", descending=True)
+        )
+        behind = pl.col("behind_best")
+        close = summary.filter(
+            ~pl.col("best"), behind >= 0, pl.col("behind_best_low").fill_null(0) <= 0
+        )
+        tally = ", ".join(f"{policy} under {count:,}" for policy, count in wins.rows())
+        sentences = [f"The highest reward, of {tables:,} tables: {tally}."]
+        if len(close):
+            sentences.append(
+                f"Under {close['point'].n_unique():,} of them the lead is within chance at the 95% "
+                "level, so these patients do not tell the best policies apart."
+            )
+        return sentences
+
+    def views(self) -> list[View]:
+        views = [self._tallies()]
+        if len(self._keys) > 1:
+            views.append(self._importance())
+        if self.swept.switches:
+            words = {
+                "cell": "Cell",
+                "question": "What changes",
+                "before": "Below",
+                "after": "Above",
+            }
+            shown = self.switches.head(MOST_ROWS)
+            at = pl.Series("At", [s.place for s in self.swept.switches[:MOST_ROWS]])
+            frame = shown.select(list(words)).rename(words).insert_column(1, at)
+            views.append(View("Switching values", frame, "Each is narrowed down by bisection."))
+        views.append(wording.rewards_view(self.rewards))
+        if isinstance(self.base, Simulation):
+            views.append(settings_view(self.base.study.scenario))
+        return views
+
+    def _tallies(self) -> View:
+        summary = self.summary
+        brief = summary["policy"].n_unique() > 1 or self.method == "tables"  # to fit a terminal
+        names = [*self._trade_off, "decisions_changed", "reward"] if brief else TALLIES
+        tallies = {name: TALLIES[name] for name in names if name in summary.columns}
+        if (self.method != "tables" and len(self._keys) > 1) or len(summary) > MOST_ROWS:
+            rows = [
+                own.select(
+                    pl.lit(policy).alias("policy"),
+                    pl.lit(word).alias("Table"),
+                    pl.col(*tallies).quantile(q, "nearest"),
+                )
+                for (policy,), own in summary.group_by("policy", maintain_order=True)
+                for word, q in (("least", 0), ("median", 0.5), ("most", 1))
+            ]
+            summary, caption = pl.concat(rows), "Each column by itself. sweep.csv has every table."
+            label = summary["Table"].alias("Over the tables")
+        elif self.method == "tables":
+            label = summary.select(Table=pl.format("{}. {}", pl.col("point") + 1, "table"))["Table"]
+            caption = "Each reward is in its own table's units."
+        else:
+            label, caption = pl.Series(self._keys[0], [f"{v:zg}" for v in summary["value"]]), ""
+        frame = wording.counts_view("", summary, tallies).frame
+        if summary["policy"].n_unique() == 1:
+            return View(f"Tallies of {self._policy}", frame.replace_column(0, label), caption)
+        return View("Tallies", frame.insert_column(0, label), caption)
+
+    def _importance(self) -> View:
+        caught, excised = (self._effects(name) for name in self._trade_off)
+        rows = []
+        for one in caught.head(MOST_ROWS).iter_rows(named=True):
+            row = {"Cell": one["cell"], "Range": f"{one['low']:z.4g} to {one['high']:z.4g}"}
+            other = excised.filter(cell=one["cell"]).row(0, named=True)
+            for label, effect in zip(self._trade_off.values(), (one, other), strict=True):
+                share = f" ({effect['variance_share']:.0%})" if "variance_share" in effect else ""
+                row[label] = f"{effect['at_low']:,.0f} to {effect['at_high']:,.0f}{share}"
+            rows.append(row)
+        caption = "Each cell alone, from the low end of its range to the high end."
+        if "variance_share" in caught.columns:
+            caption = (
+                "Means at the low and high end of each range. "
+                "In brackets: the share of the variance that the cell explains by itself."
+            )
+        return View(f"The cells that matter most to {self._policy}", pl.DataFrame(rows), caption)
+
+    def notes(self) -> list[str]:
+        same = "Every table meets the same patients, so differences come from the table alone."
+        notes = [*self.base.notes(), same]
+        timed = any(key.endswith(TIME_COLUMNS) for key in self._keys)
+        if timed and "expected-reward" in self.run.arguments["policies"].values():
+            notes.append("expected-reward looks at one visit, so prices of time never move it.")
+        return [*notes, *self.remarks]
+
+    def files(self) -> dict[str, pl.DataFrame]:
+        files = {"sweep.csv": self.summary, "rewards.csv": self.rewards.to_frame()}
+        if self.swept.axes:
+            files["importance.csv"] = self.importance
+        return files | ({"switches.csv": self.switches} if self.method == "one-way" else {})
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from ..reporting import literal
+        from . import figures as draw
+
+        summary, keys, simulated = self.summary, self._keys, self.simulated
+        figures: dict[str, Callable[[], Figure]] = {}
+        title = f"The cells that matter to {literal(self._policy)}"
+        if self.method == "one-way" and len(keys) == 1:
+            marks = [switch.value for switch in self.swept.switches if switch.question == BEST]
+            figures["one_way"] = partial(
+                draw.lines, summary, "policy", keys[0], self._trade_off, marks, simulated
+            )
+        elif self.method == "two-way":
+            own, name = (
+                summary.filter(policy=self._policy),
+                f"Outcomes of {literal(self._policy)}",
+            )
+            figures["two_way"] = partial(
+                draw.heat_maps, name, own, keys, self._trade_off, simulated
+            )
+            if "best" in summary.columns:
+                figures["best"] = partial(draw.best_map, summary, keys, "policy", simulated)
+        elif self.method == "random":
+            caught, excised = (
+                self._effects(m).select("cell", pl.col("variance_share").alias(m))
+                for m in self._trade_off
+            )
+            both, label = caught.join(excised, "cell", maintain_order="left"), "Share of variance"
+            figures["importance"] = partial(
+                draw.shares, title, both, "cell", self._trade_off, label, simulated
+            )
+        elif keys:
+            base = self.base.comparison.summary.filter(policy=self._policy).row(0, named=True)
+            swings = self.importance.filter(policy=self._policy)
+            figures["tornado"] = partial(
+                draw.tornado, title, swings, "cell", self._trade_off, base, simulated
+            )
+        outcomes = {"tables": partial(draw.scatter, summary, self._trade_off, simulated)}
+        return outcomes | figures if self.method == "tables" else figures | outcomes

@@ -1,0 +1,5 @@
+"""Following generated patients for years under several strategies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

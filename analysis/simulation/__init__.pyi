@@ -1,0 +1,9 @@
+from .api import run_study as run_study, simulate as simulate
+from .patient_timeline import timeline as timeline
+from .replications import FEWEST_REPLICATIONS as FEWEST_REPLICATIONS
+from .result import (
+    Simulation as Simulation,
+    check_export as check_export,
+    settings_view as settings_view,
+)
+from .rl_training import train as train

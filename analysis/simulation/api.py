@@ -1,0 +1,199 @@
+"""Follow generated patients for years, under several strategies."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.model import Stage, World
+from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, Scenario, ScenarioSource
+from ...policies.actions import Action
+from ...policies.rewards import RewardsSource, RewardTable, read_rewards
+from ...policies.rl import shipped_weights_fit
+from ...policies.specs import PolicySpecs
+from ...simulator.generated import Group, Record, Strategy
+from ..outcomes import tally
+from ..reporting import Progress, no_progress
+from ..statistics import MOST_GROUPS, RATES, Comparison, Delay, Ratio, Share, add_to, grouped
+from ..study import DEFAULT_POLICIES, Study, scenario_with
+from .replications import ReplicatedComparison
+from .result import Simulation
+from .thickness import thickness_statistic
+
+LIFETIME_MONTHS = 1300
+STATISTICS = {
+    "in_situ_share": Share("_in_situ", "_found"),
+    "months_undetected": Delay("_months", "_onsets"),
+    **RATES,
+    "mean_visit_wait_days": Ratio("_visit_wait", "visits"),
+    "mean_excision_wait_days": Ratio("_excision_wait", "_excisions"),
+}
+
+
+class _Part(NamedTuple):
+    """One group's outcomes under one strategy."""
+
+    sums: dict[str, Array]
+    melanomas: pl.DataFrame
+    deaths: Array  # by cause and month
+    cut_short: Array  # the patients whose reward must come from a life that melanoma spared
+
+
+def simulate(
+    scenario: ScenarioSource = None,
+    policies: PolicySpecs | None = None,
+    *,
+    rewards: RewardsSource = "default",
+    weighting: str = "natural",
+    patients: int | None = None,
+    years: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    scores: Any = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> Simulation:
+    """Tally what each strategy would catch, miss and excise in the same generated patients.
+
+    `scenario` is a TOML file or a `Scenario`; without one, the built-in scenario is used.
+    `settings` changes it by dotted key, and `scores` names cohort files to fit its scores to.
+    By default `rl` is among the strategies only if the shipped weights fit the scenario.
+    A strategy is a policy, or `{"policy": ..., "routine_interval_days": 183}`.
+    """
+    chosen = scenario_with(scenario, settings, patients, years, scores)
+    if policies is None and not chosen.strategies and weighting == "natural":
+        policies = _default_policies(chosen, read_rewards(rewards))
+    study = Study.prepare(chosen, policies, rewards, weighting, seed, device, progress)
+    return run_study(study, progress)
+
+
+def _default_policies(scenario: Scenario, rewards: RewardTable) -> tuple[str, ...]:
+    """`rl` joins them only where it needs no training."""
+    same_for_all = scenario.preferences == Preferences() and rewards.for_monitoring
+    ready = same_for_all and shipped_weights_fit(World.of(scenario).experience, rewards)
+    return (*DEFAULT_POLICIES, "rl") if ready else DEFAULT_POLICIES
+
+
+def run_study(
+    study: Study,
+    progress: Progress = no_progress,
+    follow: Callable[[Group, Strategy], Record] = Group.follow,
+    *,
+    defer_replications: bool = False,
+) -> Simulation:
+    """A caller that also wants to watch the decisions gives its own `follow`.
+
+    One that may never ask for intervals can defer the replications that queues call for.
+    """
+    comparison, melanomas, deaths = _run_clinic(study, 0, progress, follow)
+    if study.limited:
+        comparison = ReplicatedComparison(
+            comparison.groups, comparison.statistics, partial(_summary, study), study.replications
+        )
+        if not defer_replications:
+            comparison.replicate(progress)
+    return Simulation(study, comparison, melanomas, deaths, study.run("simulate"))
+
+
+def _summary(study: Study, replication: int) -> pl.DataFrame:
+    return _run_clinic(study, replication, no_progress, Group.follow)[0].summary
+
+
+def _run_clinic(
+    study: Study, replication: int, progress: Progress, follow: Callable[[Group, Strategy], Record]
+) -> tuple[Comparison, dict[str, pl.DataFrame], dict[str, Array]]:
+    """The totals, and each strategy's melanomas and deaths. Each replication has new patients."""
+    patients = study.scenario.cohort.patients
+
+    def work(group: Group) -> dict[str, _Part]:
+        return {name: _part(follow(group, s), group) for name, s in study.strategies.items()}
+
+    sums: dict[str, dict[str, Array]] = {name: {} for name in study.strategies}
+    parts: dict[str, list[_Part]] = {name: [] for name in sums}
+    deaths = {name: np.zeros((2, LIFETIME_MONTHS), np.int64) for name in sums}
+    for result in study.over_groups(work, replication * patients + np.arange(patients)):
+        for name, part in result.items():
+            add_to(sums[name], part.sums)
+            deaths[name] += part.deaths
+            parts[name].append(part._replace(sums={}, deaths=np.zeros(0)))
+        progress("Simulating", sums[name]["patients"].sum() / patients)
+
+    melanomas = {}
+    for name, strategy in study.strategies.items():
+
+        def spared(group: Group, strategy: Any = strategy) -> dict[str, Array]:
+            counts = _stakes(group.follow(strategy, lethal=False), group)
+            return grouped(counts, group.population.number) | {"patients": np.zeros(1, np.int64)}
+
+        if len(cut_short := np.concatenate([part.cut_short for part in parts[name]])):
+            for more in study.over_groups(spared, cut_short):
+                add_to(sums[name], more)
+        melanomas[name] = pl.concat(part.melanomas for part in parts[name])
+
+    median = thickness_statistic(melanomas, sums, MOST_GROUPS)
+    return Comparison(sums, STATISTICS | {"median_thickness_mm": median}), melanomas, deaths
+
+
+def _part(record: Record, group: Group) -> _Part:
+    population, melanomas = record.population, record.melanomas
+    visits, excisions = record.visits, record.excisions
+
+    def count(patient: Array, values: Array | None = None) -> Array:
+        return np.bincount(patient, values, len(population)).astype(np.int64)
+
+    killed, in_follow_up = record.died_of_melanoma, record.death < population.end
+    found = melanomas["found"]
+    done = {name: column[excisions["done"]] for name, column in excisions.items()}
+    counts = tally(record.outcomes, group.rewards, group.tables) | {
+        "patient_years": record.end / DAYS_PER_YEAR,
+        "years_in_surveillance": np.minimum(record.end, record.source.diary.leaves) / DAYS_PER_YEAR,
+        "visits": count(visits["patient"]),
+        "recall_visits": count(visits["patient"], visits["recall"]),
+        "visits_unserved": record.source.unserved,
+        "melanoma_deaths": killed,
+        "melanoma_deaths_before_horizon": in_follow_up,
+        "_found": count(melanomas["patient"], found),
+        "_in_situ": count(melanomas["patient"], found & (melanomas["stage"] == Stage.IN_SITU)),
+        "_visit_wait": count(visits["patient"], visits["days_queued"]),
+        "_excisions": count(done["patient"]),
+        "_excision_wait": count(done["patient"], done["day"] - done["decided"]),
+    }
+    # A death must never improve the reward. Queues couple patients, so there it affects all.
+    cut_short = in_follow_up | (record.source.settings.limited and in_follow_up.any())
+    counts |= {name: values * ~cut_short for name, values in _stakes(record, group).items()}
+    deaths = np.zeros((2, LIFETIME_MONTHS), np.int64)
+    np.add.at(deaths, (killed.astype(int), (record.death / DAYS_PER_MONTH).astype(int)), 1)
+    sums = grouped(counts, population.number)
+    return _Part(sums, _melanoma_rows(record), deaths, population.number[cut_short])
+
+
+def _stakes(record: Record, group: Group) -> dict[str, Array]:
+    outcomes, onsets = record.outcomes, record.population.melanomas.patient
+    return {
+        "reward": outcomes.by_patient(outcomes.reward(group.rewards, group.tables)),
+        "_months": outcomes.by_patient(outcomes.months),
+        "_onsets": np.bincount(onsets, minlength=outcomes.patients),
+    }
+
+
+def _melanoma_rows(record: Record) -> pl.DataFrame:
+    melanomas, population = record.melanomas, record.population
+    patient, found = melanomas["patient"], melanomas["found"]
+    monitored = record.clinic.chart.last_action[melanomas["lesion"]] == Action.MONITOR
+    endings = [melanomas[name] for name in ("averted", "caught", "self_detected")]
+    columns = {
+        "patient": population.number[patient],
+        "lesion": melanomas["lesion"] - population.lesions.bounds[patient],
+        "outcome": np.select([*endings, monitored], range(4), 4).astype(np.int8),
+        "onset_day": melanomas["onset"],
+        "removed_day": np.where(found | melanomas["averted"], melanomas["removed"], np.nan),
+        "stage": np.where(found, melanomas["stage"], -1),
+        "thickness_mm": np.where(found, melanomas["thickness_mm"], np.nan),
+        "death_day": record.death[patient],
+        "drop_out_day": record.source.diary.leaves[patient],
+    }
+    kept = melanomas["arisen"] | melanomas["averted"]
+    return pl.DataFrame({name: column[kept] for name, column in columns.items()})

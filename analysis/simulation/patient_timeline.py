@@ -1,0 +1,131 @@
+"""One generated patient's history, and the reasons for each decision in it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ...cohorts.errors import InputError
+from ...cohorts.printable import score_text
+from ...cohorts.scenario import ScenarioSource
+from ...policies.audit import INPUTS
+from ...policies.rewards import RewardsSource
+from ...policies.rules import Always, Perfect
+from ...policies.specs import PolicySpecs
+from ..reporting import Progress, Result, Run, View, no_progress, wording
+from ..study import Study, audit_of, scenario_with, timeline_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def timeline(
+    scenario: ScenarioSource = None,
+    policy: PolicySpecs = "rl",
+    *,
+    patient: int = 0,
+    lesion: int | None = None,
+    rewards: RewardsSource = "default",
+    weighting: str = "natural",
+    settings: Mapping[str, Any] | None = None,
+    scores: Any = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> "PatientTimeline":
+    """Patient number `patient` of `simulate`'s cohort, under one strategy."""
+    chosen = scenario_with(scenario, settings, scores=scores)
+    study = Study.prepare(chosen, policy, rewards, weighting, seed, device, progress)
+    if len(study.strategies) != 1:
+        raise InputError("A timeline follows one policy.")
+    name = next(iter(study.strategies))
+    events, decisions = (
+        timeline_of(study, patient, name),
+        audit_of(study, patient, name),
+    )
+    if lesion is not None and lesion not in decisions["lesion"]:
+        raise InputError(f"No visit of patient {patient} showed a lesion {lesion}.")
+    run = study.run("timeline", patient=patient, lesion=lesion)
+    run.arguments["policy"] = run.arguments.pop("policies")
+    return PatientTimeline(study, name, events, decisions, run)
+
+
+@dataclass
+class PatientTimeline(Result):
+    """`events` has all that happened. `decisions` has each one's inputs, values and table."""
+
+    study: Study
+    policy: str
+    events: pl.DataFrame
+    decisions: pl.DataFrame
+    run: Run
+    title = "One patient's timeline"
+    simulated = True
+
+    def findings(self) -> list[str]:
+        decisions, found = self.decisions, self.events.filter(event="melanoma arises")
+        counts = {
+            "Visits": decisions["day"].n_unique(),
+            "lesions seen": decisions["lesion"].n_unique(),
+            "lesions monitored": decisions.filter(action="monitor")["lesion"].n_unique(),
+            "excisions": len(self.events.filter(event="excision")),
+            "melanomas": len(found),
+        }
+        worded = "; ".join(f"{what}: {count:,}" for what, count in counts.items())
+        return [f"Simulated patient {self.run.arguments['patient']} under {self.policy}. {worded}."]
+
+    def views(self) -> list[View]:
+        lesion = self.run.arguments["lesion"]
+        plain = (pl.col("action") == "dismiss") & (pl.col("truth") == "benign")
+        plain = (plain & pl.col("changed").is_null()).fill_null(False)
+        if lesion is None:
+            shown, caption = (
+                self.events.filter(~plain),
+                "Benign lesions that were simply dismissed are left out.",
+            )
+        else:
+            shown, caption = self.events.filter(pl.col("lesion").fill_null(lesion) == lesion), ""
+        views = [View("Events", _worded(shown), caption)]
+        if lesion is not None:
+            inputs = self.decisions.filter(lesion=lesion).select(INPUTS)
+            short = inputs.drop("recall", "score", "changed", "monitored")
+            views.append(View(f"What else was known of lesion {lesion}", _worded(short)))
+        table = self.study.rewards
+        if len(self.decisions):
+            cells = self.decisions.select(pl.col("^reward_.*$")).head(1).to_numpy().reshape(2, -1)
+            table = replace(table, values=cells[:, :-2], time=cells[:, -2:])
+        return [*views, wording.rewards_view(table)]
+
+    def notes(self) -> list[str]:
+        notes = [
+            "The patient is simulated. The policy never sees the truth.",
+            *self.study.notes,
+        ]
+        if "value_excise" in self.decisions.columns:
+            notes.append("A value is the reward that the policy expects from then on.")
+        return notes
+
+    def files(self) -> dict[str, pl.DataFrame]:
+        tables = {"timeline.csv": self.events, "audit.csv": self.decisions}
+        return {name: table.with_columns(simulated=True) for name, table in tables.items()}
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from ..study import map_figure
+
+        if isinstance(self.study.policies[self.policy], Perfect | Always):
+            return {}
+        return {"policy_map": lambda: map_figure(self.study, self.policy)}
+
+
+def _worded(frame: pl.DataFrame) -> pl.DataFrame:
+    def cell(value: Any, column: str) -> str:
+        if column.endswith("score") and value is not None:
+            return score_text(value)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return f"{value:z.3f}" if isinstance(value, float) else "" if value is None else str(value)
+
+    return pl.DataFrame(
+        {c.name.replace("_", " ").capitalize(): [cell(v, c.name) for v in c] for c in frame}
+    )

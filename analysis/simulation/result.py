@@ -1,0 +1,260 @@
+"""The result of a simulation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError
+from ...cohorts.files import saving
+from ...cohorts.model import Stage
+from ...cohorts.printable import score_text
+from ...cohorts.scenario import Scenario, described, to_toml
+from ...policies.specs import specs_argument
+from ..outcomes import Compared
+from ..reporting import Run, View, wording
+from ..statistics import Comparison
+from ..study import Study, audit_of, timeline_of
+from . import time_to_event
+from .export import cohort_rows
+from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
+STAGES = tuple(stage.label for stage in Stage)
+TALLIES = {
+    "melanomas": "Melanomas",
+    "melanomas_caught": "Caught",
+    "melanomas_self_detected": "Self-detected",
+    "melanomas_monitored": "Monitored",
+    "melanomas_missed": "Missed",
+    "melanomas_averted": "Averted",
+    "benign_excised": "Benign excised",
+    "visits": "Visits",
+    "recall_visits": "Recalls",
+    "reward": "Reward",
+}
+HEALTH = {
+    "months_undetected": ("Months undetected", ".1f"),
+    "in_situ_share": ("Found in situ", ".0%"),
+    "median_thickness_mm": ("Median invasive mm", ".2f"),
+    "melanoma_deaths": ("Melanoma deaths", ",.0f"),
+}
+QUEUES = {
+    "mean_visit_wait_days": ("Days queued for a visit", ".1f"),
+    "mean_excision_wait_days": ("Days to excision", ".1f"),
+    "visits_unserved": ("Left the queue unseen", ",.0f"),
+}
+DIFFERENCES = {
+    "months_undetected": HEALTH["months_undetected"],
+    "melanoma_deaths": HEALTH["melanoma_deaths"],
+    "benign_excised": ("Benign excised", ",.0f"),
+    "reward": ("Reward", ",.0f"),
+}
+
+
+def settings_view(scenario: Scenario, *, economics: bool = False) -> View:
+    """Every setting with its source, for the report."""
+    means = {key: given.mean for key, given in scenario.uncertainty.items()}
+    rows = [
+        (key, _worded(means.get(key, value)), unit, source)
+        for key, value, unit, source in described(scenario)
+        if economics or not key.startswith("economics.")
+    ]
+    frame = pl.DataFrame(rows, ["Setting", "Value", "Unit", "Source"], orient="row")
+    return View("Assumptions and their sources", frame, detail=True)
+
+
+def _worded(value: float | str | list[str] | None) -> str:
+    if isinstance(value, list):
+        return ", ".join(Path(name).name for name in value) or "none"
+    return "unset" if value is None else value if isinstance(value, str) else f"{value:.10g}"
+
+
+def check_export(path: Path) -> Path:
+    if path.suffix not in (".csv", ".parquet"):
+        raise InputError(f"The name of an exported cohort ends in .csv or .parquet, unlike {path}.")
+    return path
+
+
+@dataclass(repr=False)
+class Simulation(Compared):
+    """Every property is a polars frame with a `policy` column."""
+
+    study: Study
+    comparison: Comparison
+    coded_melanomas: dict[str, pl.DataFrame]
+    deaths: dict[str, Array]  # of other causes and of melanoma, by month
+    run: Run
+    title = "Years of surveillance"
+    simulated = True
+
+    @cached_property
+    def melanomas(self) -> pl.DataFrame:
+        """A row for each that arose or was averted. Days count from the patient's entry."""
+
+        def worded(column: str, words: tuple[str, ...]) -> pl.Expr:
+            names = dict(enumerate(words))
+            return pl.col(column).replace_strict(names, default=None, return_dtype=pl.Enum(words))
+
+        coded = self._stacked(self.coded_melanomas.__getitem__).fill_nan(None)
+        return coded.with_columns(worded("outcome", OUTCOMES), worded("stage", STAGES))
+
+    @cached_property
+    def stages(self) -> pl.DataFrame:
+        """Stage at detection, of the melanomas found in a patient's lifetime."""
+
+        def counts(name: str) -> pl.DataFrame:
+            found = [(self.coded_melanomas[name]["stage"] == stage).sum() for stage in Stage]
+            frame = pl.DataFrame({"stage": STAGES, "melanomas": found})
+            return frame.with_columns(share=pl.col("melanomas") / pl.sum("melanomas")).fill_nan(
+                None
+            )
+
+        return self._stacked(counts)
+
+    @cached_property
+    def time_to_detection(self) -> pl.DataFrame:
+        horizon, rows = self.study.scenario.cohort.horizon, self.melanomas
+        return self._stacked(
+            lambda n: time_to_event.time_to_detection(rows.filter(policy=n), horizon)
+        )
+
+    @cached_property
+    def survival(self) -> pl.DataFrame:
+        horizon = self.study.scenario.cohort.horizon
+        return self._stacked(lambda name: time_to_event.survival(self.deaths[name], horizon))
+
+    @property
+    def replications(self) -> pl.DataFrame:
+        """The summary of each run of a clinic with queues. Without queues there is only one."""
+        if isinstance(self.comparison, ReplicatedComparison):
+            return self.comparison.replications
+        return self.comparison.summary.select(pl.lit(0).alias("replication"), pl.all())
+
+    def timeline(self, patient: int, policy: str | None = None) -> pl.DataFrame:
+        """One patient's visits, decisions and events: by default under the last strategy."""
+        return timeline_of(self.study, patient, policy or list(self.deaths)[-1])
+
+    def audit(self, patient: int, policy: str | None = None) -> pl.DataFrame:
+        """Each of one patient's decisions: its inputs, each action's value, and the table."""
+        return audit_of(self.study, patient, policy or list(self.deaths)[-1])
+
+    def export(self, path: str | Path) -> None:
+        """Save `cohort()` as CSV or Parquet."""
+        with saving(check_export(Path(path)), self.run.files_read) as staged:
+            rows = self.cohort()
+            (rows.write_csv if staged.suffix == ".csv" else rows.write_parquet)(staged)
+
+    def cohort(self) -> pl.DataFrame:
+        """The patients as a cohort file, which `replay` takes."""
+        return cohort_rows(self.study)
+
+    def _stacked(self, frame_of: Callable[[str], pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(
+            frame_of(name).with_columns(policy=pl.lit(name)).select("policy", pl.exclude("policy"))
+            for name in self.deaths
+        )
+
+    def findings(self) -> list[str]:
+        best, sentences = wording.ranking(self.comparison, specs_argument(self.study.specs))
+
+        def estimate(measure: str, style: str) -> str:
+            return wording.with_interval(self.comparison.interval(best, measure), style)
+
+        lead = f"{best} earns the highest reward. It" if sentences else best
+        return [
+            f"In these simulated patients, {lead} catches {estimate('sensitivity', '.0%')} of "
+            f"melanomas, which stay in place {estimate('months_undetected', '.1f')} months on "
+            f"average, and excises {estimate('benign_excised_per_patient', '.2f')} benign lesions "
+            "for each patient.",
+            *sentences,
+        ]
+
+    def views(self) -> list[View]:
+        cohort = self.study.scenario.cohort
+        size = f"{cohort.patients:,} patients over {cohort.years:g} years"
+        views = [
+            wording.counts_view(f"Tallies: {size}", self.summary, TALLIES),
+            wording.estimates_view("Outcomes", self.comparison, HEALTH, wording.INTERVALS),
+            *wording.differences_views(self.comparison, DIFFERENCES),
+        ]
+        if self.study.limited:
+            views.append(wording.estimates_view("Queues", self.comparison, QUEUES, ""))
+        stages = self.stages.pivot("stage", index="policy", values="melanomas")
+        stages_view = wording.counts_view("Stage at detection", stages, {s: s for s in STAGES})
+        preferences = self.study.scenario.preferences
+        personal = bool(preferences.excisions_per_melanoma or preferences.recalls_per_excision)
+        return [
+            *views,
+            View(stages_view.title, stages_view.frame, detail=True),
+            wording.rewards_view(self.study.rewards, personal=personal),
+            settings_view(self.study.scenario),
+        ]
+
+    def notes(self) -> list[str]:
+        study = self.study
+        notes = [
+            "All patients are simulated. Intervals show sampling noise, not doubt about the model.",
+            *study.notes,
+            "Stage, thickness and deaths include melanomas that come to light after the horizon.",
+        ]
+        if study.limited:
+            notes.append(
+                "Queues tie patients together. The figures are of one clinic, and their intervals "
+                + (
+                    f"come from its spread over {study.replications} independent replications."
+                    if study.replications >= FEWEST_REPLICATIONS
+                    else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
+                )
+            )
+        for name in study.fitted:
+            choices = ", ".join(
+                f"{key} {value if isinstance(value, str) else score_text(value)}"
+                for key, value in study.policies[name].describe().items()
+            )
+            notes.append(f"{name} was fitted on separate patients{': ' * bool(choices)}{choices}.")
+        return notes
+
+    def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
+        tables = {
+            "summary.csv": self.summary,
+            "intervals.csv": self.intervals,
+            "differences.csv": self.differences,
+            "stages.csv": self.stages,
+            "time_to_detection.csv": self.time_to_detection,
+            "survival.csv": self.survival,
+            "melanomas.parquet": self.melanomas,
+        }
+        if self.study.limited:
+            tables["replications.csv"] = self.replications
+        return {
+            **{name: table.with_columns(simulated=True) for name, table in tables.items()},
+            "rewards.csv": self.study.rewards.to_frame(),
+            "scenario.toml": to_toml(self.study.scenario),
+        }
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from ..outcomes import trade_off
+        from ..study import map_figure
+        from .figures import curves_figure, stage_figure
+
+        axes = {"benign_excised": "Benign lesions excised", "melanomas_caught": "Melanomas caught"}
+        found = {"month": "Months since onset", "share_found": "Melanomas found"}
+        died = {"year": "Years since entry", "died_of_melanoma": "Patients dead of melanoma"}
+        networks = self.study.networks
+        maps = {"policy_map": partial(map_figure, self.study, networks[0])} if networks else {}
+        return {
+            "curve": lambda: trade_off(self.comparison, axes, None, True),
+            "time_to_detection": lambda: curves_figure(
+                "Time to detection", self.time_to_detection.filter(pl.col("month") <= 96), found
+            ),
+            "stages": lambda: stage_figure(self.stages),
+            "survival": lambda: curves_figure("Deaths from melanoma", self.survival, died),
+        } | maps

@@ -1,0 +1,129 @@
+"""Train `rl` on a scenario, and try it on patients that training never met."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.errors import InputError
+from ...cohorts.files import saving
+from ...cohorts.model import Population
+from ...cohorts.scenario import ScenarioSource
+from ...policies.rewards import TERMS, RewardsSource, TableRange
+from ...policies.rl import RlPolicy, Schedule
+from ...simulator.generated import Group
+from ...simulator.training import train_rl
+from ..reporting import Progress, Result, Run, View, no_progress
+from ..study import Study, scenario_with
+from .api import run_study
+from .result import Simulation
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_ROUNDS, MOST_TRIAL_PATIENTS, ANSWERS_SAMPLED = 10_000, 10_000, 100_000
+
+
+def train(
+    scenario: ScenarioSource = None,
+    *,
+    rewards: "RewardsSource | None" = None,
+    years: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    scores: Any = None,
+    rounds: int = Schedule.rounds,
+    discount: float = Schedule.discount,
+    seed: int = 0,
+    device: str = "auto",
+    out: str | Path | None = None,
+    progress: Progress = no_progress,
+) -> "Trained":
+    """One network for the whole range of reward tables, or for `rewards` alone if it is given.
+
+    `out` names a `.safetensors` file. `discount` is a yearly rate.
+    """
+    if not 1 <= rounds <= MOST_ROUNDS:
+        raise InputError(f"rounds must be from 1 to {MOST_ROUNDS:,}, not {rounds}.")
+    if not 0 <= discount <= 1:
+        raise InputError(f"discount is a yearly rate from 0 to 1, not {discount}.")
+    if out is not None and Path(out).suffix != ".safetensors":
+        raise InputError(f"The name of a saved network ends in .safetensors, unlike {out}.")
+    chosen = scenario_with(scenario, settings, years=years, scores=scores)
+    table = "default" if rewards is None else rewards
+    study = Study.prepare(chosen, "change", table, "natural", seed, device, progress)
+    own = Group(Population(study.world, np.arange(ANSWERS_SAMPLED), seed), study.rewards).tables
+    cells = np.concatenate([study.rewards.cells[None], *([] if own is None else [own])])
+    tables = (
+        TableRange() if rewards is None else TableRange.around(cells, 0 if own is None else 0.01)
+    )
+    tables.check(cells)
+
+    def fit() -> RlPolicy:
+        schedule = Schedule(rounds=rounds, discount=discount)
+        return train_rl(study.world, study.rewards, tables, schedule, seed, device, progress)
+
+    if out is None:
+        policy = fit()
+    else:
+        # This fails before the long work, if it is to fail.
+        with saving(Path(out), study.run("train").files_read) as staged:
+            policy = fit()
+            policy.save(staged)
+    arguments = study.run("train", rounds=rounds, discount=discount).arguments
+    arguments = {k: v for k, v in arguments.items() if k not in ("policies", "weighting")}
+    run = replace(
+        study.run("train"), arguments=arguments | ({"rewards": None} if rewards is None else {})
+    )
+    both = replace(
+        study,
+        specs=study.specs | {"rl": "rl"},
+        own=study.own | {"rl": {}},
+        policies=study.policies | {"rl": policy},
+    )
+    if not chosen.clinic.limited:
+        both = both.under({"cohort.patients": min(chosen.cohort.patients, MOST_TRIAL_PATIENTS)})
+    return Trained(policy, run_study(both, progress), run)
+
+
+@dataclass
+class Trained(Result):
+    """`policy` is the network. `trial` sets it beside the tuned `change` rule, on new patients."""
+
+    policy: RlPolicy
+    trial: Simulation
+    run: Run
+    title = "Training of rl"
+    simulated = True
+
+    def findings(self) -> list[str]:
+        return self.trial.findings()
+
+    def views(self) -> list[View]:
+        tables, training = self.policy.tables, self.policy.training
+        reach = {
+            "The price of": list(TERMS),
+            "From": [f"{low:zg}" for low in tables.low],
+            "To": [f"{high:zg}" for high in tables.high],
+        }
+        rows = [
+            (number, f"{score:.4f}", "chosen" * (int(number) == training["checkpoint"]))
+            for number, score in training["validation"].items()
+        ]
+        checkpoints = pl.DataFrame(rows, ["Round", "Validation reward", "Choice"], orient="row")
+        return [
+            View("Reward tables covered", pl.DataFrame(reach)),
+            View("Checkpoints", checkpoints, "For each validation patient, in missed melanomas."),
+            *self.trial.views(),
+        ]
+
+    def notes(self) -> list[str]:
+        return self.trial.notes()
+
+    def files(self) -> Mapping[str, pl.DataFrame | pl.LazyFrame | str]:
+        return self.trial.files()
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"policy_map": (figures := self.trial.figures())["policy_map"]} | figures

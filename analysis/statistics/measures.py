@@ -1,0 +1,169 @@
+"""The kinds of figure that policies are compared by, each with the interval that suits it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from . import confidence
+from .confidence import NO_EVENTS, WITHHELD, Ends
+
+# With fewer cases than these, intervals fell short in benchmarks/coverage_simulation.py.
+FEWEST_PATIENTS = 10
+FEWEST_MELANOMAS = 50
+
+Totals = Mapping[str, Array]
+
+
+class Measure:
+    """A function of totals. `groups` holds each column's sum for every group of patients."""
+
+    limits: ClassVar[Ends] = (0, np.inf)
+
+    def __call__(self, totals: Totals) -> Array:
+        """The value for one cohort's totals, or for many cohorts' at once."""
+        raise NotImplementedError
+
+    def value(self, groups: Totals) -> float:
+        return float(self(_Totals(groups)))
+
+    def units(self, groups: Totals) -> int:
+        """How many independent groups the value rests on, or 0 if too few for an interval."""
+        return len(groups["patients"])
+
+    def deviations(self, groups: Totals) -> Array:
+        """By the jackknife: how the value moves when each group is left out."""
+        without = self(_Totals(groups, leave_one_out=True))
+        deviations: Array = (without.mean() - without) * np.sqrt(1 - 1 / len(without))
+        return deviations
+
+    def interval(self, groups: Totals) -> Ends:
+        method = confidence.skewed_interval if self.limits[0] else confidence.positive_interval
+        return method(self.value(groups), self.deviations(groups), self.units(groups))
+
+    def difference_interval(self, after: Totals, before: Totals) -> Ends:
+        """For the same patients under two policies."""
+        return confidence.skewed_interval(
+            self.value(after) - self.value(before),
+            self.deviations(after) - self.deviations(before),
+            min(self.units(after), self.units(before)),
+        )
+
+
+class _Totals(dict[str, Array]):
+    """Columns summed on demand: over all groups, or over all but each, at the cohort's size."""
+
+    def __init__(self, groups: Totals, *, leave_one_out: bool = False) -> None:
+        self.groups, self.leave_one_out = groups, leave_one_out
+
+    def __missing__(self, name: str) -> Array:
+        column, patients = self.groups[name], self.groups["patients"]
+        total: Array = column.sum(axis=0)
+        if self.leave_one_out:
+            total = (total - column) / (1 - patients / patients.sum())
+        return total
+
+
+@dataclass(frozen=True)
+class Total(Measure):
+    column: str
+
+    def __call__(self, totals: Totals) -> Array:
+        return totals[self.column]
+
+
+class Count(Total):
+    def interval(self, groups: Totals) -> Ends:
+        return super().interval(groups) if self.value(groups) else NO_EVENTS
+
+
+class Duration(Total):
+    """Most patients stay to the horizon, so its spread comes from the few who do not."""
+
+    def interval(self, groups: Totals) -> Ends:
+        deviations = self.deviations(groups)
+        if len(np.unique(deviations.round(6))) <= FEWEST_PATIENTS:
+            return WITHHELD
+        return confidence.skewed_interval(self.value(groups), deviations, len(deviations))
+
+    def difference_interval(self, after: Totals, before: Totals) -> Ends:
+        gap = {"patients": after["patients"], self.column: after[self.column] - before[self.column]}
+        return self.interval(gap)
+
+
+class Reward(Total):
+    """Its largest stakes are melanomas, and a few of those do not show how much it can vary."""
+
+    limits = (-np.inf, np.inf)
+
+    def units(self, groups: Totals) -> int:
+        return super().units(groups) * int(groups["melanomas"].sum() >= FEWEST_MELANOMAS)
+
+
+def total_of(column: str, sums: Array) -> Total:
+    if column == "reward":
+        return Reward(column)
+    return Duration(column) if sums.dtype.kind == "f" else Count(column)
+
+
+@dataclass(frozen=True)
+class Ratio(Measure):
+    top: str
+    bottom: str
+
+    def __call__(self, totals: Totals) -> Array:
+        return totals[self.top] / totals[self.bottom]
+
+    def units(self, groups: Totals) -> int:
+        units = int(np.count_nonzero(groups[self.bottom]))
+        return units if units >= FEWEST_PATIENTS else 0
+
+
+class Delay(Ratio):
+    """Similar policies differ in the long delays of a few melanomas, which a cohort may lack."""
+
+    def difference_interval(self, after: Totals, before: Totals) -> Ends:
+        enough = after[self.bottom].sum() >= FEWEST_MELANOMAS
+        return super().difference_interval(after, before) if enough else WITHHELD
+
+
+class Share(Ratio):
+    """A ratio whose `top` counts some of the cases in `bottom`."""
+
+    limits = (0, 1)
+
+    def effective_size(self, groups: Totals) -> float:
+        share, deviations = self.value(groups), self.deviations(groups)
+        return confidence.effective_size(share, deviations, groups[self.bottom])
+
+    def interval(self, groups: Totals) -> Ends:
+        if not groups[self.bottom].any():
+            return WITHHELD
+        return confidence.exact_share_interval(self.value(groups), self.effective_size(groups))
+
+
+@dataclass(frozen=True)
+class MeanShare(Measure):
+    """The plain mean of several shares, such as each class's recall."""
+
+    shares: Sequence[Share]
+    limits = (0, 1)
+
+    def __call__(self, totals: Totals) -> Array:
+        mean: Array = np.mean([share(totals) for share in self.shares], axis=0)
+        return mean
+
+    def units(self, groups: Totals) -> int:
+        return min(share.units(groups) for share in self.shares)
+
+    def interval(self, groups: Totals) -> Ends:
+        """The shares' own margins, added in quadrature (Zou and Donner 2008, Stat Med 27:1693)."""
+        margins = [np.subtract(s.interval(groups), s.value(groups)) for s in self.shares]
+        # Patients with lesions of several classes tie the shares together.
+        apart = confidence.standard_error(np.array([s.deviations(groups) for s in self.shares]))
+        tied = confidence.standard_error(self.deviations(groups)) * len(self.shares)
+        widening = tied / apart if tied > apart > confidence.ROUNDING else 1
+        below, above = np.linalg.norm(margins, axis=0) * widening / len(self.shares)
+        return self.value(groups) - below, self.value(groups) + above

@@ -1,0 +1,5 @@
+"""A scenario with its strategies fitted, which every analysis of it starts from."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,111 @@
+"""A policy drawn as a map over score and change."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.special import expit, logit
+
+from ...cohorts.arrays import Array, offsets
+from ...cohorts.model import Population, World
+from ...cohorts.scenario import with_own
+from ...policies.actions import UNSEEN, Action
+from ...policies.observation import Chart, Observation, Visits
+from ...policies.policy import Policy
+from ...policies.rewards import MONITORING
+from ..reporting import literal, new_figure
+from .study import Study
+
+POINTS, EARLIER_VISITS, MOST_NEIGHBOURS = 48, 2, 300
+SHADES = "#E8E8E8", "#56B4E9", "#D55E00"
+TICK_PLACES = 0.12, 0.5, 0.88  # along an axis
+# The last action, and whether the lesion has changed since.
+SITUATIONS = {
+    "New lesion": (UNSEEN, False),
+    "No kept image": (Action.DISMISS, False),
+    "Recall: unchanged": (Action.MONITOR, False),
+    "Recall: changed": (Action.MONITOR, True),
+}
+
+
+def policy_map(policy: Policy, world: World) -> pl.DataFrame:
+    """The action on one lesion of a typical patient, a third of the way through surveillance."""
+    levels = expit(_logits(world))
+    score, earlier = (axis.ravel() for axis in np.meshgrid(levels, levels))
+    frames = []
+    for name, (last, changed) in SITUATIONS.items():
+        seen = _probes(world, score, earlier, last, changed)
+        actions = policy.act(seen)[seen.visits.bounds[:-1]]
+        columns = {"situation": name, "score": score, "earlier_score": earlier, "action": actions}
+        frames.append(pl.DataFrame(columns))
+    return pl.concat(frames)
+
+
+def _logits(world: World) -> Array:
+    """The axis of a map: from the lowest benign logit to one that few melanomas pass."""
+    scores = world.scores
+    return np.linspace(scores.benign[0], scores.melanoma[-len(scores.melanoma) // 4], POINTS)
+
+
+def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool) -> Observation:
+    """A visit for each probe, which is its first row. The other rows are ordinary nevi."""
+    scenario, count, recall = world.scenario, len(score), last == Action.MONITOR
+    lesions = Population(world, np.arange(100), 0).lesions
+    rank = lesions.place - scenario.scores.plain_shift * ~lesions.suspicious
+    usual = np.median(world.scores.score(rank, np.zeros(len(rank), bool)))
+    size = 1 if recall else min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
+    clinic = scenario.clinic
+    gap = clinic.recall_interval_days if recall else clinic.routine_interval_days
+    day = scenario.cohort.horizon // 3
+    chart, probes = Chart.blank(1, count * size), slice(None, None, size)
+    scores = np.full(count * size, usual)
+    chart.last_action[:], chart.last_day[:], chart.last_score[:] = Action.DISMISS, day - gap, usual
+    chart.times_seen[:] = EARLIER_VISITS
+    scores[probes], chart.last_score[probes], chart.last_action[probes] = score, earlier, last
+    chart.times_seen[probes] *= last != UNSEEN
+    chart.score_sum[:] = chart.last_score * chart.times_seen
+    chart.routine_mean_score[:], chart.routine_lesions[:] = usual, scenario.cohort.mean_lesions
+    visits = Visits(
+        patient=np.zeros(count, np.int64),
+        day=np.full(count, day, np.int32),
+        recall=np.full(count, recall),
+        age=np.full(count, scenario.cohort.mean_age + day / 365),
+        bounds=offsets(np.full(count, size)),
+    )
+    rows = np.arange(len(scores), dtype=np.int32)
+    return Observation(scores, np.full(len(scores), changed), visits, chart, rows)
+
+
+def _tick(near: float) -> tuple[float, str]:
+    """The logit of a round score near this one, and a short label for it."""
+    rest = expit(-abs(near))  # the distance from 0, or from 1
+    text = f"{rest:.2g}" if rest > 0.001 else f"{rest:.0e}".replace("e-0", "e-")
+    if near <= 0:
+        return logit(float(text)), text
+    return -logit(float(text)), f"{1 - float(text):g}" if rest > 0.001 else f"1 - {text}"
+
+
+def map_figure(study: Study, name: str) -> Figure:
+    world = replace(study.world, scenario=with_own(study.scenario, study.own[name]))
+    cells = policy_map(study.policies[name], world)
+    title = f"What {literal(name)} does with one lesion of a typical patient"
+    figure, panels = new_figure(title, simulated=True, panels=len(SITUATIONS), height=3.5)
+    levels = _logits(world)
+    marks = tuple(zip(*map(_tick, np.quantile(levels, TICK_PLACES)), strict=True))
+    for axes, situation in zip(panels, SITUATIONS, strict=True):
+        actions = cells.filter(situation=situation)["action"].to_numpy().reshape(POINTS, POINTS)
+        axes.pcolormesh(
+            levels, levels, actions, cmap=ListedColormap(SHADES), vmin=0, vmax=2, rasterized=True
+        )
+        axes.set_title(situation, fontsize=10)
+        axes.set_xticks(*marks, fontsize=8)
+        axes.set_yticks(*(marks if axes is not panels[0] else [[], []]), fontsize=8)
+        axes.set_xlabel("Score today")
+        axes.grid(False)
+    panels[1].set_ylabel("Earlier scores")
+    patches = [Patch(color=c, label=a.label) for a, c in zip(MONITORING, SHADES, strict=True)]
+    figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
+    return figure

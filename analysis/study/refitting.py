@@ -1,0 +1,56 @@
+"""A study under another reward table, with no fitting that can be spared."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError
+from ...policies.rewards import RewardTable, TableRange
+from ...policies.rules import ExpectedReward
+from ...policies.specs import make_policy
+from .study import Study
+
+
+def under_table(study: Study, table: RewardTable) -> Study:
+    """The same as preparing the study afresh with this table."""
+    answering = {name for name, policy in study.policies.items() if _answers_any_table(policy)}
+    if not (table.for_monitoring and study.weighting == "natural" and answering >= {*study.fitted}):
+        strategies = {
+            name: {"policy": spec, **study.own[name]} for name, spec in study.specs.items()
+        }
+        options = study.weighting, study.seed, study.device
+        return Study.prepare(study.scenario, strategies, table, *options, world=study.world)
+    in_force = table.over_time()
+    policies: dict[str, Any] = {
+        name: policy.for_table(in_force)
+        if name in answering
+        else make_policy(study.specs[name], name, in_force, study.device)
+        for name, policy in study.policies.items()
+    }
+    return replace(study, given_rewards=table, policies=policies)
+
+
+def trained_ranges(policies: dict[str, Any]) -> list[TableRange]:
+    """The tables that each `rl` network among these can answer."""
+    found = (getattr(policy, "tables", None) for policy in policies.values())
+    return [each for each in found if isinstance(each, TableRange)]
+
+
+def within(ranges: list[TableRange], cells: Array) -> Array:
+    """For each table, given as a row of cells."""
+
+    def answers(one: Array) -> bool:
+        try:
+            for each in ranges:
+                each.check(one.reshape(1, 2, -1))
+        except InputError:
+            return False
+        return True
+
+    return np.array([answers(one) for one in cells]) if ranges else np.ones(len(cells), bool)
+
+
+def _answers_any_table(policy: Any) -> bool:
+    return isinstance(policy, ExpectedReward) or bool(trained_ranges({"": policy}))

@@ -1,0 +1,243 @@
+"""A scenario with its strategies fitted: what simulations, economics and sweeps start from."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError, check_choice
+from ...cohorts.lazy import lazy
+from ...cohorts.model import World
+from ...cohorts.scenario import (
+    FILE_SETTINGS,
+    Scenario,
+    ScenarioSource,
+    changed,
+    own_settings,
+    read_scenario,
+    scenario_argument,
+    scenario_inputs,
+    value_of,
+    with_own,
+)
+from ...policies.networks import DEVICES
+from ...policies.policy import Learner, Policy, Training
+from ...policies.rewards import RewardsSource, RewardTable, read_rewards, rewards_argument
+from ...policies.specs import (
+    PolicySpecs,
+    make_policy,
+    named,
+    parse_options,
+    saved_networks,
+    specs_argument,
+)
+from ...simulator.generated import Group, Strategy, group_size, over_groups
+from ...simulator.training import TrainingSample
+from ..replay import WEIGHTINGS
+from ..reporting import Progress, Run, no_progress
+
+DEFAULT_POLICIES = ("no-surveillance", "naive", "threshold", "change")
+
+T = TypeVar("T")
+
+
+def scenario_with(
+    scenario: ScenarioSource,
+    settings: Mapping[str, Any] | None = None,
+    patients: int | None = None,
+    years: float | None = None,
+    scores: Any = None,
+) -> Scenario:
+    """A scenario, after the options that every command on generated patients has."""
+    short = {"cohort.patients": patients, "cohort.years": years, "scores.files": scores or None}
+    given = {key: value for key, value in short.items() if value is not None}
+    if twice := sorted(given.keys() & (settings or {}).keys()):
+        raise InputError(f"{twice[0]} is given twice: as a setting, and by its own option.")
+    return read_scenario(scenario, {**(settings or {}), **given})
+
+
+@dataclass(frozen=True)
+class Study:
+    world: World
+    given_rewards: RewardTable
+    specs: dict[str, Any]  # each strategy's policy, as the user named it
+    own: dict[str, dict[str, Any]]  # each strategy's own clinic settings and costs
+    policies: dict[str, Policy]
+    fitted: tuple[str, ...]
+    weighting: str
+    seed: int
+    device: str
+
+    @classmethod
+    def prepare(
+        cls,
+        scenario: Scenario,
+        policies: PolicySpecs | None = None,
+        rewards: RewardsSource = "default",
+        weighting: str = "natural",
+        seed: int = 0,
+        device: str = "auto",
+        progress: Progress = no_progress,
+        world: World | None = None,
+    ) -> Self:
+        """Without `policies`, the scenario's strategies are used, or else the default ones.
+
+        Give the scenario's `world`, if it is at hand, so that its files are not read again.
+        """
+        check_choice("weighting", weighting, WEIGHTINGS)
+        check_choice("device", device, DEVICES)
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        table = read_rewards(rewards)
+        if not table.for_monitoring:
+            raise InputError(
+                f"Generated patients need a reward table with the rows benign and melanoma and "
+                f"the actions dismiss, monitor and excise. {table.name} is not one."
+            )
+        specs, own = chosen_strategies(scenario, policies)
+        world, in_force = world or World.of(scenario), table.over_time()
+        made = {name: make_policy(spec, name, in_force, device) for name, spec in specs.items()}
+        scenarios = {name: with_own(scenario, own[name]) for name in made}
+        limited = any(each.clinic.limited for each in scenarios.values())
+        group_size(scenario, scenario.cohort.patients, limited)  # refuses before any fitting
+        preferences = scenario.preferences
+        personal = preferences.excisions_per_melanoma or preferences.recalls_per_excision
+        if personal and weighting != "natural":
+            raise InputError("Patients' own reward tables cannot be combined with --weighting.")
+
+        ready: dict[str, Policy] = {}
+        trainings: dict[Any, Training] = {}
+        for done, (name, policy) in enumerate(made.items()):
+            if isinstance(policy, Learner):
+                progress(f"Fitting {name} on training patients", done / len(made))
+                if (clinic := scenarios[name].clinic) not in trainings:
+                    sample = TrainingSample.draw(
+                        replace(world, scenario=scenarios[name]), in_force, seed
+                    )
+                    trainings[clinic] = sample.training(weighting, device, progress)
+                policy = policy.fit(trainings[clinic])
+            ready[name] = policy
+        fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
+        return cls(world, table, specs, own, ready, fitted, weighting, seed, device)
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.world.scenario
+
+    @lazy
+    def rewards(self) -> RewardTable:
+        """The table in force."""
+        return self.given_rewards.over_time()
+
+    @lazy
+    def strategies(self) -> dict[str, Strategy]:
+        return {
+            name: Strategy(policy, with_own(self.scenario, self.own[name]).clinic)
+            for name, policy in self.policies.items()
+        }
+
+    @property
+    def limited(self) -> bool:
+        return any(strategy.clinic.limited for strategy in self.strategies.values())
+
+    @property
+    def replications(self) -> int:
+        return replications_for(self.scenario, self.own)
+
+    @property
+    def networks(self) -> list[str]:
+        """The strategies whose policy is an `rl` network."""
+        return [name for name, policy in self.policies.items() if policy.trained_for]
+
+    @property
+    def notes(self) -> list[str]:
+        """What any result of this study should say."""
+        notes = self.world.notes
+        for name in self.networks:
+            world = replace(self.world, scenario=with_own(self.scenario, self.own[name]))
+            then = self.policies[name].trained_for or {}
+            if other := [key for key, now in world.experience.items() if then.get(key) != now]:
+                notes.append(f"{name} was trained under other settings: {', '.join(other)}.")
+        # The note of an `rl` network is about replays only.
+        notes += [
+            f"{n}: {p.note}" for n, p in self.policies.items() if p.note and not p.trained_for
+        ]
+        if self.limited and self.fitted:
+            notes.append("Policies were fitted without the limits on capacity.")
+        if self.weighting == "balanced":
+            notes.append("Fitting weighed each class the same. The reward shown is per lesion.")
+        return notes
+
+    def under(self, settings: Mapping[str, Any]) -> Self:
+        """The same policies, not fitted again, in a changed scenario."""
+        scenario = changed(self.scenario, settings)
+        same_files = all(
+            value_of(scenario, k) == value_of(self.scenario, k)
+            for k in (*FILE_SETTINGS, "scores.columns")
+        )
+        world = replace(self.world, scenario=scenario) if same_files else World.of(scenario)
+        return replace(self, world=world)
+
+    def over_groups(
+        self, work: Callable[[Group], T], numbers: Array | None = None, threads: int | None = None
+    ) -> Iterator[T]:
+        """`work` on each group of the patients with these numbers: by default, the cohort's."""
+        if numbers is None:
+            numbers = np.arange(self.scenario.cohort.patients)
+        strategies = list(self.strategies.values())
+        return over_groups(work, self.world, self.rewards, numbers, self.seed, strategies, threads)
+
+    def run(self, function: str, **more: Any) -> Run:
+        """The record of a public function that takes these arguments, and `more`."""
+        policies = {
+            name: {"policy": spec, **self.own[name]} if self.own[name] else spec
+            for name, spec in specs_argument(self.specs).items()
+        }
+        arguments = {
+            "scenario": scenario_argument(self.scenario),
+            "policies": policies,
+            "rewards": rewards_argument(self.given_rewards),
+            "weighting": self.weighting,
+            "seed": self.seed,
+            "device": self.device,
+        }
+        details = {
+            "rewards_in_force": self.rewards.to_frame().to_dicts(),
+            "scores": self.world.scores.source,
+            "fitted": {name: self.policies[name].describe() for name in self.fitted},
+        }
+        table_file: list[Path] = list(filter(None, [self.given_rewards.source]))
+        inputs = (*scenario_inputs(self.scenario), *table_file, *saved_networks(self.specs))
+        scenario_files = tuple(map(Path, filter(None, [self.scenario.source])))
+        return Run(function, arguments | more, inputs, details, scenario_files=scenario_files)
+
+
+def replications_for(scenario: Scenario, own: Mapping[str, Mapping[str, Any]]) -> int:
+    """How many times the clinic is run. Without queues, its own patients show its noise."""
+    limited = any(with_own(scenario, settings).clinic.limited for settings in own.values())
+    return scenario.cohort.replications if limited else 1
+
+
+def chosen_strategies(
+    scenario: Scenario, policies: PolicySpecs | None
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Each strategy's policy, and each one's own settings."""
+    if policies is None:
+        policies = scenario.strategies or DEFAULT_POLICIES
+    split = {name: split_strategy(name, spec) for name, spec in named(policies).items()}
+    return {name: split[name][0] for name in split}, {name: split[name][1] for name in split}
+
+
+def split_strategy(name: str, spec: Any) -> tuple[Any, dict[str, Any]]:
+    """A policy and its own clinic settings, from a dictionary or from `POLICY@KEY=VALUE,...`."""
+    if isinstance(spec, Mapping):
+        if "policy" not in spec:
+            raise InputError(f"Strategy '{name}' needs a 'policy'.")
+        return spec["policy"], own_settings(spec)
+    if isinstance(spec, str) and "=" in spec.rpartition("@")[2] and "@" in spec:
+        policy, _, settings = spec.rpartition("@")
+        return policy, own_settings(parse_options(f"{name.replace(':', ' ')}:{settings}"))
+    return spec, {}

@@ -1,0 +1,16 @@
+from .assessment import (
+    Plan as Plan,
+    Uncertainty as Uncertainty,
+    base_leads as base_leads,
+    ranking_sentence as ranking_sentence,
+)
+from .draw_files import read_draws as read_draws
+from .draws import Draws as Draws
+from .parameters import (
+    Own as Own,
+    draw_parameters as draw_parameters,
+    drawn as drawn,
+    strategy_key as strategy_key,
+    uncertain as uncertain,
+)
+from .result import DrawsAnalysis as DrawsAnalysis, parameter_groups as parameter_groups

@@ -1,0 +1,138 @@
+"""The two kinds of doubt about a ranking: uncertain parameters, and too few patients."""
+
+from dataclasses import dataclass
+from math import ceil, hypot
+
+import polars as pl
+
+from ...cohorts.arrays import Array
+from ...cohorts.scenario import ASSUMPTION, DEFAULT, SOURCES
+from ..costing import Appraisal, Units, style_for, too_few_melanomas
+from ..reporting import View
+from ..statistics import MonteCarloEstimate, estimate
+from .parameters import Parameter
+from .probabilistic import Sampled
+
+LEAD_COLUMNS = {
+    "strategy": str,
+    "comparator": str,
+    "net_benefit_lead": float,
+    "monte_carlo_error": float,
+    "lead_low": float,  # the lower end of its 95% interval
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    draws: int
+    parameters: dict[str, Parameter]
+    values: dict[str, Array]
+    groups: dict[str, list[str]]
+    redrawn: int
+    held: list[str]  # uncertain, but not drawn
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    plan: Plan
+    sampled: Sampled
+    base: Appraisal
+    more_notes: list[str]
+
+    @property
+    def too_small(self) -> str | None:
+        """Why the draws cannot measure their Monte Carlo error, and what would help."""
+        if self.sampled.noise is None:
+            return self.base.ledger.too_small
+        if too_few_melanomas(self.base.ledger.scenario, self.sampled.patients * self.plan.draws):
+            return "these patients have too few melanomas. Use more draws."
+        return None
+
+    @property
+    def units(self) -> str:
+        """What there should be more of, to shrink the error."""
+        return f"{self.base.ledger.units} and draws" if self.sampled.noise is None else "draws"
+
+    def leads(self, best: str, others: list[str]) -> pl.DataFrame:
+        """How far the best strategy leads each other, and what that varies with."""
+        sampled, wtp, rows = self.sampled, self.base.wtp, []
+        noisy, clean = (
+            dict(zip(draws.strategies, draws.net_benefit(wtp), strict=True))
+            for draws in (sampled.noisy, sampled.draws)
+        )
+        for other in others:
+            lead = estimate(noisy[best] - noisy[other])
+            noise: float | None = sampled.noise_variance(best, other, wtp) ** 0.5
+            if sampled.noise is None:  # one cohort's noise is in every draw, and does not cancel
+                cohort = self.base.gap(best, other, "net_benefit")
+                lead, noise = _with_noise_of(lead, cohort), cohort.error
+            if self.too_small:
+                lead = MonteCarloEstimate(lead.value)
+            spread = (clean[best] - clean[other]).std(ddof=1)
+            rows.append((best, other, lead.value, lead.error, lead.low, spread, noise))
+        columns = LEAD_COLUMNS | {"parameter_sd": float, "noise_sd": float}
+        return pl.DataFrame(rows, columns, orient="row")
+
+    def notes(self) -> list[str]:
+        plan, sampled = self.plan, self.sampled
+        how = f"Every draw prices the same {self.base.ledger.patients:,} patients."
+        if sampled.noise is not None:
+            twice = " in each of two runs of the clinic" * self.base.ledger.limited
+            how = (
+                f"Each draw follows {sampled.patients:,} new patients{twice}, with the policies "
+                "as fitted for the base case. Their noise is taken out of the draws' spread."
+            )
+        notes = [f"{len(plan.parameters)} settings are drawn, independently. {how}"]
+        if plan.held:
+            notes.append(f"A stored run cannot vary, and keeps fixed: {', '.join(plan.held)}.")
+        if plan.redrawn > 0.01 * plan.draws:
+            notes.append(
+                f"{plan.redrawn:,} draws were impossible (such as better survival at a later "
+                "stage) and were made again, which moves those settings' means."
+            )
+        return notes + self.more_notes
+
+    def view(self) -> View:
+        rows = []
+        for key, parameter in self.plan.parameters.items():
+            default = DEFAULT.uncertainty.get(key) == parameter.distribution
+            source = SOURCES.get(key, ASSUMPTION) if default else "set by the user"
+            low, high = (parameter.distribution.quantile(share) for share in (0.025, 0.975))
+            style = style_for([high - low], 2)
+            rows.append(
+                (key, str(parameter.distribution), f"{low:{style}} to {high:{style}}", source)
+            )
+        columns = ["Setting", "Distribution", "Middle 95%", "Source of the spread"]
+        return View("Uncertain settings", pl.DataFrame(rows, columns, orient="row"), detail=True)
+
+
+def _with_noise_of(lead: MonteCarloEstimate, cohort: MonteCarloEstimate) -> MonteCarloEstimate:
+    """Independent errors add in quadrature, and so do the margins below their values."""
+    below = hypot(*(0 if each.low is None else each.value - each.low for each in (lead, cohort)))
+    error = hypot(lead.error or 0, cohort.error or 0)
+    return MonteCarloEstimate(lead.value, lead.value - below if below else None, None, error)
+
+
+def base_leads(base: Appraisal, best: str, others: list[str]) -> pl.DataFrame:
+    gaps = {other: base.gap(best, other, "net_benefit") for other in others}
+    rows = [(best, other, gap.value, gap.error, gap.low) for other, gap in gaps.items()]
+    return pl.DataFrame(rows, LEAD_COLUMNS, orient="row")
+
+
+def ranking_sentence(leads: pl.DataFrame, units: Units, too_small: str | None, more: str) -> str:
+    """Whether the Monte Carlo error is small enough to trust the winner. `more` would shrink it."""
+    if leads["net_benefit_lead"][0] == 0 and not leads["monte_carlo_error"][0]:
+        return "They give the same net benefit in every patient."
+    too_large = "The Monte Carlo error is too large to rank"
+    if too_small or leads["monte_carlo_error"].has_nulls():
+        return f"{too_large} the strategies: {too_small or f'use more {more}.'}"
+    unclear = leads.filter(pl.col("lead_low") < 0)
+    best, other, lead, error, low = (unclear if len(unclear) else leads).row(0)[:5]
+    gap = (
+        f"{units.money(lead)} a patient, with a Monte Carlo standard error of {units.money(error)}"
+    )
+    if unclear.is_empty():
+        return f"{best} leads {other} by {gap}: small enough to rank them."
+    times = (2 * (lead - low) / lead) ** 2 if lead > 0 else float("inf")
+    advice = f" Try {max(ceil(times), 2)} times as many {more}." if times < 1000 else ""
+    return f"{too_large} {best} against {other}: it leads by {gap}.{advice}"

@@ -1,0 +1,102 @@
+"""Drawing the uncertain settings of a scenario."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError
+from ...cohorts.scenario import (
+    SETTINGS,
+    Distribution,
+    Scenario,
+    changed,
+    own_key,
+    read_distribution,
+    with_own,
+)
+
+MOST_ATTEMPTS = 100
+CHOSEN = ("economics.willingness_to_pay", "economics.price_year", "economics.budget_population")
+
+Own = dict[str, dict[str, Any]]  # each strategy's own settings
+
+
+@dataclass(frozen=True)
+class Parameter:
+    setting: str
+    distribution: Distribution
+
+    def values(self, shares: Array) -> Array:
+        kind = SETTINGS[self.setting].annotation
+        values: Array = self.distribution.quantile(shares)
+        return values.round() if int in (kind, *get_args(kind)) else values
+
+
+def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
+    """By dotted key. That of a strategy's own setting starts with `strategies.NAME.`."""
+    found = {key: Parameter(key, given) for key, given in sorted(scenario.uncertainty.items())}
+    for strategy, settings in own.items():
+        for name, value in settings.items():
+            if given := read_distribution(value):
+                found[strategy_key(strategy, name)] = Parameter(own_key(name), given)
+    for key in sorted(found.keys() & CHOSEN):
+        raise InputError(f"{key} is a choice, not an unknown. Give it a plain value.")
+    return found
+
+
+def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:
+    shared = {key: value for key, value in values.items() if key in SETTINGS}
+    return changed(scenario, shared), {
+        strategy: {
+            name: values.get(strategy_key(strategy, name), given) for name, given in each.items()
+        }
+        for strategy, each in own.items()
+    }
+
+
+def draw_parameters(
+    scenario: Scenario, own: Own, parameters: Mapping[str, Parameter], count: int, seed: int
+) -> tuple[dict[str, Array], int]:
+    """Independent draws, and how many were made again because they were impossible together.
+
+    A draw's value does not depend on the number of draws, nor on which other settings vary.
+    """
+    values = {key: np.empty(count) for key in parameters}
+    waiting, redrawn = np.arange(count), 0
+    for attempt in range(MOST_ATTEMPTS):
+        for key, parameter in parameters.items():
+            random = np.random.default_rng([seed, zlib.crc32(key.encode()), attempt])
+            values[key][waiting] = parameter.values(random.random(count)[waiting])
+        causes = _impossible(scenario, own, values, waiting)
+        if not causes:
+            return values, redrawn
+        waiting, redrawn = np.array(list(causes)), max(redrawn, len(causes))
+        if redrawn > max(0.75 * count, 20):
+            break
+    raise InputError(f"Most draws of these distributions are impossible. {causes[waiting[0]]}")
+
+
+def one_draw(values: Mapping[str, Array], draw: int) -> dict[str, float]:
+    return {key: float(column[draw]) for key, column in values.items()}
+
+
+def _impossible(
+    scenario: Scenario, own: Own, values: Mapping[str, Array], draws: Iterable[int]
+) -> dict[int, InputError]:
+    causes = {}
+    for draw in draws:
+        try:
+            shared, strategies = drawn(scenario, own, one_draw(values, draw))
+            for settings in filter(None, strategies.values()):
+                with_own(shared, settings)
+        except InputError as error:
+            causes[draw] = error
+    return causes
+
+
+def strategy_key(strategy: str, name: str) -> str:
+    return f"strategies.{strategy}.{own_key(name)}"

@@ -1,0 +1,180 @@
+"""What a table of draws says about a decision."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ...cohorts.errors import check_choice
+from ..costing import frontier_table, money
+from ..reporting import Result, Run, View, number
+from .acceptability import acceptability, wtp_grid
+from .draws import Draws
+from .evppi import evppi
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEW_DRAWS = 500
+PARAMETERS_SHOWN = 8
+
+
+def parameter_groups(
+    known: Sequence[str], together: Sequence[Sequence[str]]
+) -> dict[str, list[str]]:
+    """Each parameter alone, and then each group of them that the user wants the value of."""
+    for group in together:
+        for name in group:
+            check_choice("uncertain parameter", name, known)
+    groups = [[name] for name in known] + [list(dict.fromkeys(group)) for group in together]
+    return {" + ".join(group): group for group in groups if group}
+
+
+@dataclass(repr=False)
+class DrawsAnalysis(Result):
+    """`cea`, `increments`, `acceptability` and `evppi` are polars frames."""
+
+    draws: Draws
+    wtp: Sequence[float]  # the first leads
+    groups: Mapping[str, Sequence[str]]
+    units: money.Units
+    run: Run
+    noisy: Draws | None = None  # as simulated: the regression for EVPPI removes noise itself
+
+    def __post_init__(self) -> None:
+        self.title = "Cost-effectiveness under uncertainty"
+        self.simulated = self.draws.simulated
+
+    def __repr__(self) -> str:
+        return f"{self.title}{' (simulated)' if self.simulated else ''}\n{self.cea}"
+
+    @cached_property
+    def cea(self) -> pl.DataFrame:
+        means = zip(self.draws.cost.mean(axis=1), self.draws.effect.mean(axis=1), strict=True)
+        return money.with_net_benefit(
+            frontier_table(self.draws.strategies, list(means)), self.wtp[0]
+        )
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        return self.cea
+
+    @cached_property
+    def acceptability(self) -> pl.DataFrame:
+        return acceptability(self.draws, wtp_grid(self.wtp))
+
+    @cached_property
+    def evppi(self) -> pl.DataFrame:
+        """With few draws, a regression can claim more than knowing everything is worth."""
+        found = evppi(self.noisy or self.draws, self.groups, self.wtp)
+        most = self.acceptability.select("wtp", "evpi").unique("wtp")
+        capped = found.join(most, "wtp", "left", maintain_order="left")
+        return capped.with_columns(pl.min_horizontal("evppi", "evpi")).drop("evpi")
+
+    @cached_property
+    def increments(self) -> pl.DataFrame:
+        """Differences from the first strategy, with the range of the middle 95% of draws."""
+        draws, (first, *others) = self.draws, self.draws.strategies
+        measures = {"cost": draws.cost, "effect": draws.effect}
+        measures["net_benefit"] = draws.net_benefit(self.wtp[0])
+        rows = []
+        for position, name in enumerate(others, 1):
+            for measure, values in measures.items():
+                gap = values[position] - values[0]
+                rows.append((name, first, measure, gap.mean(), *np.quantile(gap, [0.025, 0.975])))
+        columns = ["strategy", "comparator", "measure", "value", "low", "high"]
+        return pl.DataFrame(rows, columns, orient="row")
+
+    @property
+    def _compares(self) -> bool:
+        return len(self.draws) > 1 and len(self.draws.strategies) > 1
+
+    def findings(self) -> list[str]:
+        verdict = money.verdict(self.cea, self.units)
+        if not self._compares:
+            return [verdict]
+        here = self.acceptability.filter(wtp=self.wtp[0])
+        best = here.filter(strategy=money.ranked(self.cea)[0]).row(0, named=True)
+        share = f"{best['probability_best']:.1%} of {len(self.draws):,} draws"
+        sentences = [f"{verdict} {best['strategy']} is best in {share}."]
+        likeliest = here.sort("probability_best").row(-1, named=True)
+        if likeliest["probability_best"] > best["probability_best"]:
+            sentences.append(
+                f"{likeliest['strategy']} is best more often, in "
+                f"{likeliest['probability_best']:.1%}, but gains less on average."
+            )
+        worth = f"Perfect information would be worth {self.units.money(best['evpi'])} a person"
+        single = self.evppi.filter(
+            pl.col("parameters").is_in(self.draws.parameters), wtp=self.wtp[0]
+        )
+        if len(single) and single["evppi"][0] > 2 * single["standard_error"][0]:
+            value = self.units.money(single["evppi"][0])
+            worth += f". Of single parameters, {single['parameters'][0]} is worth most: {value}"
+        return [*sentences, worth + "."]
+
+    def views(self) -> list[View]:
+        title = f"Means over {len(self.draws):,} draws" if len(self.draws) > 1 else "Strategies"
+        views = [money.cea_view(title, self.cea, self.units)]
+        if self._compares:
+            title = f"Differences from {self.draws.strategies[0]} over the draws"
+            caption = "In brackets: the middle 95% of draws."
+            views += [money.increments_view(title, self.increments, self.units, caption)]
+            views += [self._acceptability_view(), *self._evppi_views()]
+        return views
+
+    def _acceptability_view(self) -> View:
+        columns = {"Strategy": [*self.draws.strategies, self.units.heading("EVPI per person")]}
+        for wtp in self.wtp[: money.THRESHOLDS_SHOWN]:
+            here = self.acceptability.filter(wtp=wtp)
+            shares = [f"{share:.1%}" for share in here["probability_best"]]
+            evpi = number(here["evpi"][0], self.units.money_style)
+            columns[f"At {self.units.currency}{wtp:,.10g}"] = [*shares, evpi]
+        return View("Probability of being best, by willingness to pay", pl.DataFrame(columns))
+
+    def _evppi_views(self) -> list[View]:
+        here, style = self.evppi.filter(wtp=self.wtp[0]), self.units.money_style
+        leading = pl.int_range(pl.len()) < PARAMETERS_SHOWN
+        here = here.filter(leading | ~pl.col("parameters").is_in(self.draws.parameters))
+        frame = {
+            "Parameters": here["parameters"],
+            self.units.heading("EVPPI per person"): [number(v, style) for v in here["evppi"]],
+            "Standard error": [number(value, style) for value in here["standard_error"]],
+        }
+        caption = "By regression on splines. A value within two standard errors of 0 may be noise."
+        title = f"What is most worth learning, at {self.units.rate(self.wtp[0])}"
+        return [View(title, pl.DataFrame(frame), caption)] if len(here) else []
+
+    def notes(self) -> list[str]:
+        notes = list(self.draws.notes)
+        if self._compares and len(self.draws) < FEW_DRAWS:
+            notes.append(
+                f"With {len(self.draws):,} draws, a probability may be off by "
+                f"{min(1, 0.98 / len(self.draws) ** 0.5):.0%} and EVPPI tends to be too high. "
+                f"Use {FEW_DRAWS} or more."
+            )
+        return notes
+
+    def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
+        frames = {
+            "cea.csv": self.cea,
+            "increments.csv": self.increments,
+            "acceptability.csv": self.acceptability,
+            "evppi.csv": self.evppi,
+        }
+        return {
+            name: frame.with_columns(simulated=self.simulated)
+            for name, frame in frames.items()
+            if len(frame)
+        }
+
+    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+        from ..economics import figures as draw
+
+        figures = {"plane": lambda: draw.plane(self.cea, self.draws, self.units, self.simulated)}
+        if self._compares:
+            figures["acceptability"] = lambda: draw.acceptability(self)
+            figures["information"] = lambda: draw.information(self)
+        return figures

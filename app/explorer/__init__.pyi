@@ -1,0 +1,1 @@
+from .server import explore as explore

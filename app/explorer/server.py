@@ -1,0 +1,110 @@
+"""Serving the explorer page, to whoever started it and to nobody else."""
+
+import os
+import secrets
+import socket
+import tempfile
+import webbrowser
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import nevisim as ns
+
+from ...cohorts.errors import require
+
+LOOPBACK = "127.0.0.1"
+OWN_NAMES = (LOOPBACK, "localhost")
+# Whatever the page might be made to ask for, the browser fetches it from this server or not at all.
+CONTENT_POLICY = b"default-src 'self' 'unsafe-inline' 'unsafe-eval' data:; frame-ancestors 'none'"
+HEADERS = [(b"content-security-policy", CONTENT_POLICY), (b"referrer-policy", b"same-origin")]
+REFUSAL = "Open the whole address that `nevisim explore` printed, with its token."
+
+
+def explore(
+    source: Any = None,
+    policy: str | None = None,
+    *,
+    port: int = 0,
+    browser: bool = True,
+    ready: Callable[[str], None] = print,
+    **options: Any,
+) -> None:
+    """Serve the page until interrupted. `ready` gets its address; port 0 is any free one.
+
+    The address holds a secret token, without which the server answers nothing.
+    `source`, `policy` and `options` are those of `Exploration`.
+    """
+    require("shiny", "explore")
+    os.environ["SHINY_OTEL_COLLECT"] = "none"  # no traces, even where a collector is set up
+    import uvicorn
+
+    from ..terminal import progress_bar
+    from .page import page_app
+
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise ns.InputError(
+            f"Cannot listen on port {port}. Leave out --port for a free one."
+        ) from error
+    token = secrets.token_hex(24)
+    with listener, tempfile.TemporaryDirectory(prefix="nevisim-") as private:
+        with progress_bar() as progress:
+            exploration = ns.Exploration(source, policy, **{"progress": progress} | options)
+            progress("Tracing the curve", 0)
+            app = _guarded(page_app(exploration), token)
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
+        ready(address)
+        if browser:
+            # Other accounts can read a browser's command line, but not this folder.
+            launcher = Path(private, "explore.html")
+            launcher.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', "utf-8")
+            webbrowser.open(launcher.as_uri())
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _guarded(app: Any, token: str) -> Any:
+    """Serve `app` under the path /TOKEN/, to which the address /?token=TOKEN leads.
+
+    The page's own requests, downloads and websocket are relative, so they carry the token too. A
+    cookie would not do: browsers send it to every port, and so to other accounts' servers.
+    """
+    from starlette.requests import HTTPConnection
+    from starlette.responses import PlainTextResponse, RedirectResponse
+
+    def is_token(given: str) -> bool:
+        return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+
+    async def guarded(scope: Any, receive: Any, send: Any) -> None:
+        async def send_with_headers(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *HEADERS]
+            await send(message)
+
+        if scope["type"] == "lifespan":
+            await app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        own_page = _from_own_page(request.headers)
+        first, _, rest = scope["path"].removeprefix("/").partition("/")
+        if own_page and is_token(first):
+            await app(scope | {"path": f"/{rest}"}, receive, send_with_headers)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        elif own_page and is_token(request.query_params.get("token", "")):
+            await RedirectResponse(f"/{token}/")(scope, receive, send)
+        else:
+            await PlainTextResponse(REFUSAL, 403)(scope, receive, send)
+
+    return guarded
+
+
+def _from_own_page(headers: Mapping[str, str]) -> bool:
+    """A site open in the same browser can also reach loopback. Its name gives it away."""
+    host = headers.get("host", "")
+    origin = f"http://{host}"
+    return host.partition(":")[0] in OWN_NAMES and headers.get("origin", origin) == origin

@@ -1,0 +1,5 @@
+"""A result's folder: saving it safely, and repeating the run that it records."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

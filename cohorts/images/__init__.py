@@ -1,0 +1,5 @@
+"""The image classifier: finding images, and training a network on them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .cache import frozen_batch as frozen_batch, frozen_outputs as frozen_outputs
+from .files import (
+    check_readable as check_readable,
+    content_hash as content_hash,
+    find_images as find_images,
+)
+from .network import (
+    ImageNetwork as ImageNetwork,
+    load_network as load_network,
+    pretrained as pretrained,
+)
+from .training import score as score

@@ -1,0 +1,146 @@
+"""A pretrained backbone, cut into a frozen part and a part that learns, with a linear head."""
+
+import inspect
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..files import check_undamaged, checksum, open_input
+
+FORMAT_1, FORMAT = "nevisim-classifier-1", "nevisim-classifier-2"  # the first had no checksum
+IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Layout:
+    classes: list[str]
+    size: int
+    tuned_blocks: int
+    mean: list[float]
+    sd: list[float]
+
+
+class ImageNetwork(nn.Module):
+    """`head(features(frozen(pixels)))` gives the logits. `frozen` runs once for each image."""
+
+    def __init__(self, backbone: Any, layout: Layout) -> None:
+        super().__init__()
+        self.backbone, self.layout = backbone.requires_grad_(False), layout
+        self.trained_on: list[str] = []  # the files' hashes
+        self.tuned = nn.ModuleList()
+        self.norm: nn.Module = nn.Identity()
+        if layout.tuned_blocks:
+            self._cut(layout.tuned_blocks)
+        blank = torch.zeros(1, layout.size, layout.size, 3, dtype=torch.uint8)
+        self.eval()
+        try:
+            width = self.features(self.frozen(blank)).shape[1]
+        except (ValueError, TypeError, RuntimeError) as error:
+            cause = f"The backbone cannot take images of {layout.size} pixels: {error}"
+            raise InputError(cause) from error
+        self.head = nn.Linear(width, len(layout.classes))
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+
+    def _cut(self, count: int) -> None:
+        lists = (part for part in self.backbone.modules() if isinstance(part, nn.ModuleList))
+        blocks = next(lists, nn.ModuleList())
+        config = self.backbone.config
+        if config.model_type not in ("dinov2", "vit"):
+            raise InputError(
+                f"Only DINOv2 and ViT backbones can be fine-tuned, not {config.model_type}. "
+                "Train the head alone with --tune-blocks 0."
+            )
+        if count > len(blocks):
+            raise InputError(f"The backbone has {len(blocks)} blocks, so {count} cannot be tuned.")
+        self.tuned = blocks[-count:].requires_grad_(True)
+        del blocks[-count:]
+        self.norm, self.backbone.layernorm = self.backbone.layernorm, nn.Identity()
+        self.norm.requires_grad_(True)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @torch.no_grad()
+    def frozen(self, pixels: Tensor) -> Tensor:
+        """From RGB bytes to the tokens that the tuned blocks take, or else to features."""
+        scaled = pixels.to(self.device) / 255
+        scaled = (scaled - scaled.new_tensor(self.layout.mean)) / scaled.new_tensor(self.layout.sd)
+        resizes = "interpolate_pos_encoding" in inspect.signature(self.backbone.forward).parameters
+        options = {"interpolate_pos_encoding": True} if resizes else {}
+        output = self.backbone(pixel_values=scaled.permute(0, 3, 1, 2), **options)
+        hidden: Tensor = output.last_hidden_state
+        return hidden if self.tuned else _pool(hidden)
+
+    def features(self, hidden: Tensor) -> Tensor:
+        for block in self.tuned:
+            output = block(hidden)
+            hidden = output[0] if isinstance(output, tuple) else output  # transformers 4 and 5
+        return _pool(self.norm(hidden)) if self.tuned else hidden
+
+    def to_bytes(self) -> bytes:
+        """Every weight and setting, so that scoring needs no download."""
+        metadata = {
+            "format": FORMAT,
+            "layout": json.dumps(asdict(self.layout)),
+            "trained_on": json.dumps(self.trained_on),
+            "backbone": self.backbone.config.to_json_string(use_diff=False),
+        }
+        weights = {name: t.cpu().contiguous().numpy() for name, t in self.state_dict().items()}
+        return save(weights, metadata | {"sha256": checksum(weights, metadata)})
+
+
+def _pool(hidden: Tensor) -> Tensor:
+    if hidden.ndim == 4:  # a convolutional network's maps
+        return hidden.mean((2, 3))
+    return torch.cat([hidden[:, 0], hidden[:, 1:].mean(1)], dim=1)
+
+
+def pretrained(name: str, classes: list[str], size: int, tuned_blocks: int) -> ImageNetwork:
+    """A backbone from the model hub or a folder. Neither pickles nor its own code are run."""
+    transformers.logging.disable_progress_bar()
+    try:
+        backbone = transformers.AutoModel.from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+        )
+        settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        raise InputError(f"Cannot load the backbone '{name}': {error}") from error
+    mean, sd = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_SD)
+    return ImageNetwork(backbone, Layout(classes, size, tuned_blocks, list(mean), list(sd)))
+
+
+def load_network(path: Path) -> ImageNetwork:
+    try:
+        with open_input(path), safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") not in (FORMAT_1, FORMAT):
+                raise ValueError(f"its format is not {FORMAT}")
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        saved = metadata.pop("sha256", None if metadata["format"] == FORMAT_1 else "")
+        check_undamaged(path, weights, metadata, saved)
+        config = transformers.AutoConfig.for_model(**json.loads(metadata["backbone"]))
+        backbone = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        network = ImageNetwork(backbone, Layout(**json.loads(metadata["layout"])))
+        if weights.keys() != network.state_dict().keys():
+            version = json.loads(metadata["backbone"])["transformers_version"]
+            raise ValueError(
+                f"transformers {transformers.__version__} names its layers differently from the "
+                f"version that saved it. Run: pip install transformers=={version}"
+            )
+        network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        network.trained_on = json.loads(metadata["trained_on"])
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load the classifier {path}: {error}") from error
+    return network

@@ -1,0 +1,25 @@
+from .cohort import Cohort as Cohort
+from .ids import qualify_lesions as qualify_lesions
+from .pairs import (
+    PAIR_ROLES as PAIR_ROLES,
+    PairRows as PairRows,
+    holds_pairs as holds_pairs,
+    read_pairs as read_pairs,
+)
+from .readers import (
+    MANAGEMENT_WORDS as MANAGEMENT_WORDS,
+    READER_ROLES as READER_ROLES,
+    Reads as Reads,
+    holds_reads as holds_reads,
+    read_reads as read_reads,
+)
+from .reading import Labels as Labels, read_cohort as read_cohort, read_labels as read_labels
+from .roles import USUAL_NAMES as USUAL_NAMES, Part as Part
+from .scored import (
+    Scored as Scored,
+    Sorted as Sorted,
+    align as align,
+    from_cohort as from_cohort,
+    sort_files as sort_files,
+)
+from .settling import labelled as labelled

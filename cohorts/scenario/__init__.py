@@ -1,0 +1,5 @@
+"""Every setting of a generated cohort, with its unit, source and uncertainty."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,37 @@
+from .distributions import (
+    Z_95 as Z_95,
+    Distribution as Distribution,
+    read_distribution as read_distribution,
+)
+from .prices import PRICE_INDEX as PRICE_INDEX, PRICE_YEAR as PRICE_YEAR, Economics as Economics
+from .scenario import (
+    DAYS_PER_MONTH as DAYS_PER_MONTH,
+    DAYS_PER_YEAR as DAYS_PER_YEAR,
+    MOST_NEVI as MOST_NEVI,
+    MOST_PATIENTS as MOST_PATIENTS,
+    ChangeRates as ChangeRates,
+    ClinicSettings as ClinicSettings,
+    Preferences as Preferences,
+    Scenario as Scenario,
+    Scores as Scores,
+    Stages as Stages,
+    Survival as Survival,
+)
+from .scenario_files import (
+    DEFAULT as DEFAULT,
+    FILE_SETTINGS as FILE_SETTINGS,
+    SETTINGS as SETTINGS,
+    ScenarioSource as ScenarioSource,
+    changed as changed,
+    described as described,
+    own_key as own_key,
+    own_settings as own_settings,
+    read_scenario as read_scenario,
+    scenario_argument as scenario_argument,
+    scenario_inputs as scenario_inputs,
+    to_toml as to_toml,
+    value_of as value_of,
+    with_own as with_own,
+)
+from .settings import ASSUMPTION as ASSUMPTION
+from .uncertain_settings import SOURCES as SOURCES

@@ -1,0 +1,144 @@
+"""Uncertainty about a setting."""
+
+from collections.abc import Mapping
+from math import exp, expm1, inf, isclose, log1p, sqrt
+from typing import Any, get_args
+
+import numpy as np
+from pydantic.fields import FieldInfo
+from scipy import special
+
+from ..arrays import Array
+from ..errors import suggestion
+from .settings import Section
+
+BY_MOMENTS = ("mean sd", "mean low high")  # low and high end a 95% interval
+FORMS = {
+    "beta": (*BY_MOMENTS, "alpha beta"),
+    "gamma": (*BY_MOMENTS, "shape scale", "shape rate"),
+    "lognormal": (*BY_MOMENTS, "meanlog sdlog"),
+    "normal": BY_MOMENTS,
+    "triangular": ("low mode high",),
+    "uniform": ("low high",),
+}
+SIGNED = ("mean", "meanlog", "low", "mode", "high")
+Z_95 = 1.959964
+STRAY_SHARE = 0.001  # so much of each tail may lie past a setting's limits, and is drawn again
+
+
+class Distribution(Section):
+    """Make one with `read_distribution`. It has an `sd`, or else lies from `low` to `high`."""
+
+    distribution: str
+    mean: float
+    sd: float | None = None
+    low: float | None = None
+    mode: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        given = self.model_dump(exclude={"distribution"}, exclude_none=True)
+        return ", ".join([self.distribution, *(f"{k} {v:,.6g}" for k, v in given.items())])
+
+    def quantile(self, share: Array | float) -> Any:
+        mean, sd, low, high = self.mean, self.sd or 0, self.low or 0, self.high or 0
+        match self.distribution:
+            case "beta":
+                size = mean * (1 - mean) / sd**2 - 1
+                return special.betaincinv(mean * size, (1 - mean) * size, share)
+            case "gamma":
+                return special.gammaincinv((mean / sd) ** 2, share) * sd**2 / mean
+            case "lognormal":
+                spread = sqrt(log1p((sd / mean) ** 2))
+                return mean * np.exp(spread * special.ndtri(share) - spread**2 / 2)
+            case "normal":
+                return mean + sd * special.ndtri(share)
+            case "triangular":
+                from scipy.stats import triang
+
+                return triang.ppf(share, ((self.mode or 0) - low) / (high - low), low, high - low)
+            case _:
+                return low + share * (high - low)
+
+    def check_fits(self, setting: FieldInfo) -> None:
+        """Cutting much off a distribution would move its mean away from the base case."""
+        if not {int, float} & {setting.annotation, *get_args(setting.annotation)}:
+            raise ValueError("only a setting that is a number can have a distribution")
+        lowest, highest = _limits(setting)
+        stray = STRAY_SHARE if self.sd else 0
+        if self.quantile(stray) < lowest or self.quantile(1 - stray) > highest + 1e-12:
+            side = f"below {lowest:g}" if self.quantile(stray) < lowest else f"above {highest:g}"
+            raise ValueError(
+                f"this {self.distribution} distribution reaches {side}, where the setting cannot "
+                "go. Narrow it, or use gamma for a cost and beta for a share or a utility"
+            )
+
+
+def _limits(setting: FieldInfo) -> tuple[float, float]:
+    def bound(names: tuple[str, str], otherwise: float) -> float:
+        given = (getattr(rule, n) for rule in setting.metadata for n in names if hasattr(rule, n))
+        return next(given, otherwise)
+
+    return bound(("ge", "gt"), -inf), bound(("le", "lt"), inf)
+
+
+def read_distribution(value: Any, setting: FieldInfo | None = None) -> Distribution | None:
+    """The distribution that a setting's value stands for, if it is one. Raises ValueError."""
+    if isinstance(value, Distribution):
+        value = value.model_dump(exclude_none=True)
+    if not isinstance(value, Mapping):
+        return None
+    given = dict(value)
+    family = str(given.pop("distribution", "")).lower()
+    if family not in FORMS:
+        example = 'a distribution is written as { distribution = "gamma", mean = 100, sd = 20 }'
+        problem = f"there is no distribution '{family}'" if family else example
+        raise ValueError(f"{problem}. {suggestion(family, list(FORMS))}")
+    for name, number in given.items():
+        if isinstance(number, bool) or not isinstance(number, int | float) or not abs(number) < inf:
+            raise ValueError(f"{name} must be a number, not {number!r}")
+        if number <= 0 and name not in SIGNED:
+            raise ValueError(f"{name} must be above 0, not {number:g}")
+    bounded = family in ("triangular", "uniform")
+    stated = given.pop("mean", None) if bounded else None  # as a saved scenario has it
+    if set(given) not in [set(form.split()) for form in FORMS[family]]:
+        forms = "; or ".join(form.replace(" ", ", ") for form in FORMS[family])
+        raise ValueError(f"a {family} distribution takes {forms}")
+    if "low" in given:
+        low, high = given["low"], given["high"]
+        if not (low < high and low <= given.get("mode", given.get("mean", low)) <= high):
+            raise ValueError("low must be below high, with any mean or mode between them")
+    if bounded:
+        given["mean"] = sum(given.values()) / len(given)
+        if stated is not None and not isclose(stated, given["mean"]):
+            raise ValueError(f"its mean is {given['mean']:g}, not {stated:g}. Leave the mean out")
+    else:
+        given = _moments(family, given)
+    distribution = Distribution(distribution=family, **given)
+    if setting is not None:
+        distribution.check_fits(setting)
+    return distribution
+
+
+def _moments(family: str, given: dict[str, float]) -> dict[str, float]:
+    if "alpha" in given:
+        size = given["alpha"] + given["beta"]
+        mean = given["alpha"] / size
+        sd = sqrt(mean * (1 - mean) / (size + 1))
+    elif "shape" in given:
+        scale = given.get("scale") or 1 / given["rate"]
+        mean, sd = given["shape"] * scale, sqrt(given["shape"]) * scale
+    elif "meanlog" in given:
+        if given["meanlog"] > 100 or given["sdlog"] > 10:
+            raise ValueError("meanlog and sdlog are of the logarithm. Did you mean mean and sd?")
+        mean = exp(given["meanlog"] + given["sdlog"] ** 2 / 2)
+        sd = mean * sqrt(expm1(given["sdlog"] ** 2))
+    else:
+        mean, sd = given["mean"], given.get("sd") or (given["high"] - given["low"]) / (2 * Z_95)
+    if family != "normal" and mean <= 0:
+        raise ValueError(f"a {family} distribution needs a mean above 0")
+    if family == "beta" and mean >= 1:
+        raise ValueError("a beta distribution needs a mean below 1")
+    if family == "beta" and sd >= (widest := sqrt(mean * (1 - mean))):
+        raise ValueError(f"a beta distribution with mean {mean:g} needs an sd below {widest:.3g}")
+    return {"mean": mean, "sd": sd}

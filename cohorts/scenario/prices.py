@@ -1,0 +1,81 @@
+"""Costs, utilities and discount rates."""
+
+from math import prod
+from typing import Any
+
+from .settings import ASSUMPTION, Section, setting
+
+PRICE_YEAR = 2024
+PRICE_INDEX = "Australia's consumer price index (World Bank, FP.CPI.TOTL.ZG)"
+INFLATION = {
+    2016: 1.277,
+    2017: 1.949,
+    2018: 1.911,
+    2019: 1.611,
+    2020: 0.847,
+    2021: 2.864,
+    2022: 6.594,
+    2023: 5.597,
+    2024: 3.162,
+}  # per cent, over the year before
+ELLIOTT = "Elliott 2017, Appl Health Econ Health Policy 15:805"
+TRAN = "Tran 2018, BJD 178:384"
+PBAC = "Australia's Pharmaceutical Benefits Advisory Committee"
+
+
+def inflated(amount: float, year: int) -> float:
+    return round(amount * prod(1 + INFLATION[y + 1] / 100 for y in range(year, PRICE_YEAR)), 2)
+
+
+def cost(amount: float, per: str, source: str = ASSUMPTION, year: int = PRICE_YEAR) -> Any:
+    if year != PRICE_YEAR:
+        source += f": A${amount:,.10g} in {year}, raised to {PRICE_YEAR} by {PRICE_INDEX}"
+    return setting(inflated(amount, year), f"cost {per}", source, ge=0, le=1e15)
+
+
+def utility(value: float, when: str, source: str = ASSUMPTION) -> Any:
+    return setting(value, f"utility {when}", source, ge=0, le=1)
+
+
+class Economics(Section):
+    """Changing any of these prices a run again without simulating it again."""
+
+    currency: str = setting("A$", "a label: nothing is converted", max_length=12)
+    price_year: int = setting(PRICE_YEAR, "a label: nothing is inflated", ge=1900, le=2200)
+    willingness_to_pay: float = setting(
+        50_000, "for a QALY", "assumption: an informal Australian threshold", ge=0
+    )
+    cost_discount_rate: float = setting(0.05, "a year", PBAC, ge=0, le=1)
+    effect_discount_rate: float = setting(0.05, "a year", PBAC, ge=0, le=1)
+    time_horizon_years: float | None = setting(
+        None, "years over which costs and QALYs count", "unset: the lifetime", gt=0
+    )
+    budget_population: int = setting(1000, "people in the budget impact", ge=1)
+
+    visit_cost: float = cost(
+        112.80, "of a routine visit", "Gordon 2020, BMJ Open 10:e034388 (its year assumed)", 2018
+    )
+    recall_cost: float = cost(80, "of a recall visit")
+    ai_fee: float = cost(30, "more for each visit or recall, where a policy uses the AI")
+    excision_cost: float = cost(200, "of excising any lesion")
+    pathology_cost: float = cost(100, "of examining an excised lesion")
+    in_situ_cost: float = cost(644, "of treatment", "Gordon 2022, IJERPH 19:3178", 2021)
+    stage_i_ii_cost: float = cost(1681, "of a year's treatment, paid once", ELLIOTT, 2017)
+    stage_iii_cost: float = cost(37_729, "of a year's treatment, paid once", ELLIOTT, 2017)
+    stage_iv_cost: float = cost(115_109, "of a year's treatment, paid once", ELLIOTT, 2017)
+    follow_up_cost: float = cost(300, "a year, from the second, after an invasive melanoma")
+    advanced_cost: float = cost(115_109, "a year, before a melanoma death", ELLIOTT, 2017)
+
+    baseline_utility: float = utility(1, "without melanoma; it multiplies those below")
+    in_situ_utility: float = utility(0.97, "in the year after an in situ melanoma")
+    surgery_utility: float = utility(0.77, "in months 0 to 3 after stage I or II", TRAN)
+    recovery_utility: float = utility(0.85, "in months 3 to 12 after stage I or II", TRAN)
+    stage_i_ii_utility: float = utility(0.97, "in later years after stage I or II", TRAN)
+    stage_iii_utility: float = utility(0.77, "after stage III", TRAN)
+    advanced_utility: float = utility(0.76, "after stage IV, and before a melanoma death", TRAN)
+    excision_disutility: float = setting(0.001, "QALYs lost to an excision", ge=0, le=1)
+    recall_disutility: float = setting(0.0002, "QALYs lost to a recall", ge=0, le=1)
+    follow_up_years: float = setting(
+        5, "years of lower utility and follow-up after an invasive melanoma", ge=1, le=120
+    )
+    advanced_years: float = setting(1, "years of advanced disease before a death", ge=0, le=10)

@@ -1,0 +1,1 @@
+from .policy import DqnLearner as DqnLearner, DqnPolicy as DqnPolicy

@@ -1,0 +1,169 @@
+"""The deep Q-network of Barata et al. 2023, as a policy."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.errors import InputError, check_choice, suggestion
+from ...cohorts.logits import LogitScale
+from ..actions import Action
+from ..networks import QNetwork, infer, moved_to, save_weights, sole_use, tensors_of
+from ..observation import Observation
+from ..policy import Learner, Policy, Training
+from .q_learning import Episodes, Schedule, learn
+from .state import StateLayout
+
+KIND = "dqn"
+PRESETS = ("repaired", "paper")
+MOST_STEPS, LARGEST_BATCH = 50_000_000, 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class DqnPolicy(Policy):
+    network: QNetwork
+    layout: StateLayout
+    actions: tuple[Action, ...]
+    details: dict[str, float | str]
+    fitted_on: Array | None = None
+    thread_safe = True
+
+    def values(self, seen: Observation) -> Array:
+        """Q-values, in the reward table's units: a row per lesion and a column per action."""
+        return infer(self.network, self.layout.states(seen), len(seen), self.network.device)
+
+    def act(self, seen: Observation) -> Array:
+        values = self.values(seen)
+        if not np.isfinite(values).all():
+            raise InputError("The Q-network gave values that are not numbers. Train it again.")
+        actions: Array = np.array(self.actions, np.int8)[values.argmax(axis=1)]
+        return actions
+
+    def beliefs(self, seen: Observation) -> Array:
+        beliefs: Array = softmax(self.values(seen), axis=1)
+        return beliefs
+
+    def describe(self) -> dict[str, float | str]:
+        return self.details
+
+    def save(self, path: str | Path) -> None:
+        """Write a file that `--policy FILE.safetensors` runs."""
+        tensors = tensors_of(self.network)
+        if self.fitted_on is not None:
+            tensors["fitted_on"] = self.fitted_on
+        settings = {
+            "layout": asdict(self.layout) | {"classes": [k.name for k in self.layout.classes]},
+            "actions": [action.name for action in self.actions],
+            "details": self.details,
+        }
+        save_weights(path, KIND, tensors, settings)
+
+    @classmethod
+    def from_weights(
+        cls, tensors: Mapping[str, Array], settings: Mapping[str, Any], device: str = "auto"
+    ) -> Self:
+        weights = {n: torch.tensor(values) for n, values in tensors.items() if n != "fitted_on"}
+        try:
+            classes = tuple(Diagnosis[name] for name in settings["layout"]["classes"])
+            scale = (saved := settings["layout"].get("scale")) and LogitScale(**saved)
+            layout = StateLayout(**settings["layout"] | {"classes": classes, "scale": scale})
+            actions = tuple(Action[name] for name in settings["actions"])
+            network = _untrained(layout, len(actions), np.random.default_rng(0))
+            network.load_state_dict(weights)
+            described = settings["details"], tensors.get("fitted_on")
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError("The saved network does not match its own settings.") from error
+        return cls(moved_to(network, device), layout, actions, *described)
+
+
+@dataclass(frozen=True)
+class DqnLearner(Learner):
+    """The `paper` preset keeps the paper's state, rewards and Huber loss."""
+
+    preset: str = "repaired"
+    schedule: Schedule = field(default_factory=Schedule)
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, str]) -> Self:
+        preset = options.get("preset", cls.preset)
+        check_choice("dqn preset", preset, PRESETS)
+        numbers = {key: _setting(key, text) for key, text in options.items() if key != "preset"}
+        if preset == "paper":
+            numbers.setdefault("feature_decay", 0.0)
+        schedule = Schedule(**numbers)
+        if schedule.steps > MOST_STEPS or schedule.batch > LARGEST_BATCH:
+            raise InputError(
+                f"dqn takes at most {MOST_STEPS:,} steps (updates times update_every), "
+                f"in batches of at most {LARGEST_BATCH:,}."
+            )
+        return cls(preset, schedule)
+
+    def fit(self, training: Training) -> DqnPolicy:
+        seen, rewards, repaired = training.seen, training.rewards, self.preset != "paper"
+        random = np.random.default_rng(training.seed)
+        layout = StateLayout.of(training, repaired)
+        states, payoffs = layout.states(seen)(slice(None)), training.payoffs()
+        if repaired:
+            centre, spread = _standardise(states, layout.features)
+            unit = _as_regret(payoffs, training.weight)
+        bounds = np.arange(len(seen) + 1) if rewards.lesion_level else seen.visits.bounds
+        episodes = Episodes(states, payoffs, training.weight, seen.score, bounds)
+        network = moved_to(_untrained(layout, len(rewards.actions), random), training.device)
+        features = layout.features
+        with sole_use(network.device):
+            learn(network, episodes, self.schedule, random, features=features, huber=not repaired)
+            if repaired:
+                network.absorb(centre, spread, unit)
+        return DqnPolicy(
+            network,
+            layout,
+            rewards.actions,
+            {"rewards": rewards.name, "preset": self.preset} | asdict(self.schedule),
+            training.fingerprints() if training.fingerprints else None,
+        )
+
+
+def _untrained(layout: StateLayout, actions: int, random: np.random.Generator) -> QNetwork:
+    return QNetwork(layout.hidden_inputs, layout.scores, actions, random)
+
+
+def _standardise(states: Array, features: int) -> tuple[Array, Array]:
+    """In place. All the features together weigh as much as one score."""
+    centre, spread = states.mean(axis=0, dtype=float), states.std(axis=0, dtype=float)
+    spread[:features] = np.linalg.norm(spread[:features])
+    spread[spread < 1e-6] = 1
+    states -= centre
+    states /= spread
+    return centre, spread
+
+
+def _as_regret(payoffs: Array, weight: Array) -> float:
+    """In place: each reward less its lesion's best, in a unit near 1, which is returned.
+
+    The best action stays the same, and the lesions to come no longer drown the present one.
+    """
+    payoffs -= payoffs.max(axis=1, keepdims=True)
+    unit = float(np.average(np.square(payoffs).mean(axis=1), weights=weight) ** 0.5) or 1.0
+    payoffs /= unit
+    return unit
+
+
+def _setting(key: str, text: str) -> Any:
+    kinds = {setting.name: type(setting.default) for setting in fields(Schedule)}
+    if key not in kinds:
+        raise InputError(f"dqn has no option '{key}'. {suggestion(key, ['preset', *kinds])}")
+    whole = kinds[key] is int
+    try:
+        value = int(text) if whole else float(text)
+    except ValueError:
+        value = -1
+    if not (value >= 1 if whole else 0 <= value <= 1):
+        wanted = "a whole number above 0" if whole else "from 0 to 1"
+        raise InputError(f"dqn: {key} must be {wanted}, not '{text}'.")
+    return value

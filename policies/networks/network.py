@@ -1,0 +1,168 @@
+"""Q-networks and their batched inference. This module needs torch and numpy alone."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Lock, RLock, Thread
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError, check_choice
+from .devices import DEVICES
+
+ROWS_PER_CHUNK = 2048  # bounds memory, and keeps a chunk's activations in the processor's cache
+ROWS_PER_TRANSFER = 65_536  # to a GPU
+
+Network = TypeVar("Network", bound=nn.Module)
+_MPS_IN_USE, _SETTING_THREADS = RLock(), Lock()
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is one, and else the CPU."""
+    check_choice("device", name, DEVICES)
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not torch.get_device_module(name).is_available():
+        raise InputError(f"Device '{name}' is not available to torch here. Use --device cpu.")
+    return torch.device(name)
+
+
+def sole_use(device: torch.device) -> AbstractContextManager[Any]:
+    """Hold this while working on a device: MPS crashes if two threads use it at once."""
+    return _MPS_IN_USE if device.type == "mps" else nullcontext()
+
+
+def moved_to(network: Network, device: str) -> Network:
+    where = pick_device(device)
+    with sole_use(where):
+        return network.to(where)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep torch to the calling thread: for small networks, more threads mostly wait.
+
+    It also keeps the result the same on any number of cores. Other threads are not affected.
+    """
+    with _SETTING_THREADS:
+        threads = torch.get_num_threads()
+        if threads > 1:
+            # This sets the caller's count, but also the count that new threads start with.
+            # A passing thread puts the second back, and leaves the first.
+            torch.set_num_threads(1)
+            passing = Thread(target=torch.set_num_threads, args=(threads,))
+            passing.start()
+            passing.join()
+    try:
+        yield
+    finally:
+        if threads > 1:
+            torch.set_num_threads(threads)
+
+
+def q_target(reward: Tensor, discount: float | Tensor, next_value: Tensor, ended: Tensor) -> Tensor:
+    """What a Q-value is trained towards.
+
+    `next_value` is the same patient's. `ended` is true only where nothing can follow, as at death:
+    follow-up that is merely cut off keeps the value of what would have come next.
+    """
+    return reward + discount * next_value.masked_fill(ended, 0)
+
+
+def single(values: Array, device: torch.device) -> Tensor:
+    """A float32 tensor, converted before it is moved, since MPS has no float64."""
+    return torch.as_tensor(values.astype(np.float32, copy=False), device=device)
+
+
+def infer(
+    network: Callable[[Tensor], Tensor],
+    states: Callable[[slice], Array],
+    rows: int,
+    device: torch.device,
+) -> Array:
+    """The network's output for every row. `states` builds its input, one chunk at a time."""
+    with torch.inference_mode(), sole_use(device):
+        step = ROWS_PER_CHUNK if device.type == "cpu" else ROWS_PER_TRANSFER
+        chunks = (slice(at, at + step) for at in range(0, max(rows, 1), step))
+        outputs = [network(single(states(chunk), device)).cpu() for chunk in chunks]
+        return torch.cat(outputs).numpy()
+
+
+def linear(inputs: int, outputs: int, random: np.random.Generator) -> nn.Linear:
+    """A layer with Glorot's initial weights, drawn without touching torch's global seed."""
+    layer = nn.Linear(inputs, outputs, device="meta")
+    reach = (6 / (inputs + outputs)) ** 0.5
+    weights = random.uniform(-reach, reach, (outputs, inputs)).astype(np.float32)
+    layer.weight = nn.Parameter(torch.from_numpy(weights))
+    layer.bias = nn.Parameter(torch.zeros(outputs))
+    return layer
+
+
+class PortableNetwork(nn.Module):
+    """Pickles as plain arrays, so that it loads on the CPU of a machine that lacks its device."""
+
+    def __init__(self, *sizes: float) -> None:
+        """`sizes` are the subclass's arguments, all but the last, which is a random generator."""
+        super().__init__()
+        self._sizes = sizes
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self._sizes, tensors_of(self), self.device.type)
+
+
+def _rebuild(
+    kind: Callable[..., nn.Module], sizes: tuple[float, ...], tensors: dict[str, Array], device: str
+) -> nn.Module:
+    network = kind(*sizes, np.random.default_rng(0))
+    network.load_state_dict({name: torch.tensor(values) for name, values in tensors.items()})
+    return moved_to(network, device if torch.get_device_module(device).is_available() else "cpu")
+
+
+def tensors_of(network: PortableNetwork) -> dict[str, Array]:
+    with sole_use(network.device):
+        return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+
+
+class QNetwork(PortableNetwork):
+    """Barata et al.'s: one hidden layer, whose output is joined with the classifier's scores.
+
+    The hidden layer reads a state's first `hidden_inputs` columns. The scores are its last.
+    """
+
+    UNITS = 256
+
+    def __init__(
+        self, hidden_inputs: int, scores: int, actions: int, random: np.random.Generator
+    ) -> None:
+        super().__init__(hidden_inputs, scores, actions)
+        self.hidden = linear(hidden_inputs, self.UNITS, random)
+        self.head = linear(self.UNITS + scores, actions, random)
+
+    def forward(self, state: Tensor, dropout: Tensor | None = None) -> Tensor:
+        """`dropout` is a mask over the hidden units."""
+        scores = state[:, self.UNITS - self.head.in_features :]
+        inputs = state[:, : self.hidden.in_features]
+        hidden = torch.addmm(self.hidden.bias, inputs, self.hidden.weight.T).relu_()
+        if dropout is not None:
+            hidden = hidden * dropout
+        # The head in two parts, which spares copying both inputs into one matrix.
+        of_hidden, of_scores = self.head.weight.T.split([self.UNITS, scores.shape[1]])
+        return torch.addmm(self.head.bias, scores, of_scores).addmm_(hidden, of_hidden)
+
+    @torch.no_grad()
+    def absorb(self, centre: Array, spread: Array, unit: float) -> None:
+        """After training on `(state - centre) / spread` and `reward / unit`: undo both."""
+        shift, scale = single(np.array([centre, spread]), self.device)
+        inputs, scores = slice(self.hidden.in_features), self.UNITS - self.head.in_features
+        self.hidden.weight.div_(scale[inputs])
+        self.hidden.bias.sub_(self.hidden.weight @ shift[inputs])
+        self.head.weight[:, scores:].div_(scale[scores:])
+        self.head.bias.sub_(self.head.weight[:, scores:] @ shift[scores:]).mul_(unit)
+        self.head.weight.mul_(unit)

@@ -1,0 +1,5 @@
+"""Reward tables: what each action is worth for each kind of lesion."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,24 @@
+from .files import (
+    NAMED as NAMED,
+    RewardsSource as RewardsSource,
+    read_rewards as read_rewards,
+    rewards_argument as rewards_argument,
+)
+from .preferences import (
+    rewards_from_answers as rewards_from_answers,
+    tables_from_answers as tables_from_answers,
+    tables_from_columns as tables_from_columns,
+)
+from .table import (
+    MONITORING as MONITORING,
+    ROW_NAMES as ROW_NAMES,
+    TIME_COLUMNS as TIME_COLUMNS,
+    RewardTable as RewardTable,
+)
+from .table_range import (
+    MISS as MISS,
+    TERMS as TERMS,
+    TableRange as TableRange,
+    cells_of as cells_of,
+    excision_cost as excision_cost,
+)

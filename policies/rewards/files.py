@@ -1,0 +1,78 @@
+"""The named reward tables, and users' own."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ...cohorts.errors import InputError, suggestion
+from ...cohorts.files import Table, TableSource, as_read, read_table
+from ..actions import ANSWER_FOR, MANAGEMENT, Action
+from .named import NAMED as NAMED
+from .table import ROW_NAMES, TIME_COLUMNS, RewardTable
+
+RewardsSource: TypeAlias = "RewardTable | TableSource | list[dict[str, Any]]"
+
+CLASSES = {name: kind for kind, name in ROW_NAMES.items()} | {"mel": Diagnosis.MEL}
+
+
+def read_rewards(source: RewardsSource = "default") -> RewardTable:
+    """A reward table from its name, a file, a data frame or a list of rows."""
+    if isinstance(source, RewardTable):
+        return source
+    if isinstance(source, str) and source in NAMED:
+        return NAMED[source]
+    if isinstance(source, list):
+        source = pl.DataFrame(source, strict=False)
+    if not isinstance(source, str | Path):
+        return _parse(read_table(source), "custom")
+    path = Path(source)
+    if not path.exists():
+        hint = suggestion(str(source), list(NAMED))
+        raise InputError(f"'{source}' is neither a file nor a named reward table. {hint}")
+    return replace(_parse(read_table(path), path.name), source=as_read(path))
+
+
+def rewards_argument(table: RewardTable) -> str | list[dict[str, Any]]:
+    """The table as `run.json` holds it."""
+    if table is NAMED.get(table.name):
+        return table.name
+    return str(table.source) if table.source else table.to_frame().to_dicts()
+
+
+def _parse(table: Table, name: str) -> RewardTable:
+    known = ["class", *(action.label for action in Action), *TIME_COLUMNS]
+    for column in table.columns:
+        if column not in known and table.has_numbers(column):  # a column of remarks is fine
+            hint = suggestion(column, known)
+            raise InputError(f"{table.name}: a reward table has no column '{column}'. {hint}")
+    actions = [action for action in Action if action.label in table.columns]
+    diagnostic = not set(actions) <= set(MANAGEMENT)
+    for column in ["class"] if diagnostic else ["class", "dismiss", "excise"]:
+        if column not in table.columns:
+            raise InputError(f"{table.name}: a reward table needs a '{column}' column.")
+    time = [column for column in TIME_COLUMNS if column in table.columns]
+    if len(time) == 1:
+        raise InputError(f"{table.name}: give both {' and '.join(TIME_COLUMNS)}, or neither.")
+
+    cells = [table.numbers(column) for column in [a.label for a in actions] + time]
+    rows: dict[Diagnosis, list[float]] = {}
+    for row, label in enumerate(table.text("class").str.to_lowercase()):
+        if label not in CLASSES:
+            raise table.error(row, f"unknown class '{label}'. {suggestion(label, list(CLASSES))}")
+        if CLASSES[label] in rows:
+            raise table.error(row, f"the class '{label}' has two rows.")
+        rows[CLASSES[label]] = [column[row] for column in cells]
+        if max(rows[CLASSES[label]][len(actions) :], default=0) > 0:
+            raise table.error(row, "time is a cost: its two columns must be 0 or negative.")
+    if Diagnosis.MEL not in rows or not rows.keys() & set(BENIGN_KINDS):
+        raise InputError(f"{table.name}: a reward table needs a melanoma row and a benign row.")
+    if diagnostic and (time or {*map(ANSWER_FOR.get, rows)} != {*actions} - {Action.UNKNOWN}):
+        answers = ", ".join(answer.label for answer in ANSWER_FOR.values())
+        raise InputError(
+            f"{table.name}: a diagnosis table has one column for each of its classes ({answers}), "
+            "and may add 'unknown'. It has no other columns."
+        )
+    return RewardTable.from_rows(name, actions, dict(sorted(rows.items())))

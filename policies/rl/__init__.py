@@ -1,0 +1,5 @@
+"""The sequential Q-network, which reads a lesion's history and the reward table."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

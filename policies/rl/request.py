@@ -1,0 +1,41 @@
+"""`--policy rl` before its scenario is known."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ...cohorts.errors import InputError
+from ..networks import load_weights
+from ..policy import Learner, Policy, Training
+from ..rewards import RewardTable, TableRange
+
+SHIPPED = Path(__file__).with_name("built_in_rl.safetensors")
+
+
+def shipped_weights_fit(experience: dict[str, Any], rewards: RewardTable) -> bool:
+    """Whether `rl` would run at once with this `World.experience` and table."""
+    try:
+        TableRange().check(rewards.over_time().cells[None])
+    except InputError:
+        return False
+    return bool(load_weights(SHIPPED)[2]["training"]["scenario"] == experience)
+
+
+@dataclass(frozen=True)
+class RlRequest(Learner):
+    seed: int = 0  # of training; the run's own seed does not retrain it
+    needs_change = True
+
+    @classmethod
+    def from_options(cls, spec: str, options: dict[str, str]) -> Self:
+        if set(options) - {"seed"} or not options.get("seed", "0").isdecimal():
+            raise InputError(f"Policy '{spec}': rl takes only seed=N, a whole number.")
+        return cls(int(options.get("seed", 0)))
+
+    def fit(self, training: Training) -> Policy:
+        if training.sequential is None:
+            raise InputError(
+                "rl learns from generated patients. For a recorded cohort, run: nevisim train "
+                "--scores OTHER_COHORT --out rl.safetensors; then use --policy rl.safetensors."
+            )
+        return training.sequential(self.seed)

@@ -1,0 +1,164 @@
+"""Fitting the cut-offs of `threshold` and `change`."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from math import inf
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.errors import InputError
+from ..actions import Action
+from ..policy import Learner, Policy, Training
+from .fixed import Change, Threshold
+
+GRID_POINTS = 64
+SEARCH_STEPS = (16, 8, 4, 2, 1)  # in grid points
+
+
+@dataclass(frozen=True)
+class ThresholdLearner(Learner):
+    """Cut-offs for the highest reward, or the highest one that meets `sensitivity`."""
+
+    sensitivity: float | None = None
+    monitor: float | None = None
+
+    def fit(self, training: Training) -> Policy:
+        monitor = self.monitor
+        if Action.MONITOR not in training.rewards.actions:
+            monitor = inf
+        if self.sensitivity is not None:
+            return meet_sensitivity(training, self.sensitivity, inf if monitor is None else monitor)
+        start = _best_for_one_visit(training, monitor)
+        if training.trial is None:
+            return Threshold(**start)
+        fixed = {} if monitor is None else {"monitor": start.pop("monitor")}
+        return _search(lambda **free: Threshold(**free, **fixed), [start], training)
+
+
+@dataclass(frozen=True)
+class ChangeLearner(Learner):
+    """The cut-offs that are not given, for the highest reward."""
+
+    given: dict[str, float]
+    needs_change = True
+
+    def fit(self, training: Training) -> Policy:
+        if training.trial is None:
+            raise InputError("The change policy needs lesions that are seen more than once.")
+        grid = _grid(training)
+        middle = grid[len(grid) // 3]
+        starts = [
+            {name: value for name, value in start.items() if name not in self.given}
+            for start in (
+                {"monitor": middle, "excise": inf, "keep": inf},
+                {"monitor": middle, "excise": inf, "keep": middle},
+            )
+        ]
+        return _search(lambda **free: Change(**free, **self.given), starts, training)
+
+
+def gain_by_cut_off(score: Array, gains: Array) -> tuple[Array, Array]:
+    """Falling cut-offs, and for each row of `gains` its sum over the lesions that reach them."""
+    levels, level = np.unique(score, return_inverse=True)
+    between = _midway(levels[:-1], levels[1:])
+    sums = [np.append(0, np.bincount(level, gain)[::-1].cumsum()) for gain in gains]
+    return np.concatenate([[inf], between[::-1], [0]]), np.array(sums)
+
+
+def _midway(low: Array, high: Array) -> Array:
+    """Halfway in logits, or plainly halfway next to an exact 0 or 1. Always above `low`."""
+    with np.errstate(invalid="ignore"):
+        middle = (logit(low) + logit(high)) / 2
+    between: Array = np.where(np.isfinite(middle), expit(middle), (low + high) / 2)
+    between = between.clip(np.nextafter(low, inf), high)
+    return between
+
+
+def _best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:
+    """The exact optimum, from the gain of acting on the k highest scores for every k."""
+    score, payoffs = training.seen.score, training.payoffs().T
+    dismissal, *acting = training.rewards.column_of[[Action.DISMISS, Action.EXCISE, Action.MONITOR]]
+    gains = (payoffs[acting] - payoffs[dismissal]) * training.weight
+    cut_offs, (excising, monitoring) = gain_by_cut_off(score, gains)
+    if monitor == inf:
+        return {"excise": float(cut_offs[excising.argmax()]), "monitor": inf}
+    if monitor is None:
+        best_below = np.maximum.accumulate(monitoring[::-1])[::-1]
+    else:
+        reached = len(np.unique(score[score >= monitor]))
+        best_below = monitoring[np.maximum(np.arange(len(cut_offs)), reached)]
+    excise = (excising - monitoring + best_below).argmax()
+    if monitor is None:
+        lowest = excise + monitoring[excise:].argmax()
+        monitor = inf if lowest == excise else float(cut_offs[lowest])
+    return {"excise": float(cut_offs[excise]), "monitor": monitor}
+
+
+def meet_sensitivity(training: Training, sensitivity: float, monitor: float = inf) -> Threshold:
+    melanomas = np.sort(training.seen.score[training.truth == Diagnosis.MEL])[::-1]
+
+    def meets(rank: int) -> bool:
+        if training.trial is None:
+            return (rank + 1) / len(melanomas) >= sensitivity
+        return training.trial(Threshold(float(melanomas[rank]), monitor))[1] >= sensitivity
+
+    rank = bisect_left(range(len(melanomas)), True, key=meets)
+    if rank == len(melanomas):
+        raise InputError(f"No cut-off catches {sensitivity:.0%} of the training melanomas.")
+    return Threshold(float(melanomas[rank]), monitor)
+
+
+def _grid(training: Training) -> list[float]:
+    """Cut-offs that pass ever smaller shares of the lesions, from all of them to none."""
+    score = training.seen.score
+    shares = np.geomspace(1, max(1 / len(score), 1e-5), GRID_POINTS)
+    return [0.0, *np.unique(np.quantile(score, 1 - shares[1:], method="higher")).tolist(), inf]
+
+
+def _search(
+    build: Callable[..., Policy], starts: list[dict[str, float]], training: Training
+) -> Policy:
+    """Move one cut-off at a time, in shrinking steps, while the training reward rises."""
+    trial, grid, names = training.trial, _grid(training), list(starts[0])
+    assert trial is not None
+
+    def policy(point: tuple[int, ...]) -> Policy:
+        cut_offs = {name: grid[at] for name, at in zip(names, point, strict=True)}
+        if cut_offs.get("monitor", -1) == cut_offs.get("excise"):
+            cut_offs["monitor"] = inf
+        return build(**cut_offs)
+
+    def in_order(point: tuple[int, ...]) -> tuple[int, ...]:
+        """Past these bounds a cut-off does nothing, and the search would find no way back."""
+        at = dict(zip(names, point, strict=True))
+        if "monitor" in at:
+            at["monitor"] = min(at["monitor"], at.get("excise", at["monitor"]))
+        if "keep" in at:
+            at["keep"] = max(at["keep"], at.get("monitor", 0))
+        return tuple(at.values())
+
+    @cache
+    def reward(point: tuple[int, ...]) -> float:
+        return trial(policy(point))[0]
+
+    def climb(point: tuple[int, ...]) -> tuple[int, ...]:
+        for step in SEARCH_STEPS:
+            before = None
+            while point != before:
+                before = point
+                for axis in range(len(names)):
+                    moves = (min(max(point[axis] + by, 0), len(grid) - 1) for by in (step, -step))
+                    nearby = [(*point[:axis], at, *point[axis + 1 :]) for at in moves]
+                    points = [point, *map(in_order, nearby)]
+                    point = points[int(np.argmax(list(pool.map(reward, points))))]
+        return point
+
+    first = [tuple(bisect_left(grid, start[name]) for name in names) for start in starts]
+    with ThreadPoolExecutor(2) as pool:  # a step up and a step down are tried side by side
+        return policy(max(map(climb, map(in_order, first)), key=reward))

@@ -1,0 +1,5 @@
+"""Visits of generated patients, and the record of what happened to them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

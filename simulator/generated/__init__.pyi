@@ -1,0 +1,10 @@
+from .groups import (
+    MOST_THREADS as MOST_THREADS,
+    Group as Group,
+    Strategy as Strategy,
+    cores as cores,
+    group_size as group_size,
+    lesions_each as lesions_each,
+    over_groups as over_groups,
+)
+from .record import Record as Record

@@ -1,0 +1,157 @@
+"""The record of one pass through a population: its events, and how each lesion ended."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.kernels import kernel
+from ...cohorts.lazy import lazy
+from ...cohorts.model import Population
+from ...cohorts.scenario import DAYS_PER_MONTH
+from ...policies.actions import Action
+from ..clinic import Clinic
+from ..outcomes import Outcomes
+from .visits import GeneratedVisits
+
+Columns = dict[str, Array]
+DISMISS = np.int8(Action.DISMISS)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Days count from each patient's entry. `patient` is a position in the population."""
+
+    source: GeneratedVisits
+    clinic: Clinic
+
+    @property
+    def population(self) -> Population:
+        return self.source.population
+
+    @property
+    def death(self) -> Array:
+        """Each patient's day of death, from any cause, however long after the horizon."""
+        return self.source.diary.death
+
+    @lazy
+    def end(self) -> Array:
+        """The day of death, or the horizon."""
+        end: Array = np.minimum(self.death, self.population.end)
+        return end
+
+    @property
+    def died_of_melanoma(self) -> Array:
+        killed: Array = self.death < self.population.other_death
+        return killed
+
+    @lazy
+    def visits(self) -> Columns:
+        """Those attended."""
+        names = "patient", "day", "recall", "lesions", "days_queued"
+        return _joined(names, self.source.visits)
+
+    @lazy
+    def excisions(self) -> Columns:
+        """Those that the clinic booked. One is not `done` if death or self-detection came first."""
+        booked = _joined(("patient", "lesion", "decided", "day"), self.source.excisions)
+        melanoma = self.population.lesions.melanoma[booked["lesion"]]
+        natural = self.population.melanomas
+        onset, noticed = (
+            np.append(d, np.inf)[melanoma] for d in (natural.onset, natural.self_detection)
+        )
+        done = booked["day"] < np.minimum(self.death[booked["patient"]], noticed)
+        return booked | {"done": done, "benign": booked["day"] < onset}
+
+    @lazy
+    def melanomas(self) -> Columns:
+        """A row for each of the population's, whether or not it came to pass.
+
+        One has `arisen` unless it was `averted` or its patient died first. It is `found` if it
+        is removed in the patient's lifetime, however long after the horizon. `removed`, `stage`
+        and `thickness_mm` are those of that removal, or of the one that death forestalled.
+        """
+        natural, outcomes = self.population.melanomas, self.source.outcomes
+        end, removed = self.end[natural.patient], outcomes.removed
+        lesion = self.population.lesions.of_melanoma
+        in_time = natural.onset < end
+        averted = in_time & (removed < natural.onset)
+        found = in_time & ~averted & (removed < self.death[natural.patient])
+        caught = found & (removed < natural.self_detection)
+        return {
+            "patient": natural.patient,
+            "lesion": lesion,
+            "onset": natural.onset,
+            "removed": removed,
+            "stage": outcomes.stage,
+            "thickness_mm": natural.thickness(np.minimum(removed, 1e9)),
+            "survival_clock": natural.self_detection,
+            "arisen": in_time & ~averted,
+            "averted": averted,
+            "caught": caught,
+            "self_detected": found & ~caught & (removed <= end),
+            "found": found,
+            "months": (np.minimum(removed, end) - natural.onset).clip(0) / DAYS_PER_MONTH,
+        }
+
+    @lazy
+    def outcomes(self) -> Outcomes:
+        """Three rows a patient for benign lesions, then one for each arisen or averted melanoma."""
+        chart, lesions, patients = self.clinic.chart, self.population.lesions, len(self.end)
+        melanomas = self.melanomas
+        own = {
+            name: column[melanomas["arisen"] | melanomas["averted"]]
+            for name, column in melanomas.items()
+        }
+        lesion, action = own["lesion"], chart.last_action.copy()
+        action[self.excisions["lesion"][~self.excisions["done"]]] = DISMISS
+        own_action = np.where(own["self_detected"], DISMISS, action[lesion].clip(0))
+        action[lesion] = len(Action)
+        count, decisions, recalls = _sum_by_action(
+            lesions.bounds, lesions.appears, self.end, action, chart.times_seen, self.clinic.recalls
+        )
+        blank = np.zeros(3 * patients, bool)
+        return Outcomes(
+            patients=patients,
+            patient=np.append(np.arange(patients).repeat(3), own["patient"]),
+            truth=np.where(np.append(blank, own["arisen"]), Diagnosis.MEL, Diagnosis.NV),
+            action=np.append(np.tile(np.arange(3, dtype=np.int8), patients), own_action),
+            count=np.append(count, np.ones(len(lesion), np.int32)),
+            decisions=np.append(decisions, chart.times_seen[lesion]),
+            recalls=np.append(recalls, self.clinic.recalls[lesion]),
+            months=np.append(blank, own["months"]),
+            flags={flag: np.append(blank, own[flag]) for flag in ("self_detected", "averted")},
+        )
+
+
+def _joined(names: tuple[str, ...], batches: list[tuple[Array, ...]]) -> Columns:
+    empty = tuple(np.zeros(0, bool if name == "recall" else np.int32) for name in names)
+    return dict(zip(names, map(np.concatenate, zip(empty, *batches, strict=True)), strict=True))
+
+
+@kernel
+def _sum_by_action(
+    bounds: Array, appears: Array, end: Array, action: Array, times_seen: Array, recalls: Array
+) -> Array:
+    """Lesions, decisions and recall showings, by patient and last action.
+
+    Most lesions are dismissed, so those are found by subtraction.
+    """
+    sums = np.zeros((3, len(end), 3), np.int32)
+    for patient in range(len(end)):
+        first, stop = np.uint64(bounds[patient]), np.uint64(bounds[patient + 1])
+        while appears[stop - np.uint64(1)] > end[patient]:
+            stop -= np.uint64(1)
+        lesions, shown, recalled = np.int64(stop - first), 0, 0
+        for lesion in range(first, stop):
+            last = action[lesion]
+            if last > 0:
+                lesions -= 1
+                if last >= 3:
+                    continue
+                sums[0, patient, last] += 1
+            shown += times_seen[lesion]
+            recalled += recalls[lesion]
+        sums[0, patient, 0], sums[1, patient, 0], sums[2, patient, 0] = lesions, shown, recalled
+    return sums.reshape(3, -1)

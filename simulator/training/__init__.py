@@ -1,0 +1,5 @@
+"""Generated patients to fit policies on, and experience for those that learn."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

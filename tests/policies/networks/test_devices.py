@@ -1,0 +1,126 @@
+"""Threads and devices. The limits of Apple's MPS are imitated on the CPU."""
+
+import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+import pytest
+import torch
+from torch.utils import _foreach_utils
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import nevisim as ns
+from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.policies.networks import network
+from nevisim.policies.networks.network import PortableNetwork, one_thread
+from nevisim.policies.observation import first_sight
+from nevisim.policies.policy import Training
+from nevisim.policies.rl import policy as rl
+from nevisim.policies.rl.learning import Schedule
+from nevisim.policies.rl.request import SHIPPED
+from nevisim.policies.specs import make_policy
+from nevisim.simulator.training import rl_training
+
+SEEN = first_sight(np.linspace(0.01, 0.99, 40), np.arange(0, 41, 4))
+
+
+def policy_of(kind):
+    table, truth = ns.read_rewards(), np.where(SEEN.score > 0.5, Diagnosis.MEL, Diagnosis.NV)
+    if kind == "rl":
+        return make_policy(SHIPPED, kind, table, "cpu")
+    learner = make_policy("dqn:updates=3", kind, table, "cpu")
+    return learner.fit(Training(SEEN, truth, np.ones(40), table, 0, "cpu"))
+
+
+class LikeMps(TorchDispatchMode):
+    """Refuses float64 and work on empty tensors, and notes each operation."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = set()
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **(options or {}))
+        self.operations.add(str(operation))
+        for tensor in filter(torch.is_tensor, tree_leaves(result)):
+            assert tensor.dtype != torch.float64, operation
+            assert tensor.numel() or operation == torch.ops.aten.empty.memory_format, operation
+        return result
+
+
+def test_training_and_deciding_keep_within_what_mps_offers(monkeypatch, tmp_path):
+    for module in _foreach_utils, torch.nn.utils.clip_grad:
+        monkeypatch.setattr(module, "_device_has_foreach_support", lambda _: False)
+    monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path))
+    monkeypatch.setattr(rl_training, "Schedule", lambda: Schedule(rounds=1, steps_per_target=2))
+    world = ns.simulate(None, "naive", patients=5, years=2, settings={"cohort.mean_lesions": 5})
+    with LikeMps() as device:
+        policy_of("dqn").act(SEEN)
+        trained = rl_training.rl_for(world.study.world, ns.read_rewards(), 0, "cpu", lambda *_: 0)
+        trained.act(SEEN)
+    assert "aten._fused_adam_.default" in device.operations
+
+
+@pytest.mark.parametrize("kind", ["dqn", "rl"])
+def test_threads_take_turns_on_mps(kind, monkeypatch):
+    policy, inside, most = policy_of(kind), [], []
+    lock = network.sole_use(torch.device("mps"))
+    for module in network, rl:
+        monkeypatch.setattr(module, "sole_use", lambda _: lock)
+
+    def linger(*_):
+        inside.append(1)
+        time.sleep(0.01)
+        most.append(len(inside))
+        inside.pop()
+
+    policy.network.register_forward_hook(linger)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(policy.act, [SEEN] * 8))
+    assert most == [1] * 8
+
+
+def in_a_new_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def test_one_thread_leaves_every_other_thread_as_it_was():
+    before, entered, left = torch.get_num_threads(), Event(), Event()
+
+    def enter_second_and_leave_last():
+        with one_thread():
+            entered.set()
+            left.wait(10)
+            return torch.get_num_threads()
+
+    torch.set_num_threads(3)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            with one_thread(), one_thread():
+                second = pool.submit(enter_second_and_leave_last)
+                entered.wait(10)
+                own, bystander = torch.get_num_threads(), in_a_new_thread(torch.get_num_threads)
+            left.set()
+        assert (own, second.result(), bystander) == (1, 1, 3)
+        assert (torch.get_num_threads(), in_a_new_thread(torch.get_num_threads)) == (3, 3)
+    finally:
+        torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("kind", ["dqn", "rl"])
+def test_a_network_pickled_on_cuda_loads_where_there_is_none(kind, monkeypatch):
+    policy = policy_of(kind)
+    actions = policy.act(SEEN)
+    with monkeypatch.context() as patch:
+        patch.setattr(PortableNetwork, "device", torch.device("cuda"))
+        sent = pickle.dumps(policy)
+    assert b"cuda" in sent
+    assert b"torch.storage" not in sent  # a pickled tensor would insist on its own device
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    received = pickle.loads(sent)
+    assert received.network.device.type == "cpu"
+    assert (received.act(SEEN) == actions).all()
