@@ -20,12 +20,6 @@ isic = [folder / "ISIC_2020_Training_GroundTruth_v2.csv", folder / "oof_768_ef5_
 CASES = {"ISIC 2020, expected-reward": isic, "2,000 generated patients, rl": []}
 TABS = {"Outcomes": "#curve", "Differences": "#differences", "One patient": "#clinician_history"}
 EXPLORE = [Path(sys.executable).with_name("nevisim"), "explore", "--no-browser"]
-    sys.executable,
-    "-c",
-    "from nevisim.app.cli import main; main()",
-    "explore",
-    "--no-browser",
-]
 CHANGED = "([output, before]) => document.querySelector(output).innerHTML !== before"
 
 

@@ -54,7 +54,7 @@ def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool
     """A visit for each probe, which is its first row. The other rows are ordinary nevi."""
     scenario, count, recall = world.scenario, len(score), last == Action.MONITOR
     lesions = Population(world, np.arange(100), 0).lesions
-    rank = lesions.place - scenario.scores.plain_shift * ~lesions.suspicious
+    rank = lesions.latent - scenario.scores.plain_shift * ~lesions.suspicious
     usual = np.median(world.scores.score(rank, np.zeros(len(rank), bool)))
     size = 1 if recall else min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
     clinic = scenario.clinic

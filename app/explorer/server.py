@@ -52,7 +52,8 @@ def explore(
     token = secrets.token_hex(24)
     with listener, tempfile.TemporaryDirectory(prefix="nevisim-") as private:
         with progress_bar() as progress:
-            exploration = ns.Exploration(source, policy, **{"progress": progress} | options)
+            options.setdefault("progress", progress)
+            exploration = ns.Exploration(source, policy, **options)
             progress("Tracing the curve", 0)
             app = _guarded(page_app(exploration), token)
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
