@@ -6,7 +6,7 @@ from math import ceil, hypot
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import ASSUMPTION, DEFAULT, SOURCES
+from ...cohorts.scenario import DEFAULT, SETTINGS, doubt_about
 from ..costing import Appraisal, Units, style_for, too_few_melanomas
 from ..reporting import View
 from ..statistics import MonteCarloEstimate, estimate
@@ -96,7 +96,8 @@ class Uncertainty:
         rows = []
         for key, parameter in self.plan.parameters.items():
             default = DEFAULT.uncertainty.get(key) == parameter.distribution
-            source = SOURCES.get(key, ASSUMPTION) if default else "set by the user"
+            doubt = doubt_about(SETTINGS[parameter.setting])
+            source = doubt.source if default and doubt else "set by the user"
             low, high = (parameter.distribution.quantile(share) for share in (0.025, 0.975))
             style = style_for([high - low], 2)
             rows.append(

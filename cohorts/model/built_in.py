@@ -22,7 +22,11 @@ SHARE_PRESENT_AT_ENTRY = 0.8
 
 @cache
 def built_in_cohort() -> Cohort:
-    """Yearly visits with a recall between each two, scored by the built-in score model."""
+    """Return a small simulated cohort, on which `replay` can be tried without data.
+
+    Returns:
+        A cohort of 524 patients, with yearly visits and a recall between each two.
+    """
     random, model, change = np.random.default_rng(0), built_in_scores(), ChangeRates()
     sizes = 1 + random.multinomial(LESIONS - PATIENTS, random.dirichlet(np.full(PATIENTS, 2)))
     patient = np.repeat(np.arange(PATIENTS), sizes)

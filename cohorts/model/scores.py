@@ -1,6 +1,6 @@
 """How a classifier scores lesions: real distributions, tied together by a normal variable.
 
-A lesion's latent in its distribution is a standard normal: the sum of a patient effect, a lasting
+A lesion's latent score is a standard normal: the sum of a patient effect, a lasting
 lesion effect and noise at each visit. The distributions themselves come from data.
 
 Melanomas are commoner in patients whose nevi score high, and share less of the patient effect.
@@ -40,14 +40,14 @@ class ScoreModel:
     noise_share: float
     source: str
     risk_link: float = 0  # melanomas' mean patient effect, in SDs
-    melanoma_loading: float = 0  # of a melanoma's latent, on the patient effect
+    melanoma_loading: float = 0  # of a melanoma's latent score, on the patient effect
 
     @property
     def lesion_share(self) -> float:
         return 1 - self.patient_share - self.noise_share
 
     def benign_latent(self, patient: Array, lesion: Array) -> Array:
-        """The lasting part of a latent, from two standard normals."""
+        """The lasting part of a latent score, from two standard normals."""
         latent: Array = (
             self.patient_share**0.5 * patient + max(self.lesion_share, 0) ** 0.5 * lesion
         )

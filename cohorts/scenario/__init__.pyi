@@ -33,5 +33,4 @@ from .scenario_files import (
     value_of as value_of,
     with_own as with_own,
 )
-from .settings import ASSUMPTION as ASSUMPTION
-from .uncertain_settings import SOURCES as SOURCES
+from .settings import ASSUMPTION as ASSUMPTION, doubt_about as doubt_about

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from math import exp, expm1, inf, isclose, log1p, sqrt
 from typing import Any, get_args
 
-import numpy as np
 from pydantic.fields import FieldInfo
-from scipy import special
 
 from ..arrays import Array
 from ..errors import suggestion
-from .settings import Section
+from .settings import Section, doubt_about
 
 BY_MOMENTS = ("mean sd", "mean low high")  # low and high end a 95% interval
 FORMS = {
@@ -41,24 +39,26 @@ class Distribution(Section):
         return ", ".join([self.distribution, *(f"{k} {v:,.6g}" for k, v in given.items())])
 
     def quantile(self, share: Array | float) -> Any:
+        """Return the value below which this share of the distribution lies."""
+        from scipy import stats  # slow to import
+
         mean, sd, low, high = self.mean, self.sd or 0, self.low or 0, self.high or 0
         match self.distribution:
             case "beta":
                 size = mean * (1 - mean) / sd**2 - 1
-                return special.betaincinv(mean * size, (1 - mean) * size, share)
+                return stats.beta.ppf(share, mean * size, (1 - mean) * size)
             case "gamma":
-                return special.gammaincinv((mean / sd) ** 2, share) * sd**2 / mean
+                return stats.gamma.ppf(share, (mean / sd) ** 2, scale=sd**2 / mean)
             case "lognormal":
-                spread = sqrt(log1p((sd / mean) ** 2))
-                return mean * np.exp(spread * special.ndtri(share) - spread**2 / 2)
+                variance = log1p((sd / mean) ** 2)
+                return stats.lognorm.ppf(share, sqrt(variance), scale=mean * exp(-variance / 2))
             case "normal":
-                return mean + sd * special.ndtri(share)
+                return stats.norm.ppf(share, mean, sd)
             case "triangular":
-                from scipy.stats import triang
-
-                return triang.ppf(share, ((self.mode or 0) - low) / (high - low), low, high - low)
+                peak = ((self.mode or 0) - low) / (high - low)
+                return stats.triang.ppf(share, peak, low, high - low)
             case _:
-                return low + share * (high - low)
+                return stats.uniform.ppf(share, low, high - low)
 
     def check_fits(self, setting: FieldInfo) -> None:
         """Cutting much off a distribution would move its mean away from the base case."""
@@ -72,6 +72,19 @@ class Distribution(Section):
                 f"this {self.distribution} distribution reaches {side}, where the setting cannot "
                 "go. Narrow it, or use gamma for a cost and beta for a share or a utility"
             )
+
+
+def default_distributions(sections: Mapping[str, Any]) -> dict[str, Distribution]:
+    """Return, by dotted key, the distributions that these sections' settings were declared with."""
+    found = {}
+    for name, section in sections.items():
+        for key, field in getattr(type(section), "model_fields", {}).items():
+            if doubt := doubt_about(field):
+                mean, family = field.default, doubt.distribution
+                sd = doubt.spread * (min(mean, 1 - mean) if family == "beta" else mean)
+                rounded = float(f"{sd:.3g}")
+                found[f"{name}.{key}"] = Distribution(distribution=family, mean=mean, sd=rounded)
+    return found
 
 
 def _limits(setting: FieldInfo) -> tuple[float, float]:

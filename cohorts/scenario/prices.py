@@ -3,7 +3,8 @@
 from math import prod
 from typing import Any
 
-from .settings import ASSUMPTION, Section, setting
+from .distributions import Z_95
+from .settings import ASSUMPTION, Doubt, Section, beta, gamma, setting
 
 PRICE_YEAR = 2024
 PRICE_INDEX = "Australia's consumer price index (World Bank, FP.CPI.TOTL.ZG)"
@@ -21,20 +22,28 @@ INFLATION = {
 ELLIOTT = "Elliott 2017, Appl Health Econ Health Policy 15:805"
 TRAN = "Tran 2018, BJD 178:384"
 PBAC = "Australia's Pharmaceutical Benefits Advisory Committee"
+VISIT_DOUBT = Doubt(
+    "gamma", (169.20 - 55.58) / (2 * Z_95) / 112.80, "Gordon 2020's range, read as a 95% interval"
+)
 
 
 def inflated(amount: float, year: int) -> float:
+    """Return an amount of an earlier year in the price year's dollars."""
     return round(amount * prod(1 + INFLATION[y + 1] / 100 for y in range(year, PRICE_YEAR)), 2)
 
 
-def cost(amount: float, per: str, source: str = ASSUMPTION, year: int = PRICE_YEAR) -> Any:
+def cost(
+    amount: float, per: str, source: str = ASSUMPTION, year: int = PRICE_YEAR, *, doubt: Doubt
+) -> Any:
+    """Declare a cost, raised from the `year` of its source to the price year."""
     if year != PRICE_YEAR:
         source += f": A${amount:,.10g} in {year}, raised to {PRICE_YEAR} by {PRICE_INDEX}"
-    return setting(inflated(amount, year), f"cost {per}", source, ge=0, le=1e15)
+    return setting(inflated(amount, year), f"cost {per}", source, doubt=doubt, ge=0, le=1e15)
 
 
-def utility(value: float, when: str, source: str = ASSUMPTION) -> Any:
-    return setting(value, f"utility {when}", source, ge=0, le=1)
+def utility(value: float, when: str, source: str = ASSUMPTION, doubt: Doubt | None = None) -> Any:
+    """Declare the utility of a state of health, from 0 to 1."""
+    return setting(value, f"utility {when}", source, doubt=doubt, ge=0, le=1)
 
 
 class Economics(Section):
@@ -53,29 +62,61 @@ class Economics(Section):
     budget_population: int = setting(1000, "people in the budget impact", ge=1)
 
     visit_cost: float = cost(
-        112.80, "of a routine visit", "Gordon 2020, BMJ Open 10:e034388 (its year assumed)", 2018
+        112.80,
+        "of a routine visit",
+        "Gordon 2020, BMJ Open 10:e034388 (its year assumed)",
+        2018,
+        doubt=VISIT_DOUBT,
     )
-    recall_cost: float = cost(80, "of a recall visit")
-    ai_fee: float = cost(30, "more for each visit or recall, where a policy uses the AI")
-    excision_cost: float = cost(200, "of excising any lesion")
-    pathology_cost: float = cost(100, "of examining an excised lesion")
-    in_situ_cost: float = cost(644, "of treatment", "Gordon 2022, IJERPH 19:3178", 2021)
-    stage_i_ii_cost: float = cost(1681, "of a year's treatment, paid once", ELLIOTT, 2017)
-    stage_iii_cost: float = cost(37_729, "of a year's treatment, paid once", ELLIOTT, 2017)
-    stage_iv_cost: float = cost(115_109, "of a year's treatment, paid once", ELLIOTT, 2017)
-    follow_up_cost: float = cost(300, "a year, from the second, after an invasive melanoma")
-    advanced_cost: float = cost(115_109, "a year, before a melanoma death", ELLIOTT, 2017)
+    recall_cost: float = cost(80, "of a recall visit", doubt=gamma(0.3))
+    ai_fee: float = cost(
+        30, "more for each visit or recall, where a policy uses the AI", doubt=gamma(0.3)
+    )
+    excision_cost: float = cost(200, "of excising any lesion", doubt=gamma(0.3))
+    pathology_cost: float = cost(100, "of examining an excised lesion", doubt=gamma(0.3))
+    in_situ_cost: float = cost(
+        644, "of treatment", "Gordon 2022, IJERPH 19:3178", 2021, doubt=gamma(0.2)
+    )
+    stage_i_ii_cost: float = cost(
+        1681, "of a year's treatment, paid once", ELLIOTT, 2017, doubt=gamma(0.2)
+    )
+    stage_iii_cost: float = cost(
+        37_729, "of a year's treatment, paid once", ELLIOTT, 2017, doubt=gamma(0.2)
+    )
+    stage_iv_cost: float = cost(
+        115_109, "of a year's treatment, paid once", ELLIOTT, 2017, doubt=gamma(0.2)
+    )
+    follow_up_cost: float = cost(
+        300, "a year, from the second, after an invasive melanoma", doubt=gamma(0.3)
+    )
+    advanced_cost: float = cost(
+        115_109, "a year, before a melanoma death", ELLIOTT, 2017, doubt=gamma(0.2)
+    )
 
     baseline_utility: float = utility(1, "without melanoma; it multiplies those below")
-    in_situ_utility: float = utility(0.97, "in the year after an in situ melanoma")
-    surgery_utility: float = utility(0.77, "in months 0 to 3 after stage I or II", TRAN)
-    recovery_utility: float = utility(0.85, "in months 3 to 12 after stage I or II", TRAN)
-    stage_i_ii_utility: float = utility(0.97, "in later years after stage I or II", TRAN)
-    stage_iii_utility: float = utility(0.77, "after stage III", TRAN)
-    advanced_utility: float = utility(0.76, "after stage IV, and before a melanoma death", TRAN)
-    excision_disutility: float = setting(0.001, "QALYs lost to an excision", ge=0, le=1)
-    recall_disutility: float = setting(0.0002, "QALYs lost to a recall", ge=0, le=1)
+    in_situ_utility: float = utility(0.97, "in the year after an in situ melanoma", doubt=beta(0.5))
+    surgery_utility: float = utility(
+        0.77, "in months 0 to 3 after stage I or II", TRAN, doubt=beta(0.2)
+    )
+    recovery_utility: float = utility(
+        0.85, "in months 3 to 12 after stage I or II", TRAN, doubt=beta(0.2)
+    )
+    stage_i_ii_utility: float = utility(
+        0.97, "in later years after stage I or II", TRAN, doubt=beta(0.5)
+    )
+    stage_iii_utility: float = utility(0.77, "after stage III", TRAN, doubt=beta(0.2))
+    advanced_utility: float = utility(
+        0.76, "after stage IV, and before a melanoma death", TRAN, doubt=beta(0.2)
+    )
+    excision_disutility: float = setting(
+        0.001, "QALYs lost to an excision", ge=0, le=1, doubt=gamma(0.5)
+    )
+    recall_disutility: float = setting(
+        0.0002, "QALYs lost to a recall", ge=0, le=1, doubt=gamma(0.5)
+    )
     follow_up_years: float = setting(
         5, "years of lower utility and follow-up after an invasive melanoma", ge=1, le=120
     )
-    advanced_years: float = setting(1, "years of advanced disease before a death", ge=0, le=10)
+    advanced_years: float = setting(
+        1, "years of advanced disease before a death", ge=0, le=10, doubt=gamma(0.3)
+    )

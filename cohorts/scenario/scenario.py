@@ -5,10 +5,9 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from .distributions import Distribution
+from .distributions import Distribution, default_distributions
 from .prices import Economics
-from .settings import Section, setting, share
-from .uncertain_settings import default_uncertainty
+from .settings import Section, beta, gamma, setting, share
 
 MOST_PATIENTS, MOST_YEARS, MOST_NEVI = 20_000_000, 80, 5000
 DAYS_PER_YEAR = 365  # everywhere, so that each year holds exactly one yearly visit
@@ -39,7 +38,7 @@ class Patients(Section):
 
 
 class Melanoma(Section):
-    rate: float = setting(0.022, "onsets per patient-year", BARCELONA, ge=0, le=2)
+    rate: float = setting(0.022, "onsets per patient-year", BARCELONA, ge=0, le=2, doubt=gamma(0.2))
     risk_spread: float = setting(
         1.2,
         "SD of patients' log rate",
@@ -50,20 +49,31 @@ class Melanoma(Section):
     nevus_count_power: float = setting(0.5, "the rate grows as this power of the count", ge=0, le=1)
     years_unchecked: float = setting(1.5, "years of onsets still in place at entry", ge=0, le=30)
     in_nevus_share: float = share(0.54, "melanomas", "Haenssle 2016, JAMA Dermatol")
-    never_invades_share: float = share(0.3, "melanomas")
-    in_situ_months: float = setting(16, "mean, for those that invade", BARCELONA, ge=0, le=1200)
+    never_invades_share: float = share(0.3, "melanomas", doubt=beta(0.3))
+    in_situ_months: float = setting(
+        16, "mean, for those that invade", BARCELONA, ge=0, le=1200, doubt=gamma(0.3)
+    )
     first_thickness_mm: float = setting(0.2, "mm on invasion", gt=0, le=1)
-    fast_share: float = share(0.2, "invasive melanomas")
-    slow_growth: float = setting(0.024, "median mm a month", BARCELONA, ge=0.001, le=10)
+    fast_share: float = share(0.2, "invasive melanomas", doubt=beta(0.3))
+    slow_growth: float = setting(
+        0.024, "median mm a month", BARCELONA, ge=0.001, le=10, doubt=gamma(0.3)
+    )
     fast_growth: float = setting(
-        0.13, "median mm a month", "Liu 2006, Arch Dermatol 142:1551", ge=0.001, le=10
+        0.13,
+        "median mm a month",
+        "Liu 2006, Arch Dermatol 142:1551",
+        ge=0.001,
+        le=10,
+        doubt=gamma(0.3),
     )
     slow_spread: float = setting(
         0.56, "SD of the log rate", "derived from Argenziano 2010, BJD 162:267", ge=0, le=2
     )
     fast_spread: float = setting(0.8, "SD of the log rate", ge=0, le=2)
     self_detection_in_situ: float = setting(0.05, "a year", ge=0, le=100)
-    self_detection_per_mm: float = setting(0.5, "more a year, for each mm", ge=0, le=100)
+    self_detection_per_mm: float = setting(
+        0.5, "more a year, for each mm", ge=0, le=100, doubt=gamma(0.3)
+    )
 
 
 class Stages(Section):
@@ -76,12 +86,12 @@ class Stages(Section):
 class Survival(Section):
     """Melanoma-specific survival by stage."""
 
-    ia: float = setting(0.98, "alive at 10 years", AJCC, gt=0, le=1)
-    ib: float = setting(0.94, "alive at 10 years", AJCC, gt=0, le=1)
+    ia: float = setting(0.98, "alive at 10 years", AJCC, gt=0, le=1, doubt=beta(0.1))
+    ib: float = setting(0.94, "alive at 10 years", AJCC, gt=0, le=1, doubt=beta(0.1))
     iia: float = setting(0.88, "alive at 10 years", AJCC, gt=0, le=1)
     iib: float = setting(0.82, "alive at 10 years", AJCC, gt=0, le=1)
     iic: float = setting(0.75, "alive at 10 years", AJCC, gt=0, le=1)
-    iii: float = setting(0.69, "alive at 10 years", AJCC, gt=0, le=1)
+    iii: float = setting(0.69, "alive at 10 years", AJCC, gt=0, le=1, doubt=beta(0.05))
     iv: float = setting(0.25, "alive at 10 years", gt=0, le=1)
     late_half_life_years: float = setting(5, "years for the hazard to halve, after year 10", gt=0)
 
@@ -166,7 +176,7 @@ class Preferences(Section):
 
 
 class Scenario(Section):
-    """Make one with `read_scenario`."""
+    """Every setting of a generated cohort, by section. Make one with `read_scenario`."""
 
     cohort: Patients = Patients()
     melanoma: Melanoma = Melanoma()
@@ -180,7 +190,5 @@ class Scenario(Section):
     # By name: a `policy`, and any settings of the clinic that are its own.
     strategies: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     # By dotted key. The setting itself holds the distribution's mean.
-    uncertainty: dict[str, Distribution] = default_uncertainty(
-        melanoma=melanoma, survival=survival, economics=economics
-    )
+    uncertainty: dict[str, Distribution] = default_distributions(locals())
     source: str | None = None  # the file that it was read from

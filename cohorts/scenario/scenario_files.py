@@ -1,12 +1,12 @@
 """Scenarios as TOML, and changes to them by dotted key."""
 
-import json
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import tomlkit
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
@@ -33,9 +33,17 @@ UNSET = "unset"
 def read_scenario(
     source: ScenarioSource = None, settings: Mapping[str, Any] | None = None
 ) -> Scenario:
-    """A TOML file, its content as a dictionary, or the built-in scenario; then `settings`.
+    """Read a scenario, and change some of its settings.
 
-    `settings` has dotted keys, as in `{"clinic.routine_interval_days": 183}`.
+    Args:
+        source: A TOML file, its content as a dictionary, or None for the built-in scenario.
+        settings: New values by dotted key, as in `{"clinic.routine_interval_days": 183}`.
+
+    Returns:
+        The scenario, which cannot be changed in place.
+
+    Raises:
+        InputError: If the file cannot be read, or a setting is unknown or out of its range.
     """
     if isinstance(source, str | Path):
         scenario = _from_file(Path(source))
@@ -49,9 +57,9 @@ def read_scenario(
 
 
 def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path()) -> Scenario:
-    """A plain value takes the place of the setting's distribution, if it had one.
+    """Return the scenario with these settings. The names of files start from `folder`.
 
-    The names of files start from `folder`.
+    A plain value takes the place of the setting's distribution, if it had one.
     """
     settings = dict(settings)
     check_version("scenario", settings.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
@@ -85,6 +93,7 @@ def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path
 
 
 def value_of(scenario: Scenario, key: str) -> Any:
+    """Return the value of the setting with this dotted key."""
     check_key(key)
     section, name = key.split(".")
     return getattr(getattr(scenario, section), name)
@@ -108,6 +117,7 @@ def scenario_argument(scenario: Scenario) -> dict[str, Any]:
 
 
 def scenario_inputs(scenario: Scenario) -> tuple[Path, ...]:
+    """Return the files that the scenario's settings name."""
     return tuple(Path(name) for key in FILE_SETTINGS for name in value_of(scenario, key))
 
 
@@ -122,22 +132,24 @@ def described(scenario: Scenario) -> Iterator[tuple[str, Any, str, str]]:
 
 
 def to_toml(scenario: Scenario) -> str:
-    lines, current = [f"format_version = {FORMAT_VERSION}"], ""
+    """Return the scenario as a file, with each setting's unit and source as a comment."""
+    document = tomlkit.document().add("format_version", tomlkit.item(FORMAT_VERSION))
     for key, value, unit, source in described(scenario):
         section, name = key.split(".")
-        if section != current:
-            lines += ["", f"[{(current := section)}]"]
-        lines.append(f"{name} = {_toml(value)}  # {unit} [{source}]")
+        item = _toml(value).comment(f"{unit} [{source}]")
+        item.trivia.comment_ws = "  "
+        document.setdefault(section, {})[name] = item
     for name, strategy in scenario.strategies.items():
-        lines += ["", f"[strategies.{_toml(name)}]"]
-        lines += [f"{key} = {_toml(value)}" for key, value in strategy.items()]
-    return "\n".join(lines) + "\n"
+        table = {key: _toml(value) for key, value in strategy.items()}
+        document.setdefault("strategies", tomlkit.table(is_super_table=True))[name] = table
+    return document.as_string()
 
 
-def _toml(value: Any) -> str:
+def _toml(value: Any) -> Any:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(part)}" for key, part in value.items()) + " }"
-    return json.dumps(UNSET if value is None else value, ensure_ascii=False)
+        (table := tomlkit.inline_table()).update(value)
+        return table
+    return tomlkit.item(UNSET if value is None else value)
 
 
 def _from_file(path: Path) -> Scenario:
@@ -215,6 +227,7 @@ def own_key(name: str) -> str:
 
 
 def with_own(scenario: Scenario, own: Mapping[str, Any]) -> Scenario:
+    """Return the scenario as a strategy with these `own_settings` has it."""
     return changed(scenario, {own_key(name): value for name, value in own.items()})
 
 

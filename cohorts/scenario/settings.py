@@ -1,8 +1,9 @@
-"""Validated settings that carry their unit and source."""
+"""Validated settings that carry their unit, source and uncertainty."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic.fields import FieldInfo
 
 ASSUMPTION = "assumption"
 
@@ -22,10 +23,41 @@ class Section(BaseModel):
         return value
 
 
-def setting(default: Any, unit: str, source: str = ASSUMPTION, **bounds: Any) -> Any:
-    """`bounds` are pydantic's: ge, gt, le and lt."""
-    return Field(default, title=unit, description=source, **bounds)
+class Doubt(NamedTuple):
+    """How uncertain a default is. The default is the mean of its distribution."""
+
+    distribution: str
+    spread: float  # the SD, as a share of the mean (gamma) or of its distance from 0 or 1 (beta)
+    source: str = ASSUMPTION
 
 
-def share(default: float | None, of: str, source: str = ASSUMPTION) -> Any:
-    return setting(default, f"share of {of}", source, ge=0, le=1)
+def gamma(spread: float) -> Doubt:
+    return Doubt("gamma", spread)
+
+
+def beta(spread: float) -> Doubt:
+    return Doubt("beta", spread)
+
+
+def setting(
+    default: Any, unit: str, source: str = ASSUMPTION, *, doubt: Doubt | None = None, **bounds: Any
+) -> Any:
+    """Declare a setting, which can then be set, swept and drawn with no further code.
+
+    `bounds` are pydantic's: ge, gt, le and lt.
+    """
+    field: Any = Field(default, title=unit, description=source, **bounds)
+    field.metadata += [doubt] if doubt else []
+    return field
+
+
+def share(
+    default: float | None, of: str, source: str = ASSUMPTION, doubt: Doubt | None = None
+) -> Any:
+    """Declare a setting that lies from 0 to 1."""
+    return setting(default, f"share of {of}", source, doubt=doubt, ge=0, le=1)
+
+
+def doubt_about(field: FieldInfo) -> Doubt | None:
+    """Return the uncertainty that a setting was declared with."""
+    return next((entry for entry in field.metadata if isinstance(entry, Doubt)), None)
