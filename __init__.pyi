@@ -10,9 +10,8 @@ from .analysis.study import environment as environment
 from .app.explorer import explore as explore
 from .app.runs import repeat as repeat, save as save
 from .cohorts.errors import InputError as InputError
-from .cohorts.files import file_options as file_options
 from .cohorts.model import built_in_cohort as built_in_cohort
-from .cohorts.recorded import read_cohort as read_cohort
+from .cohorts.recorded import file_options as file_options, read_cohort as read_cohort
 from .cohorts.scenario import read_scenario as read_scenario
 from .policies.actions import Action as Action
 from .policies.observation import Observation as Observation

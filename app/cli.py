@@ -16,8 +16,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from ..cohorts.errors import InputError
-from ..cohorts.files import file_options
 from ..cohorts.printable import printable
+from ..cohorts.recorded import file_options
 from . import commands
 from .options import pairs
 from .runs import reserving

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...cohorts.errors import InputError
-from ...cohorts.files import file_hash, file_options, hash_as_read, options_in_force
+from ...cohorts.files import file_hash, hash_as_read, options_in_force
+from ...cohorts.recorded import file_options
 from ...policies.specs import KINDS, with_advisers
 from .fingerprint import code_version
 

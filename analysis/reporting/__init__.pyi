@@ -15,4 +15,13 @@ from .style import (
     literal as literal,
     new_figure as new_figure,
 )
-from .wording import number as number, rewards_view as rewards_view, with_interval as with_interval
+from .wording import (
+    INTERVALS as INTERVALS,
+    counts_view as counts_view,
+    differences_views as differences_views,
+    estimates_view as estimates_view,
+    number as number,
+    ranking as ranking,
+    rewards_view as rewards_view,
+    with_interval as with_interval,
+)

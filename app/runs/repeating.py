@@ -13,7 +13,8 @@ import nevisim
 
 from ...analysis.reporting import Progress, Result, no_progress
 from ...cohorts.errors import InputError
-from ...cohorts.files import file_options, options_in_force, read_input
+from ...cohorts.files import options_in_force, read_input
+from ...cohorts.recorded import file_options
 from ...policies.custom import importing_only
 from .record import RECORD, read_record
 from .repeat_checks import changed_results, changed_sources

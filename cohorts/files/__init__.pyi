@@ -9,9 +9,8 @@ from .input_files import (
     read_input as read_input,
 )
 from .options import (
-    CLASSES as CLASSES,
+    adding_options as adding_options,
     command_words as command_words,
-    file_options as file_options,
     options_in_force as options_in_force,
 )
 from .output_files import (

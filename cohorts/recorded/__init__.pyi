@@ -1,5 +1,6 @@
 from .cohort import Cohort as Cohort
 from .ids import qualify_lesions as qualify_lesions
+from .options import file_options as file_options
 from .pairs import (
     PAIR_ROLES as PAIR_ROLES,
     PairRows as PairRows,

@@ -6,8 +6,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from ..diagnoses import OTHER_CANCERS, Diagnosis
-from ..diagnosis import TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICTS
+from ..diagnoses import OTHER_CANCERS, TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICTS, Diagnosis
 from ..errors import InputError
 from ..files import options_in_force
 from .ids import qualify_lesions, shares_lesion_ids

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..diagnosis import read_scores
+from ..diagnoses import read_scores
 from ..errors import InputError
 from ..files import Table, column_name
 from .roles import USUAL_NAMES

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..diagnoses import Diagnosis
-from ..diagnosis import DIAGNOSIS_NAMES, Vocabulary, diagnosis_advice, says_probability
+from ..diagnoses import DIAGNOSIS_NAMES, Diagnosis, Vocabulary, diagnosis_advice, says_probability
 from ..errors import InputError
 from ..files import Table, column_name
 from .ids import FOLDER

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..arrays import Array
-from ..diagnoses import Diagnosis
-from ..diagnosis import PROBABILITIES, holds_truth
+from ..diagnoses import PROBABILITIES, Diagnosis, holds_truth
 from ..errors import InputError, check_choice, suggestion
 from ..files import TableSource, as_read, column_name, open_input, read_table
 from .cohort import Cohort

@@ -9,8 +9,14 @@ import numpy as np
 import polars as pl
 
 from ..arrays import Array
-from ..diagnoses import Diagnosis
-from ..diagnosis import is_yes_or_no, read_probabilities, read_scores, read_truth, split_classes
+from ..diagnoses import (
+    Diagnosis,
+    is_yes_or_no,
+    read_probabilities,
+    read_scores,
+    read_truth,
+    split_classes,
+)
 from ..errors import InputError
 from ..files import Table, column_name
 from .timings import as_date, read_timings

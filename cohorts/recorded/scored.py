@@ -7,8 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..diagnoses import Diagnosis
-from ..diagnosis import PROBABILITIES, TRUTH_COLUMNS, holds_truth
+from ..diagnoses import PROBABILITIES, TRUTH_COLUMNS, Diagnosis, holds_truth
 from ..errors import InputError, suggestion
 from ..files import Table, column_name
 from .cohort import Cohort

@@ -4,8 +4,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..diagnoses import OTHER_CANCERS, Diagnosis
-from ..diagnosis import EMPTY, INDETERMINATE, TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICTS
+from ..diagnoses import (
+    EMPTY,
+    INDETERMINATE,
+    OTHER_CANCERS,
+    TRUTH_COLUMNS,
+    UNBIOPSIED_ADVICE,
+    VERDICTS,
+    Diagnosis,
+)
 from ..errors import InputError
 from ..files import options_in_force
 from .joining import join_all

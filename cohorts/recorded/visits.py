@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ..diagnoses import Diagnosis
-from ..diagnosis import PROBABILITIES
+from ..diagnoses import PROBABILITIES, Diagnosis
 from ..errors import InputError
 from .joining import refuse_repeats
 from .roles import Part, place

@@ -5,7 +5,14 @@ from .class_columns import (
     read_scores as read_scores,
     split_classes as split_classes,
 )
+from .classes import (
+    BENIGN_KINDS as BENIGN_KINDS,
+    CLASS_NAMES as CLASS_NAMES,
+    OTHER_CANCERS as OTHER_CANCERS,
+    Diagnosis as Diagnosis,
+)
 from .meanings import Vocabulary as Vocabulary, says_probability as says_probability
+from .phrases import named as named
 from .truth import (
     DIAGNOSIS_NAMES as DIAGNOSIS_NAMES,
     EMPTY as EMPTY,

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from ..diagnoses import Diagnosis, is_indeterminate
-from ..files import CLASSES, FLAGS, Table
+from ..files import FLAGS, Table
+from .classes import CLASS_NAMES, Diagnosis
 from .meanings import BRANCHES, Meaning, Vocabulary
 from .names import IMPLIED_CLASSES, NO_DIAGNOSIS
+from .phrases import is_indeterminate
 
 TARGET_NAMES = ("target", "is_melanoma", "y_true")
 # Under these names, yes or no says whether there was a biopsy, and is never the truth.
@@ -68,7 +69,8 @@ def is_yes_or_no(table: Table, name: str) -> bool:
 
 
 def diagnosis_advice(name: str) -> str:
-    return f"Say what it is with --diagnosis {shlex.quote(f'{name}=CLASS')}; CLASS is {CLASSES}."
+    option = shlex.quote(f"{name}=CLASS")
+    return f"Say what it is with --diagnosis {option}; CLASS is {CLASS_NAMES}."
 
 
 def _name_columns(table: Table, free: list[str]) -> list[str]:

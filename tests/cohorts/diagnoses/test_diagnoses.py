@@ -3,7 +3,8 @@ import time
 import pytest
 from hypothesis import given, strategies as st
 
-from nevisim.cohorts.diagnoses import Diagnosis, named
+from nevisim.cohorts.diagnoses.classes import Diagnosis
+from nevisim.cohorts.diagnoses.phrases import named
 
 PHRASES = {
     "MEL": """Melanoma in situ, superficial spreading|Invasive melanoma, Breslow 0.4 mm

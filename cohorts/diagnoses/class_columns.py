@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from ..diagnoses import Diagnosis
 from ..files import Table, column_name
+from .classes import Diagnosis
 from .meanings import Meaning, Vocabulary, says_probability
 from .names import IMPLIED_CLASSES
 from .truth import is_yes_or_no

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..diagnoses import BENIGN_KINDS, OTHER_CANCERS, Diagnosis, named, plain_words
 from ..files import Table
-from . import names as names
+from . import names
+from .classes import BENIGN_KINDS, OTHER_CANCERS, Diagnosis
+from .phrases import named, plain_words
 
 # The top level of the ISIC Archive's tree of diagnoses, and the classes that lie under each.
 BRANCHES = {

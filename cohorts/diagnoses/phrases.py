@@ -1,29 +1,11 @@
-"""What a lesion can turn out to be."""
+"""Reading the class of a lesion from its name or from a pathologist's phrase."""
 
 import re
 import unicodedata
-from enum import IntEnum
 from functools import cache, lru_cache
 
-from .diagnosis import names as names
-
-
-class Diagnosis(IntEnum):
-    """HAM10000's seven classes, and two for lesions that fit none of them."""
-
-    BENIGN = 0  # of no stated kind
-    MEL = 1
-    BCC = 2
-    AKIEC = 3
-    BKL = 4
-    NV = 5
-    DF = 6
-    VASC = 7
-    OTHER_CANCER = 8
-
-
-BENIGN_KINDS = (Diagnosis.BENIGN, Diagnosis.BKL, Diagnosis.NV, Diagnosis.DF, Diagnosis.VASC)
-OTHER_CANCERS = (Diagnosis.BCC, Diagnosis.AKIEC, Diagnosis.OTHER_CANCER)
+from . import names
+from .classes import BENIGN_KINDS, Diagnosis
 
 MAX_PHRASE = 200  # characters; a longer text is a report, not a diagnosis
 
