@@ -22,9 +22,10 @@ from nevisim.analysis.accuracy.operating_point import (
     predictive_values,
 )
 from nevisim.analysis.accuracy.risk_calibration import calibration_curve, calibration_metrics
-from nevisim.analysis.statistics.estimates import Clusters, Interval
+from nevisim.analysis.statistics.clusters import Clusters
+from nevisim.analysis.statistics.estimates import Interval
 from nevisim.analysis.statistics.proportions import differences
-from nevisim.analysis.statistics.rates import Rates, diagnosis_shares
+from nevisim.analysis.statistics.rates import diagnosis_shares, measure_rates
 from nevisim.analysis.statistics.roc import Roc
 from nevisim.cohorts.diagnoses import Diagnosis
 
@@ -126,7 +127,7 @@ class Readers:
         for arm, gain in ("alone", 0), ("aided", 0.5):
             right = lasting + gain + effects(0.2, 0.5) + random.normal(size=len(case)) > 0
             shares = diagnosis_shares(truth, np.where(right, truth, wrong))
-            rates[arm] = Rates(shares).measured(clusters)
+            rates[arm] = measure_rates(shares, clusters)
         gaps = differences(rates)["aided", "alone"]
         names = "accuracy", "mean_recall", "melanoma_sensitivity", "melanoma_roc_area"
         found = {name: rates["alone"][name].interval for name in names}

@@ -20,7 +20,7 @@ from scipy.special import expit, softmax
 import nevisim as ns
 from nevisim.analysis.costing.appraisal import Appraisal, contrast
 from nevisim.analysis.costing.history import History
-from nevisim.analysis.reporting.result import no_progress
+from nevisim.analysis.reporting.run import no_progress
 from nevisim.analysis.sensitivity.points import axis
 from nevisim.analysis.sensitivity.settings import _saltelli, _sobol
 from nevisim.analysis.simulation.api import _run_clinic

@@ -32,8 +32,9 @@ from ...cohorts.recorded import (
 from ..replay import KINDS, Identities, refuse_overlap
 from ..reporting import Run
 from ..statistics import Roc
-from .agreement import Agreement, Pairs
-from .model_accuracy import ModelAccuracy, Sample
+from .agreement import Pairs
+from .agreement_result import Agreement
+from .model_accuracy import EvaluatedRows, ModelAccuracy
 from .operating_point import Aim
 from .reader_result import ReaderStudy
 from .result import Evaluation
@@ -99,7 +100,7 @@ def evaluate(
             Part(logs[0].name, cases.with_columns(file=pl.lit(logs[0].name), line=0))
         )
 
-    sample = Sample(align(found, merge_images=not reads), positive is None, folds, seed)
+    sample = EvaluatedRows(align(found, merge_images=not reads), positive is None, folds, seed)
     origin = f"chosen {aim.words} on the other {folds - 1} of {folds} folds"
     rocs: list[Roc | None] = [None] * len(found.models)
     remarks = []
@@ -158,7 +159,7 @@ def _truth_by_case(found: Sorted) -> pl.DataFrame | None:
     return pl.concat(cases).unique() if cases else None
 
 
-def _identities(files: Sorted, sample: Sample) -> Identities:
+def _identities(files: Sorted, sample: EvaluatedRows) -> Identities:
     """Ids come from the files, since the sample may have lost its images' and gained others."""
     whole = labelled([next(iter(files.models.values())), *files.labels])
     qualify_lesions(whole)
@@ -168,7 +169,7 @@ def _identities(files: Sorted, sample: Sample) -> Identities:
     return Identities(ids, next(iter(sample.scored.models.values()))["score"].to_numpy())
 
 
-def _match_models(training: Sample, test: Sample) -> list[str]:
+def _match_models(training: EvaluatedRows, test: EvaluatedRows) -> list[str]:
     """Check that each model has training scores. Returns notes on the training rows."""
     ours, theirs = training.scored, test.scored
     if len(ours.models) != len(theirs.models):
@@ -188,7 +189,7 @@ def _match_models(training: Sample, test: Sample) -> list[str]:
 
 
 def _beside_readers(
-    reads: Reads, sample: Sample, models: Mapping[str, ModelAccuracy], run: Run
+    reads: Reads, sample: EvaluatedRows, models: Mapping[str, ModelAccuracy], run: Run
 ) -> ReaderStudy:
     """Readers and models on the cases that both saw."""
     scored = sample.scored.rows.with_row_index("row")

@@ -1,7 +1,8 @@
 """Figures of accuracy and agreement."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..reporting import INK, MARKERS, colours, literal, new_figure
-from ..statistics import WORDS, Interval
+from ..statistics import RATE_HEADINGS, Interval
+from .agreement import Pairs
+from .model_accuracy import ModelAccuracy
 from .risk_calibration import decision_curve
 
-if TYPE_CHECKING:
-    from .agreement import Pairs
-    from .result import Evaluation
+Models = Mapping[str, ModelAccuracy]
+Arms = Mapping[str, Mapping[str, Interval]]  # by arm of readers, then by rate
 
 GREY = "#888888"
 MOST_POINTS = 5000  # beyond this, a scatter is stored as a picture
@@ -22,36 +24,34 @@ MOST_COLOURS = 7  # past this, colours would repeat and a legend would hide the 
 MOST_NAMED_ARMS = 100
 
 
-def roc_figure(result: "Evaluation") -> Figure:
-    figure, (axes,) = new_figure("ROC curves", simulated=result.simulated, height=5.4)
+def roc_figure(models: Models, arms: Arms, simulated: bool) -> Figure:
+    figure, (axes,) = new_figure("ROC curves", simulated=simulated, height=5.4)
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
-    labels = {n: f"{literal(n)}: AUC {auc.words('.3f')}" for n, auc in result.auc.items()}
+    labels = {n: f"{literal(n)}: AUC {m.roc.auc.words('.3f')}" for n, m in models.items()}
     for name, (label, look) in _lines(labels).items():
-        curve, point = result.models[name].roc.curve(), result.models[name].moves.filter(move_sd=0)
+        curve, point = models[name].roc.curve(), models[name].moves.filter(move_sd=0)
         axes.plot(1 - curve["specificity"], curve["sensitivity"], label=label, **look)
         axes.plot(1 - point["specificity"], point["sensitivity"], "o", **look)
     axes.plot([], [], "o", color=GREY, label="Operating point")
-    if readers := result.readers:
-        for arm, marker in zip(readers.arms, MARKERS[1:] * len(readers.arms), strict=False):
-            rates = readers.intervals[arm]
-            if area := rates.get("melanoma_roc_area"):
-                x, y = 1 - rates["melanoma_specificity"].value, rates["melanoma_sensitivity"].value
-                label = f"{literal(arm)}: ROC area {area.value:.1%} (one point)"
-                if len(readers.arms) > MOST_COLOURS:
-                    marker, label = "s", "Arms of readers" if arm == readers.arms[0] else ""
-                axes.plot(x, y, marker, color=INK, label=label)
+    for at, ((arm, rates), marker) in enumerate(zip(arms.items(), cycle(MARKERS[1:]))):
+        if area := rates.get("melanoma_roc_area"):
+            x, y = 1 - rates["melanoma_specificity"].value, rates["melanoma_sensitivity"].value
+            label = f"{literal(arm)}: ROC area {area.value:.1%} (one point)"
+            if len(arms) > MOST_COLOURS:
+                marker, label = "s", "" if at else "Arms of readers"
+            axes.plot(x, y, marker, color=INK, label=label)
     _percent_axes(axes, "False positive rate (1 - specificity)", "Sensitivity")
     axes.legend(loc="lower right", frameon=False)
     return figure
 
 
-def calibration_figure(result: "Evaluation") -> Figure:
+def calibration_figure(models: Models, simulated: bool) -> Figure:
     title = "Calibration, with 95% intervals"
-    figure, (axes,) = new_figure(title, simulated=result.simulated, height=5.4)
+    figure, (axes,) = new_figure(title, simulated=simulated, height=5.4)
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1, label="Ideal")
-    for name, (label, look) in _lines({name: literal(name) for name in result.models}).items():
-        if result.models[name].gives_risks:
-            bins = result.models[name].calibration
+    for name, (label, look) in _lines({name: literal(name) for name in models}).items():
+        if models[name].gives_risks:
+            bins = models[name].calibration
             axes.plot(bins["predicted"], bins["observed"], "o-", label=label, **look)
             known = bins.drop_nulls("low")
             axes.vlines(known["predicted"], known["low"], known["high"], linewidth=1, **look)
@@ -60,15 +60,15 @@ def calibration_figure(result: "Evaluation") -> Figure:
     return figure
 
 
-def decision_figure(result: "Evaluation") -> Figure:
-    figure, (axes,) = new_figure("Decision curves", simulated=result.simulated)
-    for name, (label, look) in _lines({name: literal(name) for name in result.models}).items():
-        if result.models[name].gives_risks:
-            curve = decision_curve(result.models[name].roc)
+def decision_figure(models: Models, simulated: bool) -> Figure:
+    figure, (axes,) = new_figure("Decision curves", simulated=simulated)
+    for name, (label, look) in _lines({name: literal(name) for name in models}).items():
+        if models[name].gives_risks:
+            curve = decision_curve(models[name].roc)
             axes.plot(curve["threshold"], curve["net_benefit"], label=label, **look)
     axes.plot(curve["threshold"], curve["net_benefit_of_all"], "--", color=GREY, label="Act on all")
     axes.axhline(0, color=INK, linewidth=1, label="Act on none")
-    share = result.sample.truth.mean()
+    share = next(iter(models.values())).sample.truth.mean()
     axes.set(xlim=(0, 0.99), ylim=(-0.2 * share, 1.05 * share), xlabel="Risk at which to act")
     axes.set_ylabel("Net benefit (true positives a row)")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -76,8 +76,8 @@ def decision_figure(result: "Evaluation") -> Figure:
     return figure
 
 
-def readers_figure(intervals: Mapping[str, Mapping[str, Interval]]) -> Figure:
-    names = [name for name in WORDS if any(name in found for found in intervals.values())]
+def readers_figure(intervals: Arms) -> Figure:
+    names = [name for name in RATE_HEADINGS if any(name in found for found in intervals.values())]
     if len(intervals) > MOST_COLOURS:
         return _many_arms_figure(intervals, names[0])
     figure, (axes,) = new_figure("Rates by arm, with 95% intervals", height=5.4)
@@ -88,16 +88,16 @@ def readers_figure(intervals: Mapping[str, Mapping[str, Interval]]) -> Figure:
             ends[:, 0], rows, MARKERS[number % len(MARKERS)], color=colour, label=literal(arm)
         )
         axes.hlines(rows, ends[:, 1], ends[:, 2], color=colour)
-    axes.set_yticks(range(len(names)), [WORDS[name] for name in names])
+    axes.set_yticks(range(len(names)), [RATE_HEADINGS[name] for name in names])
     axes.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
-def _many_arms_figure(intervals: Mapping[str, Mapping[str, Interval]], metric: str) -> Figure:
+def _many_arms_figure(intervals: Arms, metric: str) -> Figure:
     """One rate, with a row for each arm. Arms are named while their names have room."""
-    count, title = len(intervals), f"{WORDS[metric]} by arm, with 95% intervals"
+    count, title = len(intervals), f"{RATE_HEADINGS[metric]} by arm, with 95% intervals"
     figure, (axes,) = new_figure(title, height=1.5 + 0.16 * min(count, MOST_NAMED_ARMS))
     ends = np.array([found.get(metric, Interval(np.nan)) for found in intervals.values()])
     axes.plot(ends[:, 0], range(count), "o", color=INK, markersize=4)
@@ -109,7 +109,7 @@ def _many_arms_figure(intervals: Mapping[str, Mapping[str, Interval]], metric: s
     return figure
 
 
-def bland_altman_figure(sets: Mapping[str, "Pairs"]) -> Figure:
+def bland_altman_figure(sets: Mapping[str, Pairs]) -> Figure:
     title = "Bland-Altman plot: bias and limits of agreement, with 95% intervals"
     figure, panels = new_figure(title, panels=len(sets))
     for axes, (name, colour) in zip(panels, colours(list(sets)).items(), strict=True):

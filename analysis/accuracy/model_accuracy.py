@@ -11,14 +11,23 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.recorded import Scored
 from ...policies.rules import NAIVE_CUT_OFF
-from ..statistics import Clusters, Interval, Rate, Rates, Roc, diagnosis_shares, numbered, repeated
+from ..statistics import (
+    Clusters,
+    Interval,
+    Rate,
+    Roc,
+    cluster_numbers,
+    diagnosis_shares,
+    measure_rates,
+    numbered,
+)
 from .operating_point import SMALL_MOVE, Aim, cross_validated, moved, point_rates, predictive_values
 from .risk_calibration import calibration_curve, calibration_metrics
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The rows that the models share."""
+class EvaluatedRows:
+    """The rows on which all the models are evaluated, with their truth, patients and folds."""
 
     scored: Scored
     melanoma: bool  # or else some other outcome, coded as if it were melanoma
@@ -36,6 +45,10 @@ class Sample:
     def cases(self) -> str:
         return "melanomas" if self.melanoma else "cases"
 
+    @property
+    def auc_name(self) -> str:
+        return "melanoma_auc" if self.melanoma else "auc"
+
     @cached_property
     def diagnosis(self) -> Array:
         return self.scored.rows["diagnosis"].to_numpy()
@@ -52,15 +65,15 @@ class Sample:
 
     @cached_property
     def patient(self) -> Array | None:
-        return None if self._ids is None else repeated(self._ids)
+        return None if self._ids is None else cluster_numbers(self._ids)
 
     @cached_property
     def clusters(self) -> Clusters:
-        return Clusters(() if self.patient is None else (self.patient,))
+        return Clusters.by(self.patient)
 
     @cached_property
     def fold(self) -> Array:
-        """By patient, whatever the labels."""
+        """Each row's fold. Whole patients are dealt at random, whatever their labels."""
         number = self.patient
         if number is None:
             number = np.arange(len(self.truth)) if self._ids is None else numbered(self._ids)
@@ -75,8 +88,10 @@ class Sample:
 
 @dataclass(frozen=True)
 class ModelAccuracy:
+    """One model's accuracy: its ROC curve, its operating point and its calibration."""
+
     name: str
-    sample: Sample
+    sample: EvaluatedRows
     aim: Aim
     training: Roc | None = None  # where the cut-off is chosen; else it is cross-validated
 
@@ -101,11 +116,11 @@ class ModelAccuracy:
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
-        """Of the most probable class."""
+        """The rates of right answers, when the answer is the most probable class."""
         if not (self.sample.melanoma and self.gives_risks):
             return {}
         shares = diagnosis_shares(self.sample.diagnosis, self.answer)
-        return Rates(shares).measured(self.sample.clusters)
+        return measure_rates(shares, self.sample.clusters)
 
     @cached_property
     def cut_offs(self) -> Array | None:
@@ -117,6 +132,7 @@ class ModelAccuracy:
         return cross_validated(self.aim, self.roc, self.sample.fold)
 
     def called(self, cut_offs: Array) -> Array:
+        """Return whether each row is called positive, at its own fold's cut-off."""
         called: Array = self.roc.score >= cut_offs[self.sample.fold if len(cut_offs) > 1 else 0]
         return called
 
@@ -128,10 +144,7 @@ class ModelAccuracy:
             shifted = moved(self.cut_offs, self.roc.score, probabilities=self.gives_risks)
             for move, cut_offs in shifted.items():
                 called = self.called(cut_offs)
-                rates = (
-                    (called & truth).sum() / truth.sum(),
-                    (~called & ~truth).sum() / (~truth).sum(),
-                )
+                rates = called[truth].mean(), (~called[~truth]).mean()
                 rows.append((move, float(np.median(cut_offs)), *map(float, rates)))
         schema = dict.fromkeys(["move_sd", "cut_off", "sensitivity", "specificity"], pl.Float64)
         return pl.DataFrame(rows, schema, orient="row")
@@ -145,6 +158,7 @@ class ModelAccuracy:
 
     @cached_property
     def point(self) -> dict[str, Interval]:
+        """The operating point: the cut-off, and the rates at it and to either side of it."""
         if self.cut_offs is None:
             return {}
         values = predictive_values(self.roc.truth, self.called(self.cut_offs), self.sample.clusters)
@@ -163,16 +177,8 @@ class ModelAccuracy:
 
     @cached_property
     def metrics(self) -> dict[str, Interval]:
-        clusters = self.sample.clusters
-        found = {
-            auc_name(self.sample): self.roc.auc,
-            **{name: rate.interval for name, rate in self.rates.items()},
-            **self.point,
-        }
+        found = {self.sample.auc_name: self.roc.auc}
+        found |= {name: rate.interval for name, rate in self.rates.items()} | self.point
         if self.gives_risks:
-            found |= calibration_metrics(self.roc.truth, self.roc.score, clusters)
+            found |= calibration_metrics(self.roc.truth, self.roc.score, self.sample.clusters)
         return found
-
-
-def auc_name(sample: Sample) -> str:
-    return "melanoma_auc" if sample.melanoma else "auc"

@@ -42,7 +42,7 @@ class Aim:
         return "for the highest ROC area"
 
     def choose(self, training: Roc) -> float:
-        """A row is positive at this score or more."""
+        """Return the cut-off that meets this aim. A row is positive at that score or more."""
         cases, controls = training.cases, training.controls
         if self.sensitivity is not None:
             return float(cases[-_at_least(self.sensitivity, len(cases))])
@@ -80,6 +80,7 @@ def moved(cut_offs: Array, score: Array, *, probabilities: bool) -> dict[float, 
 
 
 def point_rates(truth: Array, called: Array, clusters: Clusters) -> dict[str, Rate]:
+    """Return the sensitivity, specificity and ROC area of the rows `called` positive."""
     sensitivity = share(truth & called, truth, clusters)
     specificity = share(~truth & ~called, ~truth, clusters)
     area = mean_rate([sensitivity, specificity])

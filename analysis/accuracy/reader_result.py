@@ -1,9 +1,8 @@
 """A reader study: rates by arm, differences between arms, and models on the same reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,34 +12,34 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.recorded import MANAGEMENT_WORDS, Reads
 from ...policies.actions import Action
 from ...policies.rewards import read_rewards
-from ..reporting import Result, Run, View
+from ..reporting import Figures, Result, Run, View
 from ..statistics import (
     MOST_FOR_ALL_PAIRS,
-    WORDS,
+    RATE_HEADINGS,
     Clusters,
+    Counts,
     Difference,
     Interval,
     Rate,
-    Rates,
     compared_as_one,
     diagnosis_shares,
     differences,
     differences_frame,
-    heading,
+    measure_rates,
     metrics_frame,
     numbered,
+    rate_heading,
     shares,
     verdict,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ROC_AREA = "melanoma_roc_area"
 
 
 @dataclass
 class ReaderStudy(Result):
+    """What `evaluate` returns for readers' answers. An arm is one condition of reading."""
+
     reads: Reads
     run: Run
     # Each model's answer to the case of each row. Two-way answers are judged on melanoma alone.
@@ -50,6 +49,7 @@ class ReaderStudy(Result):
 
     @cached_property
     def arms(self) -> list[str]:
+        """The names of the arms, in the order of the file."""
         return self.reads.rows["arm"].unique(maintain_order=True).to_list()
 
     @cached_property
@@ -65,16 +65,17 @@ class ReaderStudy(Result):
         rates = {}
         for own in rows.with_row_index("row").partition_by("arm"):
             clusters = self._clusters.within(own["row"].to_numpy())
-            rates[own["arm"][0]] = _arm_rates(own, merged).measured(clusters)
+            rates[own["arm"][0]] = measure_rates(_arm_counts(own, merged), clusters)
         for name, answer in self.models.items():
             found = diagnosis_shares(truth, answer, count)
             if (answer <= Diagnosis.MEL).all():
                 found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
-            rates[name] = Rates(found).measured(self._clusters)
+            rates[name] = measure_rates(found, self._clusters)
         return rates
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, Interval]]:
+        """The rates with their 95% intervals, by arm or model and then by metric."""
         return {
             name: {metric: rate.interval for metric, rate in rates.items()}
             for name, rates in self._rates.items()
@@ -92,8 +93,8 @@ class ReaderStudy(Result):
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        rows = ((arm, *item) for arm, found in self.intervals.items() for item in found.items())
-        return metrics_frame(rows, "arm")
+        """A row for each arm or model and metric, with the columns `value`, `low` and `high`."""
+        return metrics_frame(self.intervals, "arm")
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -118,8 +119,12 @@ class ReaderStudy(Result):
         for (name, versus), gaps in self._gaps_shown.items():
             order = [ROC_AREA] if name in self.models else ["accuracy", "best_management"]
             if metric := next((metric for metric in order if metric in gaps), None):
-                gap = gaps[metric][0]
-                what = "ROC area at one operating point" if metric == ROC_AREA else heading(metric)
+                gap = gaps[metric].interval
+                what = (
+                    "ROC area at one operating point"
+                    if metric == ROC_AREA
+                    else rate_heading(metric)
+                )
                 found.append(
                     f"{what}, {name} less {versus}: {_points(gap)} percentage points"
                     + verdict(gap, "reads")
@@ -128,19 +133,21 @@ class ReaderStudy(Result):
 
     def views(self) -> list[View]:
         names = list(dict.fromkeys(name for found in self.intervals.values() for name in found))
-        columns = {"Measure ": [heading(name) for name in names]}
+        columns = {"Measure ": [rate_heading(name) for name in names]}
         for arm, found in self.intervals.items():
             columns[arm] = [found[name].words() if name in found else "" for name in names]
         by = "both reader and case" if "reader" in self.reads.rows.columns else "case"
         caption = f"In brackets: 95% intervals, clustered by {by}."
         views = [View("Rates over all reads", pl.DataFrame(columns), caption)]
-        main = [name for name in names if name in WORDS]
+        main = [name for name in names if name in RATE_HEADINGS]
         gaps = {
-            f"{name} less {versus}": [_points(found[n][0]) if n in found else "" for n in main]
+            f"{name} less {versus}": [
+                _points(found[n].interval) if n in found else "" for n in main
+            ]
             for (name, versus), found in self._gaps_shown.items()
         }
         if gaps:
-            frame = pl.DataFrame({"Measure": [heading(name) for name in main], **gaps})
+            frame = pl.DataFrame({"Measure": [rate_heading(name) for name in main], **gaps})
             views.append(View("Differences, in percentage points", frame))
         return views
 
@@ -174,15 +181,15 @@ class ReaderStudy(Result):
         gaps = {"differences.csv": self.differences} if self._gaps else {}
         return {"metrics.csv": self.metrics, **gaps}
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from .figures import readers_figure
 
         return {"readers": lambda: readers_figure(self.intervals)}
 
 
-def _arm_rates(rows: pl.DataFrame, merged: list[Diagnosis]) -> Rates:
+def _arm_counts(rows: pl.DataFrame, merged: list[Diagnosis]) -> Counts:
     truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
-    found: dict[str, tuple[Array, Array]] = {}
+    found: Counts = {}
     if "answer" in rows.columns:
         found |= diagnosis_shares(truth, rows["answer"].to_numpy(), count, merged)
     if "management" in rows.columns:
@@ -194,7 +201,7 @@ def _arm_rates(rows: pl.DataFrame, merged: list[Diagnosis]) -> Rates:
             best_management=(best, np.ones(len(best), bool)),
             best_management_of_melanoma=(best, truth == Diagnosis.MEL),
         )
-    return Rates(found)
+    return found
 
 
 def _points(gap: Interval) -> str:

@@ -1,30 +1,27 @@
 """The accuracy of one or more classifiers on the same rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
-from ..reporting import Result, Run, View
+from ..reporting import Figures, Result, Run, View
 from ..statistics import (
     MOST_FOR_ALL_PAIRS,
     Interval,
     differences,
     differences_frame,
-    heading,
     metrics_frame,
+    rate_heading,
     verdict,
 )
-from .model_accuracy import ModelAccuracy, Sample, auc_name
+from .model_accuracy import EvaluatedRows, ModelAccuracy
 from .operating_point import SMALL_MOVE
 from .reader_result import ReaderStudy
 from .risk_calibration import decision_curve
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 POINT = {
     "cut_off": ("Cut-off", ".4g"),
@@ -44,9 +41,15 @@ CALIBRATION = {
 
 @dataclass
 class Evaluation(Result):
-    sample: Sample
+    """What `evaluate` returns for classifiers' scores.
+
+    Attributes:
+        readers: Readers and models on the cases that both saw, if reads were given too.
+    """
+
+    sample: EvaluatedRows
     models: dict[str, ModelAccuracy]
-    origin: str  # of the cut-offs, in words
+    origin: str  # how the cut-offs were chosen, in words
     remarks: list[str]
     run: Run
     simulated: bool = False
@@ -55,13 +58,13 @@ class Evaluation(Result):
 
     @property
     def auc(self) -> dict[str, Interval]:
-        """By model. Asking for this alone works out nothing else."""
+        """Each model's AUC, with its 95% interval. Asking for this works out nothing else."""
         return {name: model.roc.auc for name, model in self.models.items()}
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        rows = ((name, *item) for name, m in self.models.items() for item in m.metrics.items())
-        return metrics_frame(rows, "model")
+        """A row for each model and metric, with the columns `value`, `low` and `high`."""
+        return metrics_frame({name: model.metrics for name, model in self.models.items()}, "model")
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -70,7 +73,7 @@ class Evaluation(Result):
         gaps = differences({n: m.rates | m.rates_at_cut_off for n, m in self.models.items()})
         for first, second in combinations(self.models.values(), 2):
             interval, z, p_value = second.roc.versus(first.roc)
-            rows.append((second.name, first.name, auc_name(self.sample), interval, p_value))
+            rows.append((second.name, first.name, self.sample.auc_name, interval, p_value))
             statistics.append(z)
             alike = first.gives_classes == second.gives_classes
             for name, gap in gaps[second.name, first.name].items():
@@ -81,7 +84,7 @@ class Evaluation(Result):
         return differences_frame(rows, "model").with_columns(z=z_column)
 
     def curves(self) -> dict[str, pl.DataFrame]:
-        """The points behind the figures, by name."""
+        """Return the points of "roc", "cut_off_moves", "calibration" and "decision_curve"."""
         models = self.models.values()
         risks = [model for model in models if model.gives_risks]
         parts = {
@@ -116,12 +119,11 @@ class Evaluation(Result):
                 way = "overstate" if ratio.high < 1 else "understate"
                 text += f" Its scores {way} risk: observed to expected is {ratio.words('.2f')}."
             found.append(text)
-        gaps = self.differences.filter(metric=auc_name(self.sample))
+        gaps = self.differences.filter(metric=self.sample.auc_name)
         if len(self.models) > MOST_FOR_ALL_PAIRS:
             gaps = gaps.filter(versus=next(iter(self.models)))
         for row in gaps.iter_rows(named=True):
-            ends = (row[name] for name in ("difference", "low", "high"))
-            gap = Interval(*(float("nan") if end is None else end for end in ends))
+            gap = Interval(*np.array([row["difference"], row["low"], row["high"]], float))
             test = "" if row["z"] is None else f"; p {row['p_value']:.2g}"
             found.append(
                 f"AUC of {row['model']} less that of {row['versus']}: {gap.words('+z.3f')}{test}"
@@ -132,11 +134,11 @@ class Evaluation(Result):
     def views(self) -> list[View]:
         clustered = self.sample.patient is not None
         method = "a bootstrap over patients" if clustered else "DeLong's method"
-        rates = {n: (heading(n), ".1%") for m in self.models.values() for n in m.rates}
+        rates = {n: (rate_heading(n), ".1%") for m in self.models.values() for n in m.rates}
         views = [
             self._view(
                 "Discrimination and calibration",
-                {auc_name(self.sample): ("AUC", ".3f"), **CALIBRATION},
+                {self.sample.auc_name: ("AUC", ".3f"), **CALIBRATION},
                 f"In brackets: 95% intervals. The AUC's variance is from {method}.",
             ),
             self._view("The most probable class", rates, "With one score: melanoma above 0.5."),
@@ -203,13 +205,15 @@ class Evaluation(Result):
             files |= {f"reader_{name}": rows for name, rows in self.readers.files().items()}
         return {name: rows for name, rows in files.items() if len(rows)}
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        from . import figures as draw
+    def figures(self) -> Figures:
+        from .figures import calibration_figure, decision_figure, roc_figure
 
-        figures: dict[str, Callable[[], Figure]] = {"roc": lambda: draw.roc_figure(self)}
-        if any(model.gives_risks for model in self.models.values()):
-            figures["calibration"] = lambda: draw.calibration_figure(self)
-            figures["decision_curve"] = lambda: draw.decision_figure(self)
+        models, simulated, readers = self.models, self.simulated, self.readers
+        arms = {arm: readers.intervals[arm] for arm in readers.arms} if readers else {}
+        figures: Figures = {"roc": lambda: roc_figure(models, arms, simulated)}
+        if any(model.gives_risks for model in models.values()):
+            figures["calibration"] = lambda: calibration_figure(models, simulated)
+            figures["decision_curve"] = lambda: decision_figure(models, simulated)
         return figures | (self.readers.figures() if self.readers else {})
 
 

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 
 from ...cohorts.arrays import Array
 from ...cohorts.logits import finite_bounds, logits_of
-from ..statistics import Clusters, Estimate, Interval, Roc, share
+from ..statistics import Clusters, Interval, Linearised, Roc, share
 
 BINS = 10
 THRESHOLDS = np.arange(100) / 100  # divided, as steps of 0.01 would drift past tied risks
@@ -25,7 +25,7 @@ def calibration_metrics(truth: Array, risk: Array, clusters: Clusters) -> dict[s
     odds, ones = finite_logits(risk), np.ones(len(risk))
     rarer = min(clusters.count(truth), clusters.count(~truth))
 
-    def interval(coefficient: Estimate) -> Interval:
+    def interval(coefficient: Linearised) -> Interval:
         if rarer < FEWEST_FOR_REGRESSION:
             return Interval(coefficient.value)
         return clusters.interval(coefficient, rarer - 1)
@@ -45,7 +45,9 @@ def calibration_metrics(truth: Array, risk: Array, clusters: Clusters) -> dict[s
     }
 
 
-def _last_coefficient(truth: Array, terms: Array, offset: Array | float, start: Array) -> Estimate:
+def _last_coefficient(
+    truth: Array, terms: Array, offset: Array | float, start: Array
+) -> Linearised:
     """Logistic regression by Newton's method, kept for the rows' influence on the coefficient.
 
     Residuals are scaled for leverage (HC3), since a few rows carry most of the information.
@@ -63,8 +65,8 @@ def _last_coefficient(truth: Array, terms: Array, offset: Array | float, start: 
         if np.abs(step).max() < 1e-6:
             reach = inverse @ terms
             spare = np.maximum(1 - (reach * weighted).sum(axis=0), 1e-12)
-            return Estimate(float(coefficients[-1]), reach[-1] * (truth - fitted) / spare)
-    return Estimate(np.nan, np.zeros(len(truth)))  # one score for all, or no overlap
+            return Linearised(float(coefficients[-1]), reach[-1] * (truth - fitted) / spare)
+    return Linearised(np.nan, np.zeros(len(truth)))  # one score for all, or no overlap
 
 
 def calibration_curve(truth: Array, risk: Array, clusters: Clusters) -> pl.DataFrame:

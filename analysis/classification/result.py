@@ -1,9 +1,7 @@
 """Scored images, as files that every other command reads."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,15 +12,12 @@ from ..reporting import Result, Run, View
 from ..statistics import (
     Clusters,
     Interval,
-    Rates,
+    cluster_numbers,
     diagnosis_shares,
-    heading,
+    measure_rates,
     metrics_frame,
-    repeated,
+    rate_heading,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WEIGHTS = "classifier.safetensors"
 CARRIED = ("patient_id", "lesion_id", "image_id", "date", "age", "changed", "onset_date")
@@ -30,6 +25,15 @@ CARRIED = ("patient_id", "lesion_id", "image_id", "date", "age", "changed", "ons
 
 @dataclass
 class Classification(Result):
+    """What `train_classifier` and `classify` return.
+
+    Attributes:
+        classes: The names of the classes that the classifier tells apart.
+        probabilities: Floats, with a row for each row of `scores` and a column for each class.
+        features: The network's float32 features, with a row for each row of `scores`.
+        weights: The safetensors file of a classifier that was just trained.
+    """
+
     rows: pl.DataFrame
     classes: list[str]
     probabilities: Array
@@ -71,14 +75,14 @@ class Classification(Result):
         rows = self.rows.filter(fair)
         kinds = np.array([Diagnosis[name.upper()] for name in self.classes])
         answer = kinds[self.probabilities[fair].argmax(axis=1)]
-        patient = repeated(rows["patient_id"])
-        rates = Rates(diagnosis_shares(rows["diagnosis"].to_numpy(), answer))
-        return rates.intervals(Clusters(() if patient is None else (patient,)))
+        counts = diagnosis_shares(rows["diagnosis"].to_numpy(), answer)
+        rates = measure_rates(counts, Clusters.by(cluster_numbers(rows["patient_id"])))
+        return {name: rate.interval for name, rate in rates.items()}
 
     @property
     def metrics(self) -> pl.DataFrame:
-        """Of the most probable class, image by image, on out-of-fold scores."""
-        return metrics_frame((("classifier", *item) for item in self._rates.items()), "model")
+        """The accuracy of the most probable class, image by image, on out-of-fold scores."""
+        return metrics_frame({"classifier": self._rates}, "model")
 
     def findings(self) -> list[str]:
         fair = int(self.rows["out_of_fold"].sum())
@@ -93,7 +97,7 @@ class Classification(Result):
         return found
 
     def views(self) -> list[View]:
-        cells = [(heading(name), value.words()) for name, value in self._rates.items()]
+        cells = [(rate_heading(name), value.words()) for name, value in self._rates.items()]
         frame = pl.DataFrame(cells, ["Measure", "Most probable class"], orient="row")
         caption = "By image. In brackets: 95% intervals, clustered by patient or lesion."
         return [View("Out-of-fold accuracy", frame, caption)] if cells else []
@@ -116,6 +120,3 @@ class Classification(Result):
         }
         filled = {name: table for name, table in tables.items() if len(table)}
         return {**filled, **({WEIGHTS: self.weights} if self.weights else {})}
-
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        return {}

@@ -1,12 +1,7 @@
-from .page import drawings as drawings, report as report
+from .page import View as View
 from .provenance import CODE as CODE, LIBRARIES as LIBRARIES, versions as versions
-from .result import (
-    Progress as Progress,
-    Result as Result,
-    Run as Run,
-    View as View,
-    no_progress as no_progress,
-)
+from .result import Figures as Figures, Result as Result, drawings as drawings, report as report
+from .run import Progress as Progress, Run as Run, no_progress as no_progress
 from .style import (
     INK as INK,
     MARKERS as MARKERS,

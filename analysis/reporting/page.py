@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from jinja2 import Environment, StrictUndefined, Template
+import polars as pl
 from markupsafe import Markup
 
 from ...cohorts.printable import printable
-from .result import Result, View
+from .run import Run
 
 if TYPE_CHECKING:
+    from jinja2 import Template
     from matplotlib.figure import Figure
 
 MAX_BYTES = 4_500_000
@@ -30,20 +31,40 @@ _FIGURES_OR_BLANK = re.compile(r"(n/a|[-+\u2212<>(]?\s?[^\w\s]?\d\S*( .{0,40})?)
 
 
 @dataclass(frozen=True)
-class Drawing:
+class View:
+    """A small table for people to read: its headings and cells are already worded."""
+
+    title: str
+    frame: pl.DataFrame
+    caption: str = ""
+    detail: bool = False  # for the report, not the terminal
+
+
+class Content(NamedTuple):
+    """All that a page shows of a result, but for its figures."""
+
+    title: str
+    simulated: bool
+    run: Run
+    findings: list[str]
+    notes: list[str]
+    views: list[View]
+
+
+class Drawing(NamedTuple):
+    """A figure with its name, and its picture as SVG."""
+
     name: str
     figure: "Figure"
     svg: bytes
 
-
-def drawings(result: Result) -> list[Drawing]:
-    """Each figure, drawn once for both its own file and the report."""
-    figures = {name: draw() for name, draw in result.figures().items()}
-    return [Drawing(name, figure, _picture(figure, "svg")) for name, figure in figures.items()]
+    @classmethod
+    def of(cls, name: str, figure: "Figure") -> Self:
+        return cls(name, figure, _picture(figure, "svg"))
 
 
-def report(result: Result, figures: Sequence[Drawing], *, whole_page: bool = True) -> str:
-    """The page, or for a notebook its content alone."""
+def render(result: Content, figures: Sequence[Drawing], whole_page: bool) -> str:
+    """Return the HTML, with its lists and tables shortened until it fits in `MAX_BYTES`."""
     images, left = [], FIGURE_BYTES
     for position, drawing in enumerate(figures):
         kind, content = "svg+xml", drawing.svg
@@ -52,14 +73,14 @@ def report(result: Result, figures: Sequence[Drawing], *, whole_page: bool = Tru
         fits = len(content) <= left
         left -= len(content) * fits
         images.append(_image(drawing, kind, content if fits else b""))
-    run, findings, notes, views = result.run, result.findings(), result.notes(), result.views()
+    run, views = result.run, result.views
     settings = {name: _setting(value) for name, value in (run.arguments | run.file_options).items()}
     limit = MAX_ITEMS
     while True:
         page = _template().render(
             result=result,
-            findings=_first(findings, limit),
-            notes=_first(notes, limit),
+            findings=_first(result.findings, limit),
+            notes=_first(result.notes, limit),
             images=images,
             tables=[_table(view, limit) for view in views[:limit]],
             tables_left_out=max(len(views) - limit, 0),
@@ -143,14 +164,14 @@ def _shown(value: Any) -> Any:
 
 
 @cache
-def _template() -> Template:
-    environment = Environment(
+def _template() -> "Template":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    return Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    folder = files(__package__)
-    style = Markup((folder / "report.css").read_text("utf-8"))
-    return environment.from_string((folder / "report.html").read_text("utf-8"), {"style": style})
+    ).get_template("report.html")

@@ -1,61 +1,30 @@
 """What every analysis returns, and what the terminal, the report and `--out` read from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ...cohorts.errors import InputError, suggestion
-from ...cohorts.files import as_read, options_in_force
-from .provenance import CODE
+from .page import Content, Drawing, View, render
+from .run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Progress = Callable[[str, float], None]  # called with a stage and the share of it that is done
-
-
-def no_progress(stage: str, done: float) -> None:
-    """For callers that show none."""
-
-
-@dataclass(frozen=True)
-class View:
-    """A small table for people to read: its headings and cells are already worded."""
-
-    title: str
-    frame: pl.DataFrame
-    caption: str = ""
-    detail: bool = False  # for the report, not the terminal
-
-
-@dataclass(frozen=True)
-class Run:
-    """What it takes to repeat an analysis."""
-
-    function: str  # its public name
-    arguments: dict[str, Any]  # resolved, and fit for JSON
-    inputs: tuple[Path, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict)  # what was fitted or derived
-    folder: Path = field(default_factory=Path.cwd)  # where relative paths start
-    file_options: dict[str, Any] = field(default_factory=options_in_force)
-    cautions: list[str] = field(default_factory=list)  # how a repeat differs from its original
-    scenario_files: tuple[Path, ...] = ()  # read, but not needed again: `arguments` holds them
-    code: str = CODE  # the fingerprint of nevisim's source
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "inputs", tuple(map(as_read, self.inputs)))
-
-    @property
-    def files_read(self) -> list[Path]:
-        """The files that saving this run must not replace."""
-        return [self.folder / path for path in (*self.inputs, *self.scenario_files)]
+Figures = dict[str, Callable[[], "Figure"]]  # a function that draws each figure, by name
 
 
 class Result(ABC):
+    """What an analysis found. `nevisim.save` writes it, and a notebook shows it as a report.
+
+    Attributes:
+        title: The kind of analysis, in words.
+        simulated: Whether the patients were generated.
+        run: The arguments and input files from which the result can be made again.
+    """
+
     title: str
     simulated: bool
     run: Run
@@ -65,7 +34,8 @@ class Result(ABC):
         """What was found, in plain sentences with their uncertainty. The first leads."""
 
     @abstractmethod
-    def views(self) -> list[View]: ...
+    def views(self) -> list[View]:
+        """Return the small, worded tables that the terminal and the report show."""
 
     @abstractmethod
     def notes(self) -> list[str]:
@@ -75,11 +45,22 @@ class Result(ABC):
     def files(self) -> Mapping[str, pl.DataFrame | pl.LazyFrame | str | bytes]:
         """Tidy tables by file name (.csv or .parquet), and text files."""
 
-    @abstractmethod
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         """A function that draws each figure, by name. The first is the main one."""
+        return {}
 
     def plot(self, name: str | None = None) -> "Figure":
+        """Draw one of the result's figures.
+
+        Args:
+            name: A key of `figures()`. The default is the main figure.
+
+        Returns:
+            A matplotlib figure.
+
+        Raises:
+            InputError: If there is no figure of that name.
+        """
         figures = self.figures()
         name = name or next(iter(figures), "")
         if name not in figures:
@@ -87,6 +68,15 @@ class Result(ABC):
         return figures[name]()
 
     def _repr_html_(self) -> str:
-        from .page import drawings, report
-
         return report(self, drawings(self), whole_page=False)
+
+
+def drawings(result: Result) -> list[Drawing]:
+    """Return each figure, drawn once for both its own file and the report."""
+    return [Drawing.of(name, draw()) for name, draw in result.figures().items()]
+
+
+def report(result: Result, figures: Sequence[Drawing], *, whole_page: bool = True) -> str:
+    """Return the result as an HTML page or, for a notebook, as that page's content alone."""
+    words = result.findings(), result.notes(), result.views()
+    return render(Content(result.title, result.simulated, result.run, *words), figures, whole_page)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from ...policies.rewards import RewardTable
-from ..statistics import Comparison
-from .result import View
+from ..statistics import Comparison, Interval, number
+from .page import View
 
 Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure
 Q_NETWORKS = ("dqn", "rl")
@@ -15,16 +15,13 @@ SIMPLE_RULES = ("naive", "threshold", "expected-reward", "change")
 INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
 
 
-def number(value: float | None, style: str = ",.0f") -> str:
-    return "n/a" if value is None else format(value, "z" + style if style[0] != "+" else style)
-
-
 def with_interval(estimate: Sequence[float | None], style: str = ",.0f") -> str:
-    value, low, high = (number(part, style) for part in estimate)
-    return value if estimate[1] is None else f"{value} ({low} to {high})"
+    """Return a value and the ends of its interval as text. What is withheld is None."""
+    return Interval(*np.array(estimate, float)).words(style)
 
 
 def estimates_view(title: str, comparison: Comparison, measures: Measures, caption: str) -> View:
+    """Return a table of each policy's measures, with their intervals."""
     rows = [
         {"Policy": policy}
         | {
@@ -37,7 +34,7 @@ def estimates_view(title: str, comparison: Comparison, measures: Measures, capti
 
 
 def counts_view(title: str, summary: pl.DataFrame, headings: Mapping[str, str]) -> View:
-    """Of the columns in `headings`, those that the summary has."""
+    """Return a table of each policy's counts: those in `headings` that the summary has."""
     columns = {
         heading: [number(value) for value in summary[name]]
         for name, heading in headings.items()
@@ -47,6 +44,7 @@ def counts_view(title: str, summary: pl.DataFrame, headings: Mapping[str, str]) 
 
 
 def differences_views(comparison: Comparison, measures: Measures) -> list[View]:
+    """Return a table of each policy less the first, or no table if there is only one."""
     first, *others = comparison.groups
     rows = [
         {"Policy": policy}
@@ -60,6 +58,7 @@ def differences_views(comparison: Comparison, measures: Measures) -> list[View]:
 
 
 def rewards_view(rewards: RewardTable, *, personal: bool = False) -> View:
+    """Return the reward table in force. `personal` says that patients' preferences modify it."""
     frame = rewards.to_frame()
     cells = {c.name: [f"{v:zg}" for v in c] if c.dtype.is_float() else c for c in frame}
     sentences = []

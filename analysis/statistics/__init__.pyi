@@ -1,3 +1,9 @@
+from .clusters import (
+    Clusters as Clusters,
+    Linearised as Linearised,
+    cluster_numbers as cluster_numbers,
+    numbered as numbered,
+)
 from .comparison import (
     MOST_GROUPS as MOST_GROUPS,
     RATES as RATES,
@@ -12,16 +18,14 @@ from .confidence import (
     Ends as Ends,
     standard_error as standard_error,
     student as student,
+    zou_donner as zou_donner,
 )
 from .estimates import (
     MOST_FOR_ALL_PAIRS as MOST_FOR_ALL_PAIRS,
-    Clusters as Clusters,
-    Estimate as Estimate,
     Interval as Interval,
     differences_frame as differences_frame,
-    mean as mean,
     metrics_frame as metrics_frame,
-    numbered as numbered,
+    number as number,
     verdict as verdict,
 )
 from .measures import (
@@ -45,11 +49,12 @@ from .proportions import (
     share as share,
 )
 from .rates import (
-    WORDS as WORDS,
-    Rates as Rates,
+    RATE_HEADINGS as RATE_HEADINGS,
+    Counts as Counts,
     compared_as_one as compared_as_one,
     diagnosis_shares as diagnosis_shares,
-    heading as heading,
+    measure_rates as measure_rates,
+    rate_heading as rate_heading,
     shares as shares,
 )
-from .roc import Roc as Roc, repeated as repeated, roc_area as roc_area, roc_auc as roc_auc
+from .roc import Roc as Roc, roc_area as roc_area, roc_auc as roc_auc

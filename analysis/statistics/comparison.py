@@ -1,6 +1,6 @@
 """Policies' totals on the same patients, with 95% intervals and paired differences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,6 +10,7 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from .confidence import Ends, standard_error
+from .estimates import estimates_frame
 from .measures import FEWEST_MELANOMAS, Measure, Ratio, Share, Totals, total_of
 
 # Patients are independent, so this many groups of them show the same spread.
@@ -35,19 +36,25 @@ def grouped(counts: Totals, number: Array) -> dict[str, Array]:
 
 
 def add_to(sums: dict[str, Array], more: Totals) -> None:
+    """Add the columns of `more` to the running `sums`, in place."""
     for name, values in more.items():
         sums[name] = sums.get(name, 0) + values
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Columns whose names start with an underscore only feed the statistics."""
+    """Several policies' totals on the same patients, and the `statistics` derived from them.
+
+    Each array in `groups` has a sum for every group of patients. Columns whose names start with
+    an underscore only feed the statistics.
+    """
 
     groups: dict[str, dict[str, Array]]  # by policy, then by column
     statistics: Mapping[str, Measure]
 
     @cached_property
     def summary(self) -> pl.DataFrame:
+        """A row for each policy, with its totals and statistics."""
         rows = []
         for policy, columns in self.groups.items():
             measures = self._summarised({name: sums.sum(axis=0) for name, sums in columns.items()})
@@ -62,7 +69,7 @@ class Comparison:
             for policy in self.groups
             for measure in self._measures
         ]
-        return _frame(rows, ["policy", "measure"], "value")
+        return estimates_frame(rows, ["policy", "measure"], ["value", "low", "high"])
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -72,16 +79,16 @@ class Comparison:
             for first, second in combinations(self.groups, 2)
             for measure in self._measures
         ]
-        return _frame(rows, ["policy", "versus", "measure"], "difference")
+        return estimates_frame(rows, ["policy", "versus", "measure"], ["difference", "low", "high"])
 
     def interval(self, policy: str, measure: str) -> WithInterval:
-        """The value, and its interval."""
+        """Return a measure's value under a policy, and the ends of its interval."""
         with np.errstate(divide="ignore", invalid="ignore"):
             ends = self._ends(policy, measure)
         return _within(self._value(policy, measure), ends, *self._measures[measure].limits)
 
     def difference(self, policy: str, versus: str, measure: str) -> WithInterval:
-        """The paired difference, and its interval."""
+        """Return the value under `policy` less that under `versus`, and its interval's ends."""
         with np.errstate(divide="ignore", invalid="ignore"):
             same = self._act_alike(policy, versus)
             ends = (0.0, 0.0) if same else self._difference_ends(policy, versus, measure)
@@ -90,7 +97,7 @@ class Comparison:
         return _within(difference, ends, least - most, most - least)
 
     def standard_error(self, policy: str, versus: str, measure: str) -> float | None:
-        """Of the paired difference."""
+        """Return the standard error of that difference, or None with too few cases."""
         kind, own, other = self._measures[measure], self._used[policy], self._used[versus]
         if min(kind.units(own), kind.units(other)) < 2:
             return None
@@ -138,9 +145,3 @@ def _within(value: float, ends: Ends, least: float, most: float) -> WithInterval
     if not np.isfinite([value, *ends]).all():
         return None if np.isnan(value) else value, None, None
     return value, float(max(ends[0], least)), float(min(ends[1], most))
-
-
-def _frame(rows: Sequence[tuple[object, ...]], labels: list[str], value: str) -> pl.DataFrame:
-    schema = [(name, pl.String) for name in labels]
-    numbers = [(name, pl.Float64) for name in (value, "low", "high")]
-    return pl.DataFrame(rows, [*schema, *numbers], orient="row").fill_nan(None)

@@ -1,16 +1,18 @@
-"""95% intervals that hold with few cases as well as many.
+"""The formulas of 95% intervals, each written once. docs/intervals.md says where each is used.
 
-Each starts from `deviations`: what every independent unit, such as a patient, adds to the error of
-a value. They sum to 0, and their squares sum to the value's variance. NaN is a withheld end.
+`deviations` are what every independent unit, such as a patient, adds to the error of a value.
+They sum to 0, and their squares sum to the value's variance. NaN is a withheld end.
 """
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv, stdtrit
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import Z_95
 
 TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
+FEWEST_FOR_WILSON = 5  # hits, and misses; with fewer, Wilson's interval can cover only 80%
 ROUNDING = 1e-10  # a spread below this share of the value is an artefact of arithmetic
 
 Ends = tuple[float, float]
@@ -19,11 +21,17 @@ NO_EVENTS: Ends = (0.0, float(-np.log(TAIL)))  # the exact Poisson interval for 
 
 
 def student(units: float) -> float:
-    """Standard errors to either side, when the error is itself measured from so many units."""
+    """Return how many standard errors to allow, when the error is measured from so many units."""
     return float(stdtrit(units - 1, 1 - TAIL))
 
 
+def student_inflation(freedom: float) -> float:
+    """Return the factor on a variance that makes a normal interval as wide as Student's."""
+    return (student(freedom + 1) / Z) ** 2
+
+
 def standard_error(deviations: Array) -> float:
+    """Return the standard error of the value that has these deviations."""
     return float(np.sqrt(np.square(deviations).sum()))
 
 
@@ -49,33 +57,54 @@ def skewed_interval(value: float, deviations: Array, units: int, rare_case: floa
 
 
 def positive_interval(value: float, deviations: Array, units: int) -> Ends:
-    """For a count or a ratio, which cannot fall below 0.
+    """For a count or a ratio, which cannot fall below 0. The lower end is the gamma one.
 
-    The lower end is the gamma one of Fay and Feuer (1997, Stat Med 16:791). The upper end is no
-    lower than on the log scale, which allows for a ratio's uncertain denominator.
+    The upper end is no lower than on the log scale, which allows for an uncertain denominator.
     """
     _, high = skewed_interval(value, deviations, units)
     if np.isnan(high) or value <= 0:
         return WITHHELD
-    relative = student(units) * standard_error(deviations) / value
-    shape = (Z_95 / relative) ** 2
-    return value * float(gammaincinv(shape, TAIL)) / shape, max(high, value * np.exp(relative))
+    margin = student(units) * standard_error(deviations)
+    low = gamma_quantile(TAIL, value, (margin / Z) ** 2)
+    return low, max(high, value * np.exp(margin / value))
 
 
-def effective_size(share: float, deviations: Array, sizes: Array) -> float:
-    """How many independent cases would fix a share as well as these clusters of `sizes` do."""
-    cases, variance = float(sizes.sum()), standard_error(deviations) ** 2
-    if_clusters_agree = cases**2 / float(np.square(sizes, dtype=float).sum())
-    if not (0 < share < 1 and variance > 0):
-        return if_clusters_agree
-    clusters = int(np.count_nonzero(sizes))
-    measured = share * (1 - share) / variance * (Z_95 / student(clusters)) ** 2
-    return float(np.clip(measured, if_clusters_agree, cases))
+def gamma_quantile(chance: float, mean: float, variance: float) -> float:
+    """Return one end of the gamma interval of Fay and Feuer (1997, Stat Med 16:791)."""
+    return float(gammaincinv(mean**2 / variance, chance) * variance / mean)
 
 
-def exact_share_interval(share: float, size: float) -> Ends:
-    """Clopper and Pearson's. At an effective size, it is Korn and Graubard's (1998)."""
+def effective_size(share: float, variance: float) -> float:
+    """Return how many independent cases would give a share this variance; infinite if none would.
+
+    Korn and Graubard (1998) take a proportion's interval at this size.
+    """
+    return share * (1 - share) / variance if 0 < share < 1 and variance > 0 else np.inf
+
+
+def clopper_pearson(share: float, size: float) -> Ends:
+    """Return the exact interval of a share. Unlike in scipy.stats, `size` need not be whole."""
     hits, misses = share * size, (1 - share) * size
     low = betaincinv(hits, misses + 1, TAIL) if hits else 0
     high = betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1
     return float(low), float(high)
+
+
+def wilson(share: float, size: float) -> Ends:
+    """Return Wilson's interval of a share or, with few hits or misses, Clopper and Pearson's."""
+    if round(min(share, 1 - share) * size, 9) < FEWEST_FOR_WILSON:
+        return clopper_pearson(share, size)
+    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
+    margin = Z * (share * (1 - share) / size + Z**2 / (4 * size**2)) ** 0.5 / (1 + Z**2 / size)
+    return centre - margin, centre + margin
+
+
+def zou_donner(value: float, margins: ArrayLike, variance: float = 0, apart: float = 0) -> Ends:
+    """Recover a sum's interval from those of its terms (Zou and Donner 2008, Stat Med 27:1693).
+
+    `margins` has a row for each term: the distances to its lower and its upper end. The interval
+    is widened if the sum's `variance` exceeds what it would be if the terms varied `apart`.
+    """
+    widening = (variance / apart) ** 0.5 if variance > apart > ROUNDING**2 else 1
+    below, above = widening * np.linalg.norm(np.asarray(margins), axis=0)
+    return value - float(below), value + float(above)

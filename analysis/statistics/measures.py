@@ -8,17 +8,20 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from . import confidence
-from .confidence import NO_EVENTS, WITHHELD, Ends
+from .confidence import NO_EVENTS, WITHHELD, Ends, standard_error
 
 # With fewer cases than these, intervals fell short in benchmarks/coverage_simulation.py.
 FEWEST_PATIENTS = 10
 FEWEST_MELANOMAS = 50
 
-Totals = Mapping[str, Array]
+Totals = Mapping[str, Array]  # by column; one sum, or a sum for each group of patients
 
 
 class Measure:
-    """A function of totals. `groups` holds each column's sum for every group of patients."""
+    """A figure that is a function of a cohort's totals, with its 95% interval.
+
+    `groups` holds each column's sum for every group of patients. `limits` bound the figure.
+    """
 
     limits: ClassVar[Ends] = (0, np.inf)
 
@@ -27,7 +30,7 @@ class Measure:
         raise NotImplementedError
 
     def value(self, groups: Totals) -> float:
-        return float(self(_Totals(groups)))
+        return float(self(_SummedColumns(groups)))
 
     def units(self, groups: Totals) -> int:
         """How many independent groups the value rests on, or 0 if too few for an interval."""
@@ -35,7 +38,7 @@ class Measure:
 
     def deviations(self, groups: Totals) -> Array:
         """By the jackknife: how the value moves when each group is left out."""
-        without = self(_Totals(groups, leave_one_out=True))
+        without = self(_SummedColumns(groups, leave_one_out=True))
         deviations: Array = (without.mean() - without) * np.sqrt(1 - 1 / len(without))
         return deviations
 
@@ -44,7 +47,7 @@ class Measure:
         return method(self.value(groups), self.deviations(groups), self.units(groups))
 
     def difference_interval(self, after: Totals, before: Totals) -> Ends:
-        """For the same patients under two policies."""
+        """Return the interval of `after` less `before`: the same patients under two policies."""
         return confidence.skewed_interval(
             self.value(after) - self.value(before),
             self.deviations(after) - self.deviations(before),
@@ -52,7 +55,7 @@ class Measure:
         )
 
 
-class _Totals(dict[str, Array]):
+class _SummedColumns(dict[str, Array]):
     """Columns summed on demand: over all groups, or over all but each, at the cohort's size."""
 
     def __init__(self, groups: Totals, *, leave_one_out: bool = False) -> None:
@@ -68,6 +71,8 @@ class _Totals(dict[str, Array]):
 
 @dataclass(frozen=True)
 class Total(Measure):
+    """The sum of one column."""
+
     column: str
 
     def __call__(self, totals: Totals) -> Array:
@@ -75,12 +80,14 @@ class Total(Measure):
 
 
 class Count(Total):
+    """A number of events, such as excisions."""
+
     def interval(self, groups: Totals) -> Ends:
         return super().interval(groups) if self.value(groups) else NO_EVENTS
 
 
 class Duration(Total):
-    """Most patients stay to the horizon, so its spread comes from the few who do not."""
+    """A sum of time. Most patients stay to the end, so its spread comes from the few who do not."""
 
     def interval(self, groups: Totals) -> Ends:
         deviations = self.deviations(groups)
@@ -94,7 +101,7 @@ class Duration(Total):
 
 
 class Reward(Total):
-    """Its largest stakes are melanomas, and a few of those do not show how much it can vary."""
+    """A sum of rewards. The largest are for melanomas, and a few do not show how much it varies."""
 
     limits = (-np.inf, np.inf)
 
@@ -103,6 +110,7 @@ class Reward(Total):
 
 
 def total_of(column: str, sums: Array) -> Total:
+    """Return the kind of measure that suits a column's total."""
     if column == "reward":
         return Reward(column)
     return Duration(column) if sums.dtype.kind == "f" else Count(column)
@@ -110,6 +118,8 @@ def total_of(column: str, sums: Array) -> Total:
 
 @dataclass(frozen=True)
 class Ratio(Measure):
+    """The sum of the column `top`, over that of the column `bottom`."""
+
     top: str
     bottom: str
 
@@ -122,7 +132,7 @@ class Ratio(Measure):
 
 
 class Delay(Ratio):
-    """Similar policies differ in the long delays of a few melanomas, which a cohort may lack."""
+    """A mean delay. Similar policies differ in a few long ones, which a small cohort may lack."""
 
     def difference_interval(self, after: Totals, before: Totals) -> Ends:
         enough = after[self.bottom].sum() >= FEWEST_MELANOMAS
@@ -135,13 +145,20 @@ class Share(Ratio):
     limits = (0, 1)
 
     def effective_size(self, groups: Totals) -> float:
-        share, deviations = self.value(groups), self.deviations(groups)
-        return confidence.effective_size(share, deviations, groups[self.bottom])
+        """Return how many independent cases would fix the share as well as these groups do."""
+        sizes, variance = groups[self.bottom], standard_error(self.deviations(groups)) ** 2
+        cases = float(sizes.sum())
+        if_groups_agree = cases**2 / float(np.square(sizes, dtype=float).sum())
+        measured = confidence.effective_size(self.value(groups), variance)
+        if np.isinf(measured):
+            return if_groups_agree
+        measured /= confidence.student_inflation(int(np.count_nonzero(sizes)) - 1)
+        return float(np.clip(measured, if_groups_agree, cases))
 
     def interval(self, groups: Totals) -> Ends:
         if not groups[self.bottom].any():
             return WITHHELD
-        return confidence.exact_share_interval(self.value(groups), self.effective_size(groups))
+        return confidence.clopper_pearson(self.value(groups), self.effective_size(groups))
 
 
 @dataclass(frozen=True)
@@ -159,11 +176,8 @@ class MeanShare(Measure):
         return min(share.units(groups) for share in self.shares)
 
     def interval(self, groups: Totals) -> Ends:
-        """The shares' own margins, added in quadrature (Zou and Donner 2008, Stat Med 27:1693)."""
-        margins = [np.subtract(s.interval(groups), s.value(groups)) for s in self.shares]
+        margins = np.array([np.subtract(s.interval(groups), s.value(groups)) for s in self.shares])
         # Patients with lesions of several classes tie the shares together.
-        apart = confidence.standard_error(np.array([s.deviations(groups) for s in self.shares]))
-        tied = confidence.standard_error(self.deviations(groups)) * len(self.shares)
-        widening = tied / apart if tied > apart > confidence.ROUNDING else 1
-        below, above = np.linalg.norm(margins, axis=0) * widening / len(self.shares)
-        return self.value(groups) - below, self.value(groups) + above
+        tied, count = standard_error(self.deviations(groups)), len(self.shares)
+        apart = standard_error(np.array([s.deviations(groups) for s in self.shares])) / count
+        return confidence.zou_donner(self.value(groups), margins / count, tied**2, apart**2)

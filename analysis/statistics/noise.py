@@ -1,4 +1,4 @@
-"""The noise of a finite cohort: its size, and taking it out of draws."""
+"""The Monte Carlo error of a finite cohort: measuring it, and taking it out of draws."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,10 @@ class MonteCarloEstimate(NamedTuple):
 
 
 def estimate(values: Array, rare_case: float = 0) -> MonteCarloEstimate:
-    """The mean of independent values: one for each patient, clinic or draw."""
+    """Return the mean of independent values: one for each patient, clinic or draw.
+
+    `rare_case` is how far one case that the sample may lack would move the mean.
+    """
     mean, count = float(values.mean()), len(values)
     if count < 2:
         return MonteCarloEstimate(mean)

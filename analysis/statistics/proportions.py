@@ -1,6 +1,4 @@
-"""Proportions, means of proportions and their differences, with intervals that hold in small
-samples and with clustered rows.
-"""
+"""Proportions, their means and their differences, in small samples and with clustered rows."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -11,10 +9,9 @@ from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 from ...cohorts.arrays import Array
-from .confidence import exact_share_interval
-from .estimates import Clusters, Interval, Z, joint_variance
-
-FEWEST_FOR_WILSON = 5  # hits, and misses; with fewer, Wilson's interval can cover only 80%
+from .clusters import Clusters, joint_variance
+from .confidence import TAIL, effective_size, student_inflation, wilson, zou_donner
+from .estimates import Interval
 
 
 class Rate(NamedTuple):
@@ -32,32 +29,29 @@ class Rate(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """One rate less another, with the two-sided p-value for no difference."""
+
     interval: Interval
     p_value: float
 
 
 def proportion(share: float, size: float) -> Interval:
-    """Wilson's interval or, with few hits or few misses, Clopper and Pearson's."""
-    hits, misses = share * size, (1 - share) * size
-    if round(min(hits, misses), 9) < FEWEST_FOR_WILSON:
-        return Interval(share, *exact_share_interval(share, size))
-    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    margin = Z * (share * (1 - share) / size + Z**2 / (4 * size**2)) ** 0.5 / (1 + Z**2 / size)
-    return Interval(share, centre - margin, centre + margin)
+    """Return a share of `size` independent cases, with its interval."""
+    return Interval(share, *wilson(share, size))
 
 
-def effective_size(share: float, variance: float, seen: float, cautious: float) -> float:
-    """The number of independent rows that would give a share this variance.
+def cautious_size(share: float, variance: float, seen: float, cautious: float) -> float:
+    """Return the effective size, lowered where the variance rests on few errors (`seen`).
 
-    A variance that rests on few errors (`seen`) is usually too small. It is averaged with that of
-    a `cautious` size, which weighs as much as one error.
+    Such a variance is usually too small. It is averaged with that of a `cautious` size, which
+    weighs as much as one error.
     """
-    per_row = variance / (share * (1 - share)) if 0 < share < 1 else 0
-    return 1 / max(per_row, (seen * per_row + 1 / cautious) / (seen + 1))
+    size = effective_size(share, variance)
+    return min(size, (seen + 1) / (seen / size + 1 / cautious))
 
 
 def share(hits: Array, among: Array, clusters: Clusters) -> Rate:
-    """With clusters, the interval is taken at the effective size (Korn and Graubard 1998)."""
+    """Return the sum of `hits` over that of `among`. Both have a count for each row."""
     tops, bottoms = clusters.sums(hits), clusters.sums(among)
     numbers, total = clusters.numbers(len(hits)), float(bottoms[0].sum())
     if not total:
@@ -77,17 +71,15 @@ def share(hits: Array, among: Array, clusters: Clusters) -> Rate:
     if not several:
         return rate
     seen = int(min(np.count_nonzero(tops[0]), np.count_nonzero(bottoms[0] - tops[0])))
-    size = effective_size(value, rate.variance, seen, units[0])
-    size = min(size, total) * (Z / stdtrit(min(freedom.min(), seen + 2), 0.975)) ** 2
+    size = cautious_size(value, rate.variance, seen, units[0])
+    size = min(size, total) / student_inflation(min(freedom.min(), seen + 2))
     # At the worst, all the rows of a cluster agree, and all clusters are as large as the largest.
     least = total / sum(bottom.max() for bottom in bottoms[:2])
     return rate._replace(interval=proportion(value, max(size, least)))
 
 
 def mean_rate(rates: Sequence[Rate]) -> Rate:
-    """The mean of rates on the same clusters. Its limits are recovered from theirs (Zou and Donner
-    2008), and widened if the rates rise and fall together.
-    """
+    """Return the mean of rates that were measured on the same clusters."""
     count, ends = len(rates), np.array([rate.interval for rate in rates])
     errors = [
         np.mean(parts, axis=0) for parts in zip(*(rate.errors for rate in rates), strict=True)
@@ -100,9 +92,8 @@ def mean_rate(rates: Sequence[Rate]) -> Rate:
     # The rates have different cases, whose degrees of freedom add by Satterthwaite's rule.
     mean.freedom[0] = steps.sum() ** 2 / (steps**2 / freedoms[:, 0]).sum()
     apart = sum(rate.variance for rate in rates) / count**2
-    widening = max(mean.variance / apart, 1) ** 0.5 if apart else 1
-    below, above = widening * np.linalg.norm(ends[:, 1:] - ends[:, :1], axis=0) / count
-    return mean._replace(interval=Interval(value, max(value - below, 0), min(value + above, 1)))
+    low, high = zou_donner(value, (ends[:, 1:] - ends[:, :1]) / count, mean.variance, apart)
+    return mean._replace(interval=Interval(value, max(low, 0), min(high, 1)))
 
 
 def differences(
@@ -132,7 +123,7 @@ def padded_differences(
     with np.errstate(divide="ignore", invalid="ignore"):  # the padding is known, not estimated
         freedom = np.where(freedom > 0, freedom * (padded / variance) ** 2, np.nan)
     error = np.sqrt(padded)
-    margin, p_value = error * stdtrit(freedom, 0.975), 2 * stdtr(freedom, -np.abs(gap) / error)
+    margin, p_value = error * stdtrit(freedom, 1 - TAIL), 2 * stdtr(freedom, -np.abs(gap) / error)
     ends = np.column_stack([gap, gap - margin, gap + margin]).clip(-1, 1).tolist()
     return [Difference(Interval(*e), p) for e, p in zip(ends, p_value.tolist(), strict=True)]
 

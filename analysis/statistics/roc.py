@@ -10,8 +10,10 @@ from scipy.special import ndtr
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
-from .estimates import Interval, Z, numbered
-from .proportions import effective_size, padded_differences, proportion
+from .clusters import cluster_numbers
+from .confidence import TAIL, Z
+from .estimates import Interval
+from .proportions import cautious_size, padded_differences, proportion
 
 FEWEST_PATIENTS = 10  # resampling fewer gives intervals that are far too narrow
 # An AUC is near enough normal with this many cases and controls, and if the rarer of the two
@@ -47,6 +49,7 @@ class Roc:
 
     @cached_property
     def resampled(self) -> Array:
+        """The AUC of each resample of patients."""
         from .roc_bootstrap import resampled_aucs
 
         assert self.patient is not None
@@ -64,7 +67,7 @@ class Roc:
 
     @cached_property
     def auc(self) -> Interval:
-        """Where errors are few, the AUC is skewed like a proportion, and gets the same interval."""
+        """The AUC. Where errors are few it is skewed like a proportion, and gets that interval."""
         value, error = float(self.placements[0].mean()), self.standard_error
         rarer = min(self.sizes)
         if rarer < 2 or np.isnan(error):
@@ -74,9 +77,9 @@ class Roc:
             # Each of the rarer rows counts once if it lies wholly above or below the others, and
             # about three times if scores are normal.
             cautious = 1.5 / sum(1 / size for size in self.sizes)
-            return proportion(value, effective_size(value, error**2, errors, cautious))
+            return proportion(value, cautious_size(value, error**2, errors, cautious))
         if self.patient is not None:
-            return _percentiles(value, self.resampled)
+            return Interval(value, *np.nanquantile(self.resampled, [TAIL, 1 - TAIL]).tolist())
         return Interval(value, max(value - Z * error, 0), min(value + Z * error, 1))
 
     @cached_property
@@ -116,10 +119,8 @@ class Roc:
 
     def flagged(self, cut_offs: Array) -> tuple[Array, Array]:
         """How many cases, and how many controls, score each cut-off or more."""
-        cases, controls = self.cases, self.controls
-        return len(cases) - cases.searchsorted(cut_offs), len(controls) - controls.searchsorted(
-            cut_offs
-        )
+        found, false = (len(s) - s.searchsorted(cut_offs) for s in (self.cases, self.controls))
+        return found, false
 
     def curve(self, most: int = 2000) -> pl.DataFrame:
         """Every cut-off of a small sample; an even choice of a large one's."""
@@ -143,16 +144,24 @@ def _spread(resampled: Array) -> float:
     return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
 
 
-def _percentiles(value: float, resampled: Array) -> Interval:
-    return Interval(value, *np.nanquantile(resampled, [0.025, 0.975]).tolist())
-
-
 def roc_auc(
     truth: ArrayLike, score: ArrayLike, patients: ArrayLike | None = None, *, seed: int = 0
 ) -> Interval:
-    """The AUC with its 95% interval, from DeLong's variance or a bootstrap over `patients`.
+    """Return the area under the ROC curve, with its 95% interval.
 
-    The interval is NaN with one case or one control, or with fewer than 10 patients who repeat.
+    Args:
+        truth: For each row, 1 or True for a case and 0 or False for a control.
+        score: For each row, a number that is higher for likelier cases, on any scale.
+        patients: Each row's patient id. Where ids repeat, the interval comes from a bootstrap
+            over patients. Otherwise it comes from DeLong's variance.
+        seed: The seed of the bootstrap.
+
+    Returns:
+        A named tuple of `value`, `low` and `high`. The ends are NaN with one case or one
+        control, or with fewer than 10 patients who repeat.
+
+    Raises:
+        InputError: If the lengths differ, a value is missing, or there is no case or no control.
     """
     truth, score = np.asarray(truth), np.asarray(score, float)
     ids = None if patients is None else pl.Series(np.asarray(patients))
@@ -172,15 +181,17 @@ def roc_auc(
             raise InputError(f"At position {bad.argmax()}, {cause}.")
     if case.all() or not case.any():
         raise InputError("An AUC needs both cases and controls.")
-    return Roc(case, score, None if ids is None else repeated(ids), seed).auc
-
-
-def repeated(ids: pl.Series) -> Array | None:
-    """Each row's cluster, or None where every row is its own."""
-    numbers = numbered(ids)
-    return numbers if numbers.max() + 1 < len(numbers) else None
+    return Roc(case, score, None if ids is None else cluster_numbers(ids), seed).auc
 
 
 def roc_area(sensitivity: float, specificity: float) -> float:
-    """The area under the two lines through one operating point. It is not an AUC."""
+    """Return the area under the two lines through one operating point. It is not an AUC.
+
+    Args:
+        sensitivity: The share of cases that are called positive.
+        specificity: The share of controls that are called negative.
+
+    Returns:
+        The mean of the two.
+    """
     return (sensitivity + specificity) / 2

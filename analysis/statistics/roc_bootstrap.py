@@ -12,14 +12,14 @@ from ...cohorts.arrays import Array
 from ...cohorts.kernels import kernel
 
 RESAMPLES = 2000
-MOST_GROUPS = 4096
-POOLS = 512  # past MOST_GROUPS, patients are dealt at random into this many pools
+MOST_PATIENTS = 4096
+POOLS = 512  # past MOST_PATIENTS, patients are dealt at random into this many pools
 
 
 def resampled_aucs(truth: Array, score: Array, patient: Array, seed: int) -> Array:
-    """The same seed and patients give the same resamples, so two scores' AUCs are paired."""
+    """Return each resample's AUC. One seed gives the same resamples, so two scores are paired."""
     groups = int(patient.max()) + 1
-    if groups > MOST_GROUPS:
+    if groups > MOST_PATIENTS:
         pool = np.random.default_rng([seed, 1]).permutation(groups) % POOLS
         patient, groups = pool[patient], POOLS
     sides = []
@@ -39,6 +39,7 @@ def resampled_aucs(truth: Array, score: Array, patient: Array, seed: int) -> Arr
 
 @lru_cache(maxsize=1)
 def _draws(groups: int, seed: int) -> Array:
+    """Return how often each group is drawn, as floats: a row per resample, a column per group."""
     draws = np.random.default_rng(seed).integers(groups, size=(RESAMPLES, groups))
     return np.array([np.bincount(draw, minlength=groups) for draw in draws], float)
 

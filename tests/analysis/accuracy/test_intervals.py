@@ -10,7 +10,7 @@ from scipy import stats
 
 import nevisim as ns
 from nevisim.analysis.accuracy.operating_point import point_rates
-from nevisim.analysis.statistics.estimates import Clusters
+from nevisim.analysis.statistics.clusters import Clusters
 from nevisim.analysis.statistics.proportions import differences, proportion, share
 
 SAMPLES = Path(__file__).parent / "samples"

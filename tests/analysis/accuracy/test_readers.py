@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import nevisim as ns
-from nevisim.analysis.statistics.estimates import Clusters, mean
+from nevisim.analysis.statistics.clusters import Clusters, Linearised
 from nevisim.analysis.statistics.proportions import share
 
 STUDY = pl.DataFrame(
@@ -54,7 +54,7 @@ def test_two_way_errors_match_statsmodels():
     y = random.normal(size=30)[reader] + random.normal(size=40)[case] + random.normal(size=2400)
     groups = {"groups": np.column_stack([reader, case])}
     fit = sm.OLS(y, np.ones(2400)).fit(cov_type="cluster", cov_kwds=groups)
-    assert Clusters((reader, case)).error(mean(y)) == approx((fit.bse[0], 29))
+    assert Clusters((reader, case)).error(Linearised.mean(y)) == approx((fit.bse[0], 29))
 
 
 def test_intervals_cover_when_readers_and_cases_both_vary():

@@ -15,7 +15,9 @@ import pytest
 
 from nevisim import InputError, save
 from nevisim.analysis.reporting import report
-from nevisim.analysis.reporting.result import Result, Run, View
+from nevisim.analysis.reporting.page import View
+from nevisim.analysis.reporting.result import Result
+from nevisim.analysis.reporting.run import Run
 from nevisim.analysis.reporting.style import literal, new_figure
 from nevisim.app.runs.folders import check_folder
 from nevisim.app.terminal import deliver
