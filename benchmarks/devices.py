@@ -7,7 +7,7 @@ import torch
 
 import nevisim as ns
 from nevisim.policies.rewards.table_range import terms_of
-from nevisim.policies.rl.request import SHIPPED
+from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.state import INPUTS
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.generated.groups import cores

@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import nn
 
 from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.dqn.policy import DqnLearner
-from nevisim.policies.dqn.q_learning import Schedule
+from nevisim.policies.dqn.learner import DqnLearner
+from nevisim.policies.dqn.settings import DqnSettings
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rewards.files import read_rewards
@@ -57,7 +57,7 @@ def nevisim():
     features, probabilities = np.hsplit(STATES, [FEATURES])
     bounds = np.arange(0, LESIONS + 1, PER_PATIENT)
     seen = first_sight(probabilities[:, 0], bounds, CLASSES, probabilities, features)
-    schedule = Schedule(UPDATES, explore_from=0.2, explore_to=0.1, feature_decay=0, **PAPER)
+    schedule = DqnSettings(UPDATES, explore_from=0.2, explore_to=0.1, feature_decay=0, **PAPER)
     DqnLearner("paper", schedule).fit(Training(seen, TRUTH, np.ones(LESIONS), REWARDS, 0, "cpu"))
 
 

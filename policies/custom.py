@@ -68,7 +68,8 @@ class _CheckedPolicy(Policy):
         self.needs_change = getattr(policy, "needs_change", False)
         self.thread_safe = getattr(policy, "thread_safe", False)
         self.note = _note_of(policy) or note
-        self.fitted_on = policy.fitted_on if isinstance(policy, Policy) else None
+        if isinstance(policy, Policy):
+            self.fitted_on, self.invites = policy.fitted_on, policy.invites
 
     def act(self, seen: Observation) -> Array:
         seen.score.flags.writeable = False  # the clinic writes it to the chart afterwards

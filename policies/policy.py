@@ -1,4 +1,4 @@
-"""The one interface that every policy has."""
+"""The interfaces of a policy, which decides, and of a learner, which is fitted to give one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,66 +8,119 @@ from typing import Any, Self
 import numpy as np
 
 from ..cohorts.arrays import Array
-from .networks import DEVICES as DEVICES
 from .observation import Observation
-from .rewards import RewardTable
+from .rewards import RewardTable, TableRange
 
 
-class Policy(ABC):
-    """Maps a batch of lesions to actions."""
+class Traits:
+    """What a policy or a learner declares about itself, so that no other code need know its name.
 
-    thread_safe = False  # whether several batches may be decided at once
-    needs_change = False  # whether it is meaningless without a change signal
-    note = ""  # what a result should say of its assumptions
-    fitted_on: Array | None = None  # the `Cohort` fingerprints that a network was trained on
+    Attributes:
+        needs_change: Whether it is meaningless without a signal that a lesion has changed.
+        note: A sentence on its assumptions, which every result repeats.
+        invites: Whether patients are invited to visits at all.
+        told_truth: Whether the clinic tells it each diagnosis. Only the bound `perfect` is told.
+        adviser: The policy whose advice it sometimes follows, if there is one.
+    """
+
+    needs_change = False
+    note = ""
+    invites = True
+    told_truth = False
+    adviser: "Policy | Learner | None" = None
+
+
+class Policy(Traits, ABC):
+    """Decides what is done with each lesion in a batch. A subclass need only define `act`.
+
+    Attributes:
+        thread_safe: Whether several batches may be decided at once.
+        reads_score: Whether its decisions depend on the score, so that a map of them can be drawn.
+        follows_table: Whether `for_table` gives what fitting again under that table would.
+        table_range: The reward tables that it can answer, if it cannot answer them all.
+        fitted_on: The fingerprints of the recorded patients that a network was trained on.
+    """
+
+    thread_safe = False
+    reads_score = True
+    follows_table = False
+    table_range: TableRange | None = None
+    fitted_on: Array | None = None
 
     @abstractmethod
     def act(self, seen: Observation) -> Array:
-        """An int8 `Action` for each row."""
+        """Decide on a batch of lesions.
+
+        Args:
+            seen: What the clinic knows of the lesions, with one row for each.
+
+        Returns:
+            An int8 array with one `Action` for each row.
+        """
+
+    def act_on_truth(self, truth: Array) -> Array:
+        """Return an action for each `Diagnosis`. It replaces `act` where `told_truth` is set."""
+        raise NotImplementedError
 
     def beliefs(self, seen: Observation) -> Array | None:
-        """The probabilities behind each decision, a row per lesion, if the policy has any."""
+        """Return the probabilities behind each decision, a row per lesion, if there are any."""
         return None
 
     @property
     def trained_for(self) -> dict[str, Any] | None:
-        """The `World.experience` that a sequential network learned from."""
+        """The settings of the scenario that a sequential network was trained on."""
         return None
 
     def for_table(self, rewards: RewardTable) -> Self:
-        """The same policy under another table, if it takes the table as an input."""
+        """Return this policy under another reward table, without fitting it again."""
         return self
 
     def explain(self, seen: Observation) -> dict[str, Array]:
-        """What lies behind each decision, by column: the risk, and each action's value."""
+        """Return columns for an audit, such as each lesion's risk and each action's value."""
         return {}
 
     def describe(self) -> dict[str, float | str]:
-        """What fitting chose, for the record of a run."""
+        """Return what fitting chose, for the record of a run."""
         return {}
+
+    def score_cut_offs(self) -> dict[str, float] | None:
+        """Return the score at which each step is taken, if the policy is such a rule."""
+        return None
 
 
 @dataclass(frozen=True)
 class Training:
-    """The patients that a policy may be fitted on. It is never reported on them."""
+    """The patients that a policy may be fitted on. It is never reported on them.
 
-    seen: Observation  # their routine visits, each lesion as if shown for the first time
-    truth: Array  # a `Diagnosis` for each row
-    weight: Array  # how many real lesions each row stands for; 1 unless some were oversampled
-    rewards: RewardTable  # with the weighting of classes already applied
+    Attributes:
+        seen: Their routine visits, with each lesion as if it were shown for the first time.
+        truth: The `Diagnosis` of each row of `seen`.
+        weight: How many real lesions each row stands for. It is 1 unless some were oversampled.
+        rewards: The table in force, with any weighting of classes already applied.
+        seed: The seed of the run.
+        device: Where a network is to be trained.
+        trial: Follows the patients under a policy, and gives its total reward and the share of
+            melanomas that it caught. It is None where each patient has only one visit.
+        sequential: Gives `rl` for the patients' scenario, from a training seed. It is None for
+            recorded patients.
+        picked: Whether a reader study would include each row, as it would not a plain nevus or a
+            young melanoma. None means that it would include all.
+        fingerprints: Identifies recorded patients, so that a saved network is not tested on them.
+    """
+
+    seen: Observation
+    truth: Array
+    weight: Array
+    rewards: RewardTable
     seed: int
     device: str = "auto"
-    # Where there are several visits: follows the patients under a policy, and gives its
-    # total reward and the share of melanomas that it caught.
     trial: Callable[[Policy], tuple[float, float]] | None = None
-    # Where the patients are generated: gives `rl` for their scenario, from a training seed.
     sequential: Callable[[int], Policy] | None = None
-    # Where plain nevi and young melanomas are among the rows: those that a study would pick.
     picked: Array | None = None
-    fingerprints: Callable[[], Array] | None = None  # of recorded patients, for a saved network
+    fingerprints: Callable[[], Array] | None = None
 
     def payoffs(self) -> Array:
-        """What each action (a column) earns on each row, by the patient's own table if any."""
+        """Return each action's reward as (rows, actions), by the patient's own table if any."""
         rewards, visits = self.rewards, self.seen.visits
         if visits.tables is None:
             return rewards.by_diagnosis.take(self.truth, axis=0)
@@ -75,11 +128,16 @@ class Training:
         return np.where(row[:, None] >= 0, visits.tables[visit, row, :-2], 0.0)
 
 
-class Learner(ABC):
-    """A policy that must first be fitted."""
-
-    needs_change = False
-    note = ""  # what a result should say of its assumptions
+class Learner(Traits, ABC):
+    """A policy that must first be fitted. A subclass need only define `fit`."""
 
     @abstractmethod
-    def fit(self, training: Training) -> Policy: ...
+    def fit(self, training: Training) -> Policy:
+        """Fit a policy.
+
+        Args:
+            training: Patients who are not among those that the policy will be reported on.
+
+        Returns:
+            The fitted policy.
+        """

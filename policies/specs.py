@@ -1,54 +1,37 @@
-"""From what a user names, such as `threshold:excise=0.2`, to a policy."""
+"""From what a user names, such as `threshold:excise=0.2`, to a policy. That text is a spec."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import inf
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, TypeAlias
 
 from ..cohorts.errors import InputError, suggestion
-from .actions import Action
+from . import dqn, networks, rl, rules
 from .custom import checked, import_policy
 from .policy import Learner, Policy
+from .registry import ADVICE, REGISTRY, Kind, Spec
 from .rewards import RewardTable
-from .rl import RlRequest
-from .rules import (
-    CANCERS,
-    Always,
-    Change,
-    ChangeLearner,
-    ClassThresholdLearner,
-    ClassThresholds,
-    ExpectedRewardLearner,
-    Naive,
-    NoSurveillance,
-    Perfect,
-    Threshold,
-    ThresholdLearner,
-)
 
 PolicySpecs: TypeAlias = (
     str | Path | Policy | Learner | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
 )
+_SAVED_NETWORK = Kind(family="network")
 
-PLAIN = ("expected-reward", "dismiss-all", "excise-all", "perfect", "no-surveillance")
-KINDS = ("naive", *PLAIN, "threshold", "change", "dqn", "rl", "clinician")
-CLINICIAN_SHARES = (
-    *("sensitivity", "false_positives", "monitoring", "lasting"),
-    *("follow", "follow_more", "follow_less"),
-)
-NO_ADVISERS = ("perfect", "no-surveillance", "clinician")
-DIAGNOSING = ("naive", "threshold", "expected-reward", "dqn", "perfect")
+# Importing a module registers its policies. None of these imports torch.
+_RULES = [f"rules.{module.name}" for module in iter_modules(rules.__path__)]
+for _module in *_RULES, "dqn.learner", "rl.learner":
+    import_module(f".{_module}", __package__)
 
 
 def named(specs: PolicySpecs) -> dict[str, Any]:
-    """Each spec under the name that results give it."""
+    """Return each spec under the name that results give it."""
     if isinstance(specs, Mapping):
         by_name = dict(specs)
     else:
-        by_name = {}
-        for spec in (
-            specs if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]
-        ):
+        by_name, several = {}, specs if isinstance(specs, Iterable) else [specs]
+        for spec in [specs] if isinstance(specs, str) else several:
             text = isinstance(spec, str | Path)
             name = str(spec) if text else getattr(spec, "__name__", type(spec).__name__)
             if name in by_name:
@@ -60,80 +43,62 @@ def named(specs: PolicySpecs) -> dict[str, Any]:
 
 
 def specs_argument(specs: Mapping[str, Any]) -> dict[str, str]:
-    """The specs as `run.json` holds them."""
+    """Return the specs as `run.json` holds them."""
     return {
         name: str(spec) if isinstance(spec, str | Path) else "<a policy in memory>"
         for name, spec in specs.items()
     }
 
 
+def kind_of(spec: Any) -> Kind:
+    """Return what a policy declares, without making it. Any spec may be given, even a wrong one."""
+    name, _, options = spec.partition(":") if isinstance(spec, str) else ("", "", "")
+    kind = REGISTRY.get(name, Kind())
+    if any(option.partition("=")[0].strip() == ADVICE for option in options.split(",")):
+        return replace(kind, uses_ai=True)
+    saved = isinstance(spec, str) and spec.endswith(".safetensors") and not (kind.name and options)
+    return _SAVED_NETWORK if saved or isinstance(spec, Path) else kind
+
+
 def saved_networks(specs: Mapping[str, Any]) -> tuple[Path, ...]:
-    """The files that policies read: networks, and the reads that a clinician is fitted to."""
-    every = with_advisers(specs)
-    reads = filter(None, (_clinician_options(spec).get("data") for spec in every))
-    return tuple(map(Path, [*filter(_is_file, every), *reads]))
+    """Return the files that the policies read: saved networks, then those named in options."""
+    every = _with_advisers(specs)
+    weights = [spec for spec in every if _saved(spec)]
+    others = (_options_of(spec).get(key) for spec in every for key in kind_of(spec).files)
+    return tuple(map(Path, [*weights, *filter(None, others)]))
 
 
-def with_advisers(specs: Mapping[str, Any]) -> list[Any]:
-    advisers = filter(None, (_clinician_options(spec).get("advice") for spec in specs.values()))
-    return [*specs.values(), *advisers]
+def own_policies(specs: Mapping[str, Any]) -> list[Any]:
+    """Return the specs, advisers included, that run the user's own code."""
+    return [spec for spec in _with_advisers(specs) if not (kind_of(spec).name or _saved(spec))]
 
 
 def make_policy(spec: Any, name: str, rewards: RewardTable, device: str) -> Policy | Learner:
-    if _is_file(spec):
+    """Return the policy that a spec describes, or the learner that will fit it.
+
+    `name` is for error messages, and `rewards` is the table in force.
+    """
+    if _saved(spec):
         return _load(Path(spec), rewards, device)
     if isinstance(spec, Policy) and spec.trained_for is not None:
         return spec.for_table(rewards)
     if not isinstance(spec, str):
         return checked(spec, name, rewards)
-    kind, colon, rest = spec.partition(":")
-    if kind not in KINDS:
-        if colon and rest.isidentifier():
-            return checked(import_policy(spec), name, rewards)
-        hint = suggestion(kind, list(KINDS))
-        if Path(spec).is_file() and Path(spec).suffix != ".py":
-            hint = "It is a file: give several files of a cohort as one list."
-        elif colon or "Did you" not in hint:
-            hint += " Your own is MODULE:NAME, as in rules:mine for rules.py, and takes no options."
-        raise InputError(f"There is no policy '{kind}'. {hint}")
-    if kind == "clinician":
-        return _clinician(spec, name, rewards, device)
-    options = parse_options(spec)
-    if kind in PLAIN and options:
-        raise InputError(f"Policy '{spec}': {kind} takes no options.")
-    if rewards.diagnostic and (kind not in DIAGNOSING or "excise" in options):
-        raise InputError(f"Policy '{spec}' manages lesions, but {rewards.name} wants a diagnosis.")
-    if (kind == "change" or "monitor" in options) and Action.MONITOR not in rewards.actions:
-        raise InputError(f"Policy '{spec}' monitors, but the reward table has no such column.")
-    match kind:
-        case "naive":
-            return _naive(spec, options, rewards)
-        case "expected-reward":
-            return ExpectedRewardLearner()
-        case "dismiss-all":
-            return Always(Action.DISMISS)
-        case "excise-all":
-            return Always(Action.EXCISE)
-        case "no-surveillance":
-            return NoSurveillance(Action.DISMISS)
-        case "perfect":
-            return Perfect(rewards)
-        case "threshold" if rewards.lesion_level and "excise" not in options:
-            return _class_thresholds(spec, options, rewards)
-        case "threshold":
-            return _threshold(spec, _shares(spec, options, ["excise", "monitor", "sensitivity"]))
-        case "change":
-            given = _shares(spec, options, ["excise", "monitor", "keep"])
-            return Change(**given) if {"excise", "monitor"} <= set(given) else ChangeLearner(given)
-        case "rl":
-            return RlRequest.from_options(spec, options)
-        case _:
-            from .dqn import DqnLearner
-
-            return DqnLearner.from_options(options)
+    if kind_of(spec).name:
+        return _built_in(spec, name, rewards, device)
+    word, colon, rest = spec.partition(":")
+    if rest.isidentifier():
+        return checked(import_policy(spec), name, rewards)
+    hint = suggestion(word, sorted(REGISTRY))
+    if Path(spec).is_file() and Path(spec).suffix != ".py":
+        hint = "It is a file: give several files of a cohort as one list."
+    elif colon or "Did you" not in hint:
+        hint += " Your own is MODULE:NAME, as in rules:mine for rules.py, and takes no options."
+    raise InputError(f"There is no policy '{word}'. {hint}")
 
 
 def parse_options(spec: str) -> dict[str, str]:
+    """Return the options of `NAME:OPTION=VALUE,...`, as text."""
     options: dict[str, str] = {}
     for item in filter(None, spec.partition(":")[2].split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
@@ -143,102 +108,51 @@ def parse_options(spec: str) -> dict[str, str]:
     return options
 
 
-def _is_file(spec: Any) -> bool:
-    if isinstance(spec, str):
-        return spec.endswith(".safetensors") and not spec.startswith("clinician:")
-    return isinstance(spec, Path)
-
-
-def _clinician_options(spec: Any) -> dict[str, str]:
-    """Options that follow `advice=KIND:...` and are not a clinician's belong to that adviser."""
-    if not (isinstance(spec, str) and spec.startswith("clinician:")):
-        return {}
-    options: dict[str, str] = {}
+def _options_of(spec: str) -> dict[str, str]:
+    """After `advice=NAME:...`, the options that the policy itself lacks belong to its adviser."""
+    own, options = kind_of(spec).options, dict[str, str]()
     for key, value in parse_options(spec).items():
-        if ":" in options.get("advice", "") and key not in (*CLINICIAN_SHARES, "data", "arm"):
-            options["advice"] += f",{key}={value}"
+        if ":" in options.get(ADVICE, "") and key not in own:
+            options[ADVICE] += f",{key}={value}"
         else:
             options[key] = value
     return options
 
 
-def _clinician(spec: str, name: str, rewards: RewardTable, device: str) -> Learner:
-    from .rules import ClinicianLearner
-
-    if rewards.lesion_level:
-        raise InputError(
-            f"Policy '{spec}' looks for melanoma alone, but {rewards.name} has other classes."
-        )
-    options = _clinician_options(spec)
-    files: dict[str, str] = {key: options.pop(key) for key in ("data", "arm") if key in options}
-    advice = options.pop("advice", None)
-    if advice is not None and advice.partition(":")[0] in NO_ADVISERS:
-        raise InputError(f"Policy '{spec}': {advice} cannot give advice.")
-    adviser = None if advice is None else make_policy(advice, name, rewards, device)
-    shares = _shares(spec, options, [*CLINICIAN_SHARES, "advice", "data", "arm"])
-    if inf in shares.values():
-        raise InputError(f"Policy '{spec}': write 0 for never.")
-    return ClinicianLearner.from_options(files, shares, adviser)
+def _with_advisers(specs: Mapping[str, Any]) -> list[Any]:
+    advised = (spec for spec in specs.values() if ADVICE in kind_of(spec).options)
+    return [*specs.values(), *filter(None, (_options_of(spec).get(ADVICE) for spec in advised))]
 
 
-def _load(path: Path, rewards: RewardTable, device: str) -> Policy:
-    from .dqn import DqnPolicy
-    from .networks import load_weights
+def _saved(spec: Any) -> bool:
+    return kind_of(spec) is _SAVED_NETWORK
 
-    kind, tensors, settings = load_weights(path)
-    if kind == "rl":
-        from .rl import RlPolicy
 
-        return RlPolicy.from_weights(tensors, settings, rewards, device)
-    if kind != "dqn":
-        raise InputError(f"{path} holds a network of kind '{kind}', which is not a policy.")
-    policy = DqnPolicy.from_weights(tensors, settings, device)
-    if lacking := [action.label for action in policy.actions if action not in rewards.actions]:
-        raise InputError(f"{path} can choose '{lacking[0]}', which {rewards.name} does not list.")
+def _built_in(text: str, name: str, rewards: RewardTable, device: str) -> Policy | Learner:
+    kind = kind_of(text)
+    spec = Spec(text, kind.name, _options_of(text), rewards)
+    spec.check_options(kind.options)
+    if not kind.diagnoses:
+        spec.check_manages()
+    if (advice := spec.options.get(ADVICE)) is not None:
+        adviser = kind_of(advice)
+        if adviser.traits.told_truth or not adviser.traits.invites or ADVICE in adviser.options:
+            raise spec.error(f"{advice} cannot give advice.")
+        spec = replace(spec, adviser=make_policy(advice, name, rewards, device))
+    make: Any = kind.traits
+    policy: Policy | Learner = (
+        make.from_spec(spec) if hasattr(make, "from_spec") else make(**spec.shares(kind.options))
+    )
     return policy
 
 
-def _shares(spec: str, options: dict[str, str], known: list[str]) -> dict[str, float]:
-    shares = {}
-    for key, text in options.items():
-        if key not in known:
-            raise InputError(f"Policy '{spec}' has no option '{key}'. {suggestion(key, known)}")
-        try:
-            shares[key] = inf if text == "never" else float(text)
-        except ValueError:
-            shares[key] = -1
-        if not (0 <= shares[key] <= 1 or (text == "never" and key != "sensitivity")):
-            raise InputError(f"Policy '{spec}': {key} must be from 0 to 1, not '{text}'.")
-    if shares.get("excise", inf) < shares.get("monitor", 0) < inf:
-        raise InputError(f"Policy '{spec}': monitor must not be above excise.")
-    return shares
-
-
-def _naive(spec: str, options: dict[str, str], rewards: RewardTable) -> Policy:
-    if options not in ({}, {"rule": "top-class"}, {"rule": "malignancy"}):
-        raise InputError(f"Policy '{spec}': naive takes only rule=top-class or rule=malignancy.")
-    # As in Barata et al., where the only choice is whether to excise any kind of cancer.
-    two_ways = rewards.lesion_level and rewards.actions == (Action.DISMISS, Action.EXCISE)
-    by_malignancy = options["rule"] == "malignancy" if options else two_ways
-    if by_malignancy and rewards.diagnostic:
-        raise InputError(f"Policy '{spec}' manages lesions, but {rewards.name} wants a diagnosis.")
-    return Naive(rewards, by_malignancy)
-
-
-def _class_thresholds(spec: str, options: dict[str, str], rewards: RewardTable) -> Policy | Learner:
-    cancers = {kind.name.lower(): kind for kind in CANCERS if kind in rewards.classes}
-    shares = _shares(spec, options, [*cancers, "sensitivity"])
-    if {"mel", "sensitivity"} <= set(shares):
-        raise InputError(f"Policy '{spec}': give mel or sensitivity, not both.")
-    given = {kind: shares[name] for name, kind in cancers.items() if name in shares}
-    if len(given) == len(cancers):
-        return ClassThresholds(rewards, given)
-    return ClassThresholdLearner(given, shares.get("sensitivity"))
-
-
-def _threshold(spec: str, given: dict[str, float]) -> Policy | Learner:
-    if "excise" not in given:
-        return ThresholdLearner(**given)
-    if "sensitivity" in given:
-        raise InputError(f"Policy '{spec}': give excise or sensitivity, not both.")
-    return Threshold(**given)
+def _load(path: Path, rewards: RewardTable, device: str) -> Policy:
+    kind, tensors, settings = networks.load_weights(path)
+    if kind == "rl":
+        return rl.RlPolicy.from_weights(tensors, settings, rewards, device)
+    if kind != "dqn":
+        raise InputError(f"{path} holds a network of kind '{kind}', which is not a policy.")
+    policy = dqn.DqnPolicy.from_weights(tensors, settings, device)
+    if lacking := [action.label for action in policy.actions if action not in rewards.actions]:
+        raise InputError(f"{path} can choose '{lacking[0]}', which {rewards.name} does not list.")
+    return policy

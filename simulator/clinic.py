@@ -12,7 +12,6 @@ from ..cohorts.kernels import kernel
 from ..policies.actions import Action
 from ..policies.observation import NEVER, Chart, Observation
 from ..policies.policy import Policy
-from ..policies.rules import Perfect
 
 LESIONS_PER_BATCH = 1 << 18  # bounds memory, and keeps a batch in the processor's cache
 MONITOR, EXCISE = Action.MONITOR.value, Action.EXCISE.value
@@ -53,8 +52,8 @@ class Clinic:
 
     def run(self, policy: Policy, on_decision: OnDecision | None = None) -> None:
         while (seen := self.next_batch()) is not None:
-            if isinstance(policy, Perfect):
-                actions = policy.best_action[self.source.truth(seen)]
+            if policy.told_truth:
+                actions = policy.act_on_truth(self.source.truth(seen))
             else:
                 actions = policy.act(seen)
             if on_decision:

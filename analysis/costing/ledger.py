@@ -23,7 +23,7 @@ from ...cohorts.scenario import (
     value_of,
     with_own,
 )
-from ...policies.specs import specs_argument
+from ...policies.specs import kind_of, specs_argument
 from ...simulator.generated import Group
 from ..reporting import Progress, no_progress
 from ..simulation import FEWEST_REPLICATIONS
@@ -45,7 +45,6 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
 # Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
 FEWEST_EXPECTED_MELANOMAS = 100
 STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
-WITHOUT_AI = ("clinician", "dismiss-all", "excise-all", "no-surveillance", "perfect")
 
 
 def is_priced(key: str) -> bool:
@@ -70,7 +69,7 @@ def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
 
 def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Economics:
     """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it."""
-    free = policy.partition(":")[0] in WITHOUT_AI and "advice=" not in policy
+    free = not kind_of(policy).uses_ai
     return with_own(scenario, {"economics.ai_fee": 0, **own} if free else own).economics
 
 

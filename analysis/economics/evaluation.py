@@ -17,7 +17,7 @@ from ...cohorts.scenario import (
     value_of,
     with_own,
 )
-from ...policies.specs import PolicySpecs
+from ...policies.specs import PolicySpecs, kind_of
 from ..costing import Appraisal, Ledger, is_priced, ledger_files, read_ledger, simulated_differences
 from ..execution import Runner
 from ..reporting import Run
@@ -36,7 +36,6 @@ from .side_by_side import SideBySide
 
 MOST_DRAWS = 1_000_000
 DRAW_PATIENTS = 1000
-NO_VISITS = "no-surveillance"
 MOST_VISITS = 200_000_000  # all are held in memory, to be priced again
 
 Resolver = Callable[[ScenarioSource], Scenario]  # applies the options that both scenarios share
@@ -215,7 +214,8 @@ def _check_size(
     replications: int,
 ) -> None:
     cohort = scenario.cohort
-    clinics = [with_own(scenario, own[name]).clinic for name in own if specs[name] != NO_VISITS]
+    inviting = [name for name in own if kind_of(specs[name]).traits.invites]
+    clinics = [with_own(scenario, own[name]).clinic for name in inviting]
     if any(clinic.limited for clinic in clinics) and draw_patients not in (None, cohort.patients):
         raise InputError("With limited capacity, every draw needs the whole cohort.")
     each = sum(cohort.horizon / clinic.routine_interval_days for clinic in clinics)

@@ -10,7 +10,7 @@ from typing import Any
 from joblib.hashing import NumpyHasher
 
 from ...cohorts.files import hash_as_read
-from ...policies.specs import KINDS, saved_networks, with_advisers
+from ...policies.specs import own_policies
 from ..reporting import CODE, LIBRARIES
 
 
@@ -35,8 +35,4 @@ def code_version() -> str:
 
 def has_own_code(policies: Mapping[str, Any]) -> bool:
     """A user's own policy may read anything, so no hash can tell that it is unchanged."""
-    saved = saved_networks(policies)
-    return not all(
-        isinstance(spec, str | Path) and (Path(spec) in saved or str(spec).split(":")[0] in KINDS)
-        for spec in with_advisers(policies)
-    )
+    return bool(own_policies(policies))

@@ -14,7 +14,7 @@ import polars as pl
 from ...cohorts.errors import InputError
 from ...cohorts.files import file_hash, hash_as_read, options_in_force
 from ...cohorts.recorded import file_options
-from ...policies.specs import KINDS, with_advisers
+from ...policies.specs import own_policies
 from .fingerprint import code_version
 
 PartFunction = Callable[[Any, Any], pl.DataFrame]
@@ -89,14 +89,14 @@ class Parcel:
 def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
     """Those of `module:name` specs and of objects. A script's own policies travel whole."""
     found = set()
-    for spec in with_advisers(policies):
+    for spec in own_policies(policies):
         if isinstance(spec, str):
             name = spec.partition(":")[0].removesuffix(".py")
         else:
-            name = "" if isinstance(spec, Path) else getattr(spec, "__module__", None) or ""
+            name = getattr(spec, "__module__", None) or ""
         built_in = name.partition(".")[0] in ("nevisim", "__main__", *sys.stdlib_module_names)
         file = getattr(sys.modules.get(name), "__file__", None)
-        if file and not built_in and name not in KINDS:
+        if file and not built_in:
             path = Path(file).absolute()
             folder = path.parents[name.count(".") + (path.stem == "__init__")]
             found.add(_OwnModule(name, str(folder), file_hash(path)))

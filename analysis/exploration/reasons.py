@@ -7,7 +7,6 @@ import polars as pl
 
 from ...cohorts.printable import score_text
 from ...policies.policy import Policy
-from ...policies.rules import Change, Threshold
 
 VALUE = "value_"
 
@@ -15,11 +14,8 @@ VALUE = "value_"
 def reasons(policy: Policy, audit: pl.DataFrame) -> pl.Series:
     """A few sentences for each row of an audit. Events that are no decision get none."""
     rule = "This policy gives no values for its actions."
-    if isinstance(policy, Threshold | Change):
-        given = policy.describe().items()
-        cut_offs = [
-            f"{name} from {score_text(at)}" for name, at in given if not isinstance(at, str)
-        ]
+    if (given := policy.score_cut_offs()) is not None:
+        cut_offs = [f"{name} from {score_text(at)}" for name, at in given.items()]
         rule = f"Cut-offs of the score: {', '.join(cut_offs) or 'none'}."
     said = [row["action"] and _reason(policy, row, rule) for row in audit.iter_rows(named=True)]
     return pl.Series("why", said, pl.String)

@@ -11,7 +11,8 @@ from ...cohorts.errors import InputError, check_choice
 from ...cohorts.files import check_destination
 from ...cohorts.model import built_in_cohort
 from ...cohorts.recorded import Cohort, read_cohort
-from ...policies.policy import DEVICES, Learner, Policy
+from ...policies.networks import DEVICES
+from ...policies.policy import Learner, Policy
 from ...policies.rewards import (
     RewardsSource,
     RewardTable,
@@ -19,7 +20,14 @@ from ...policies.rewards import (
     rewards_argument,
     tables_from_columns,
 )
-from ...policies.specs import PolicySpecs, make_policy, named, saved_networks, specs_argument
+from ...policies.specs import (
+    PolicySpecs,
+    kind_of,
+    make_policy,
+    named,
+    saved_networks,
+    specs_argument,
+)
 from ...simulator.recorded import Timeline
 from ..reporting import Progress, Run, no_progress
 from .by_class import ReplayByClass
@@ -178,8 +186,7 @@ def _fitting_note(learners: Mapping[str, Learner], how: str) -> str:
 def _network_to_save(specs: Mapping[str, Any], path: Path) -> str:
     if path.suffix != ".safetensors":
         raise InputError(f"The name of a saved network ends in .safetensors, unlike {path}.")
-    texts = specs_argument(specs)
-    names = [name for name in specs if texts[name].partition(":")[0] == "dqn"]
+    names = [name for name in specs if kind_of(specs[name]).saveable]
     if len(names) != 1:
         raise InputError(f"--save-network needs exactly one dqn policy, not {len(names)}.")
     return names[0]

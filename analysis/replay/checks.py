@@ -9,7 +9,6 @@ from ...cohorts.errors import InputError
 from ...cohorts.recorded import Cohort
 from ...policies.policy import Learner, Policy
 from ...policies.rewards import ROW_NAMES, RewardTable
-from ...policies.rules import NoSurveillance
 from ...simulator.recorded import Timeline
 from .overlap import Identities, fingerprints, refuse_overlap
 
@@ -33,11 +32,11 @@ def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> 
     for name, policy in policies.items():
         if policy.needs_change and "changed" not in cohort.rows.columns:
             raise InputError(f"Policy '{name}' needs a 'changed' column, which this cohort lacks.")
-        if isinstance(policy, NoSurveillance):
+        if not policy.invites:
             raise InputError("A replay has no self-detection to show. Use dismiss-all.")
         if policy.note:
             notes.append(f"{name}: {policy.note}")
-        policy = getattr(policy, "adviser", policy)
+        policy = policy.adviser or policy
         if isinstance(policy, Policy) and policy.fitted_on is not None:
             subject = (
                 f"The network {name}, for the table {policy.describe()['rewards']}, was fitted"

@@ -7,18 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...cohorts.printable import printable
+from ...policies.specs import kind_of
 
-# Okabe and Ito's palette and Paul Tol's muted one, both safe for colour-blind readers.
-POLICY_COLOURS = {
-    "naive": "#E69F00",
-    "threshold": "#0072B2",
-    "expected-reward": "#009E73",
-    "dqn": "#CC79A7",
-    "change": "#56B4E9",
-    "rl": "#D55E00",
-    "no-surveillance": "#777777",
-    "perfect": "#000000",
-}
+# Paul Tol's muted palette. Built-in policies use Okabe and Ito's. Both suit colour-blind readers.
 OTHER_COLOURS = ("#332288", "#88CCEE", "#882255", "#999933", "#44AA99", "#AA4499", "#117733")
 MARKERS = "osD^vP<X>"
 INK, FAINT = "#222222", "#DDDDDD"
@@ -26,8 +17,12 @@ INK, FAINT = "#222222", "#DDDDDD"
 
 def colours(names: Sequence[str]) -> dict[str, str]:
     """A colour for each name. The first policy of a built-in kind has that kind's colour."""
-    own, spare = dict(POLICY_COLOURS), cycle(OTHER_COLOURS)
-    return {name: own.pop(name.partition(":")[0], "") or next(spare) for name in names}
+    chosen: dict[str, str] = {}
+    spare = cycle(OTHER_COLOURS)
+    for name in names:
+        own = kind_of(name).colour
+        chosen[name] = own if own and own not in chosen.values() else next(spare)
+    return chosen
 
 
 def literal(text: str) -> str:

@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from ...policies.rewards import RewardTable
+from ...policies.specs import kind_of
 from ..statistics import Comparison, Interval, number
 from .page import View
 
 Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure
-Q_NETWORKS = ("dqn", "rl")
-SIMPLE_RULES = ("naive", "threshold", "expected-reward", "change")
 INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
 
 
@@ -79,12 +78,12 @@ def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list
     """The policy that earns most, bounds aside, and sentences on how sure that is."""
     summary = comparison.summary
     order = [summary["policy"][int(at)] for at in np.argsort(-summary["reward"], kind="stable")]
-    kinds = {name: specs[name].partition(":")[0] for name in order}
-    best, *others = [name for name in order if kinds[name] != "perfect"] or order
+    kinds = {name: kind_of(specs[name]) for name in order}
+    best, *others = [name for name in order if not kinds[name].traits.told_truth] or order
     sentences = [_against(comparison, best, others[0])] if others else []
-    rule = next((name for name in order if kinds[name] in SIMPLE_RULES), None)
+    rule = next((name for name in order if kinds[name].family == "rule"), None)
     for name in order:
-        network = kinds[name] in Q_NETWORKS or specs[name].endswith(".safetensors")
+        network = kinds[name].family == "network"
         if network and rule and order.index(rule) < order.index(name):
             gap = with_interval(comparison.difference(rule, name, "reward"))
             sentences.append(

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...policies.rewards import RewardTable
-from ...policies.specs import specs_argument
+from ...policies.specs import kind_of, specs_argument
 from ..execution import Runner
 from ..replay import NOT_SHOWN, Replay
 from ..simulation import run_study
@@ -125,7 +125,7 @@ def _changed(actions: Actions, usual: Actions) -> pl.Series:
 def _standing(comparison: Comparison, specs: dict[str, str]) -> list[pl.Series]:
     """How far each policy's reward is behind the best, and whether that is beyond chance."""
     names, totals = list(comparison.groups), comparison.summary["reward"].to_numpy()
-    real = np.array([specs[name] != "perfect" for name in names])
+    real = np.array([not kind_of(specs[name]).traits.told_truth for name in names])
     if real.sum() < 2:
         return []
     # Sums in another order differ in the last digit, which must not decide a tie.

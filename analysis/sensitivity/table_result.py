@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ...policies.rewards import TIME_COLUMNS, RewardTable
+from ...policies.specs import kind_of
 from ..reporting import Result, Run, View, wording
 from ..simulation import Simulation, settings_view
 from .points import switches_frame
@@ -192,8 +193,9 @@ class TableSweep(Result):
         same = "Every table meets the same patients, so differences come from the table alone."
         notes = [*self.base.notes(), same]
         timed = any(key.endswith(TIME_COLUMNS) for key in self._keys)
-        if timed and "expected-reward" in self.run.arguments["policies"].values():
-            notes.append("expected-reward looks at one visit, so prices of time never move it.")
+        for name, spec in self.run.arguments["policies"].items():
+            if timed and kind_of(spec).ignores_time:
+                notes.append(f"{name} looks at one visit, so prices of time never move it.")
         return [*notes, *self.remarks]
 
     def files(self) -> dict[str, pl.DataFrame]:

@@ -11,7 +11,6 @@ from ...cohorts.printable import score_text
 from ...cohorts.scenario import ScenarioSource
 from ...policies.audit import INPUTS
 from ...policies.rewards import RewardsSource
-from ...policies.rules import Always, Perfect
 from ...policies.specs import PolicySpecs
 from ..reporting import Progress, Result, Run, View, no_progress, wording
 from ..study import Study, audit_of, scenario_with, timeline_of
@@ -113,7 +112,7 @@ class PatientTimeline(Result):
     def figures(self) -> dict[str, Callable[[], "Figure"]]:
         from ..study import map_figure
 
-        if isinstance(self.study.policies[self.policy], Perfect | Always):
+        if not self.study.policies[self.policy].reads_score:
             return {}
         return {"policy_map": lambda: map_figure(self.study, self.policy)}
 

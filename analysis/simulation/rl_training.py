@@ -102,7 +102,7 @@ class Trained(Result):
         return self.trial.findings()
 
     def views(self) -> list[View]:
-        tables, training = self.policy.tables, self.policy.training
+        tables, training = self.policy.table_range, self.policy.training
         reach = {
             "The price of": list(TERMS),
             "From": [f"{low:zg}" for low in tables.low],

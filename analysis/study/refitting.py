@@ -8,14 +8,13 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...policies.rewards import RewardTable, TableRange
-from ...policies.rules import ExpectedReward
 from ...policies.specs import make_policy
 from .study import Study
 
 
 def under_table(study: Study, table: RewardTable) -> Study:
     """The same as preparing the study afresh with this table."""
-    answering = {name for name, policy in study.policies.items() if _answers_any_table(policy)}
+    answering = {name for name, policy in study.policies.items() if policy.follows_table}
     if not (table.for_monitoring and study.weighting == "natural" and answering >= {*study.fitted}):
         strategies = {
             name: {"policy": spec, **study.own[name]} for name, spec in study.specs.items()
@@ -34,8 +33,7 @@ def under_table(study: Study, table: RewardTable) -> Study:
 
 def trained_ranges(policies: dict[str, Any]) -> list[TableRange]:
     """The tables that each `rl` network among these can answer."""
-    found = (getattr(policy, "tables", None) for policy in policies.values())
-    return [each for each in found if isinstance(each, TableRange)]
+    return [policy.table_range for policy in policies.values() if policy.table_range]
 
 
 def within(ranges: list[TableRange], cells: Array) -> Array:
@@ -50,7 +48,3 @@ def within(ranges: list[TableRange], cells: Array) -> Array:
         return True
 
     return np.array([answers(one) for one in cells]) if ranges else np.ones(len(cells), bool)
-
-
-def _answers_any_table(policy: Any) -> bool:
-    return isinstance(policy, ExpectedReward) or bool(trained_ranges({"": policy}))

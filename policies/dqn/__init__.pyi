@@ -1,1 +1,1 @@
-from .policy import DqnLearner as DqnLearner, DqnPolicy as DqnPolicy
+from .policy import DqnPolicy as DqnPolicy

@@ -1,7 +1,7 @@
 """The deep Q-network of Barata et al. 2023, as a policy."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,18 +11,15 @@ from scipy.special import softmax
 
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
-from ...cohorts.errors import InputError, check_choice, suggestion
+from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ..actions import Action
 from ..networks import QNetwork, infer, moved_to, save_weights, sole_use, tensors_of
 from ..observation import Observation
-from ..policy import Learner, Policy, Training
-from .q_learning import Episodes, Schedule, learn
+from ..policy import Policy, Training
+from .q_learning import Episodes, learn
+from .settings import DqnSettings
 from .state import StateLayout
-
-KIND = "dqn"
-PRESETS = ("repaired", "paper")
-MOST_STEPS, LARGEST_BATCH = 50_000_000, 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +59,7 @@ class DqnPolicy(Policy):
             "actions": [action.name for action in self.actions],
             "details": self.details,
         }
-        save_weights(path, KIND, tensors, settings)
+        save_weights(path, "dqn", tensors, settings)
 
     @classmethod
     def from_weights(
@@ -82,51 +79,30 @@ class DqnPolicy(Policy):
         return cls(moved_to(network, device), layout, actions, *described)
 
 
-@dataclass(frozen=True)
-class DqnLearner(Learner):
-    """The `paper` preset keeps the paper's state, rewards and Huber loss."""
-
-    preset: str = "repaired"
-    schedule: Schedule = field(default_factory=Schedule)
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, str]) -> Self:
-        preset = options.get("preset", cls.preset)
-        check_choice("dqn preset", preset, PRESETS)
-        numbers = {key: _setting(key, text) for key, text in options.items() if key != "preset"}
-        if preset == "paper":
-            numbers.setdefault("feature_decay", 0.0)
-        schedule = Schedule(**numbers)
-        if schedule.steps > MOST_STEPS or schedule.batch > LARGEST_BATCH:
-            raise InputError(
-                f"dqn takes at most {MOST_STEPS:,} steps (updates times update_every), "
-                f"in batches of at most {LARGEST_BATCH:,}."
-            )
-        return cls(preset, schedule)
-
-    def fit(self, training: Training) -> DqnPolicy:
-        seen, rewards, repaired = training.seen, training.rewards, self.preset != "paper"
-        random = np.random.default_rng(training.seed)
-        layout = StateLayout.of(training, repaired)
-        states, payoffs = layout.states(seen)(slice(None)), training.payoffs()
+def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPolicy:
+    """Train a network on the rows of `training`, each of which is a decision of its own."""
+    seen, rewards, repaired = training.seen, training.rewards, preset != "paper"
+    random = np.random.default_rng(training.seed)
+    layout = StateLayout.of(training, repaired)
+    states, payoffs = layout.states(seen)(slice(None)), training.payoffs()
+    if repaired:
+        centre, spread = _standardise(states, layout.features)
+        unit = _as_regret(payoffs, training.weight)
+    bounds = np.arange(len(seen) + 1) if rewards.lesion_level else seen.visits.bounds
+    episodes = Episodes(states, payoffs, training.weight, seen.score, bounds)
+    network = moved_to(_untrained(layout, len(rewards.actions), random), training.device)
+    features = layout.features
+    with sole_use(network.device):
+        learn(network, episodes, settings, random, features=features, huber=not repaired)
         if repaired:
-            centre, spread = _standardise(states, layout.features)
-            unit = _as_regret(payoffs, training.weight)
-        bounds = np.arange(len(seen) + 1) if rewards.lesion_level else seen.visits.bounds
-        episodes = Episodes(states, payoffs, training.weight, seen.score, bounds)
-        network = moved_to(_untrained(layout, len(rewards.actions), random), training.device)
-        features = layout.features
-        with sole_use(network.device):
-            learn(network, episodes, self.schedule, random, features=features, huber=not repaired)
-            if repaired:
-                network.absorb(centre, spread, unit)
-        return DqnPolicy(
-            network,
-            layout,
-            rewards.actions,
-            {"rewards": rewards.name, "preset": self.preset} | asdict(self.schedule),
-            training.fingerprints() if training.fingerprints else None,
-        )
+            network.absorb(centre, spread, unit)
+    return DqnPolicy(
+        network,
+        layout,
+        rewards.actions,
+        {"rewards": rewards.name, "preset": preset} | asdict(settings),
+        training.fingerprints() if training.fingerprints else None,
+    )
 
 
 def _untrained(layout: StateLayout, actions: int, random: np.random.Generator) -> QNetwork:
@@ -152,18 +128,3 @@ def _as_regret(payoffs: Array, weight: Array) -> float:
     unit = float(np.average(np.square(payoffs).mean(axis=1), weights=weight) ** 0.5) or 1.0
     payoffs /= unit
     return unit
-
-
-def _setting(key: str, text: str) -> Any:
-    kinds = {setting.name: type(setting.default) for setting in fields(Schedule)}
-    if key not in kinds:
-        raise InputError(f"dqn has no option '{key}'. {suggestion(key, ['preset', *kinds])}")
-    whole = kinds[key] is int
-    try:
-        value = int(text) if whole else float(text)
-    except ValueError:
-        value = -1
-    if not (value >= 1 if whole else 0 <= value <= 1):
-        wanted = "a whole number above 0" if whole else "from 0 to 1"
-        raise InputError(f"dqn: {key} must be {wanted}, not '{text}'.")
-    return value

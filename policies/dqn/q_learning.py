@@ -11,29 +11,10 @@ from torch.nn.functional import huber_loss, mse_loss
 
 from ...cohorts.arrays import Array, offsets, ranges
 from ..networks import QNetwork, one_thread, q_target, single
+from .settings import DqnSettings
 
 DROPOUT, GRADIENT_NORM = 0.05, 1.0  # Barata et al. 2023
 DROPOUT_POOL = 1 << 18
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """A step decides one lesion. Values not marked as the paper's are assumptions."""
-
-    updates: int = 1500
-    batch: int = 512
-    update_every: int = 512  # steps
-    memory: int = 10_000  # the paper's
-    target_every: int = 150_000  # steps
-    discount: float = 0.99  # the paper's
-    learning_rate: float = 0.005  # falls to 0
-    explore_from: float = 1.0
-    explore_to: float = 0.5
-    feature_decay: float = 0.1  # the share that features' weights lose at an update; falls to 0
-
-    @property
-    def steps(self) -> int:
-        return self.updates * self.update_every
 
 
 @dataclass(frozen=True)
@@ -64,7 +45,7 @@ class Episodes:
 def learn(
     network: QNetwork,
     episodes: Episodes,
-    schedule: Schedule,
+    settings: DqnSettings,
     random: np.random.Generator,
     *,
     features: int,
@@ -76,52 +57,52 @@ def learn(
         single(values, device)
         for values in (episodes.states, episodes.payoffs, episodes.weight / episodes.weight.mean())
     )
-    # The replay memory is the last `schedule.memory` entries of these three.
+    # The replay memory is the last `settings.memory` entries of these three.
     rows, ended = (
         torch.as_tensor(values, device=device)
-        for values in episodes.walk(schedule.steps + 1, random)
+        for values in episodes.walk(settings.steps + 1, random)
     )
     actions = torch.zeros_like(rows)
-    bootstraps = schedule.discount > 0 and not ended.all()
+    bootstraps = settings.discount > 0 and not ended.all()
     target, loss_of = deepcopy(network), huber_loss if huber else mse_loss
-    kept = _dropout_masks(schedule.batch * max(features, network.UNITS), random, device)
+    kept = _dropout_masks(settings.batch * max(features, network.UNITS), random, device)
     parameters = list(network.parameters())
     optimiser = torch.optim.Adam(parameters, fused=True)
 
     def draw(low: int, high: int, count: int) -> Tensor:
         return torch.as_tensor(random.integers(low, high, count), device=device)
 
-    for update in range(schedule.updates):
-        done, fresh = update / schedule.updates, schedule.update_every
+    for update in range(settings.updates):
+        done, fresh = update / settings.updates, settings.update_every
         now = (update + 1) * fresh
         with torch.no_grad():
-            exploring = schedule.explore_from + done * (schedule.explore_to - schedule.explore_from)
+            exploring = settings.explore_from + done * (settings.explore_to - settings.explore_from)
             actions[now - fresh : now] = draw(0, payoffs.shape[1], fresh)
             greedy = np.flatnonzero(random.random(fresh) >= exploring) + now - fresh
             if len(greedy):  # some of MPS's operations refuse empty tensors
                 step = torch.as_tensor(greedy, device=device)
                 actions[step] = network(states.index_select(0, rows[step])).argmax(dim=1)
 
-            step = draw(max(now - schedule.memory, 0), now, schedule.batch)
+            step = draw(max(now - settings.memory, 0), now, settings.batch)
             row, action = rows[step], actions[step]
             goal = payoffs[row, action]
             if bootstraps:
                 following = target(states.index_select(0, rows[step + 1])).amax(dim=1)
-                goal = q_target(goal, schedule.discount, following, ended[step])
+                goal = q_target(goal, settings.discount, following, ended[step])
             state = states.index_select(0, row)
             if features:
-                state[:, :features].mul_(kept(features, schedule.batch))
+                state[:, :features].mul_(kept(features, settings.batch))
 
-        values = network(state, kept(network.UNITS, schedule.batch))
+        values = network(state, kept(network.UNITS, settings.batch))
         errors = loss_of(values.gather(1, action[:, None])[:, 0], goal, reduction="none")
         optimiser.zero_grad()
-        errors.dot(weight[row] / schedule.batch).backward()
+        errors.dot(weight[row] / settings.batch).backward()
         torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM)
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * (1 - done)
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - done)
         optimiser.step()
-        if features and schedule.feature_decay:
-            network.hidden.weight.data[:, :features].mul_(1 - schedule.feature_decay * (1 - done))
-        if now % schedule.target_every < fresh:
+        if features and settings.feature_decay:
+            network.hidden.weight.data[:, :features].mul_(1 - settings.feature_decay * (1 - done))
+        if now % settings.target_every < fresh:
             target.load_state_dict(network.state_dict())
 
 

@@ -1,7 +1,7 @@
 """The sequential Q-network as a policy."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,12 +29,11 @@ ROWS_ON_CPU, ROWS_ON_GPU = 12_000, 1 << 20
 class RlPolicy(Policy):
     network: TableNetwork
     horizon: int
-    tables: TableRange
+    table_range: TableRange = field()  # required, although `Policy` has a default
     training: dict[str, Any]  # the scenario, seed and checkpoint, for the record
     rewards: RewardTable
     scale: LogitScale | None = None  # of the scores that it was trained on
-    thread_safe = True
-    needs_change = True
+    thread_safe = needs_change = follows_table = True
     note = (
         "trained on simulated patients. It takes a missing age as 50, and a visit past its "
         "scenario's horizon as the last one."
@@ -46,7 +45,7 @@ class RlPolicy(Policy):
                 "rl needs a reward table with the rows benign and melanoma, "
                 "and the actions dismiss, monitor and excise."
             )
-        self.tables.check(self.rewards.cells[None])
+        self.table_range.check(self.rewards.cells[None])
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the prices, which are tensors on this machine's device."""
@@ -95,7 +94,7 @@ class RlPolicy(Policy):
         return self._prices(self.rewards.cells[None])
 
     def _prices(self, cells: Array) -> Prices:
-        terms = self.tables.check(cells)
+        terms = self.table_range.check(cells)
         return self.network.prices(single(terms, self.network.device))
 
     def save(self, path: str | Path) -> None:
@@ -103,7 +102,7 @@ class RlPolicy(Policy):
             "inputs": INPUTS,
             "horizon": self.horizon,
             "wait_months": self.network.wait_months,
-            "tables": asdict(self.tables),
+            "tables": asdict(self.table_range),
             "training": self.training,
             "scale": self.scale and asdict(self.scale),
         }

@@ -10,7 +10,7 @@ from ...cohorts.errors import InputError
 from ..observation import Observation
 from ..policy import Learner, Policy, Training
 from ..rewards import RewardTable
-from .cut_offs import ThresholdLearner, gain_by_cut_off, meet_sensitivity
+from .cut_offs import gain_by_cut_off, meet_sensitivity
 from .fixed import NAIVE_CUT_OFF, worded
 
 CANCERS = (Diagnosis.MEL, Diagnosis.BCC, Diagnosis.AKIEC)  # the gravest first
@@ -51,8 +51,6 @@ class ClassThresholdLearner(Learner):
 
     def fit(self, training: Training) -> Policy:
         seen, rewards, given = training.seen, training.rewards, dict(self.given)
-        if seen.probabilities is None and not given:
-            return ThresholdLearner(self.sensitivity).fit(training)
         if self.sensitivity is not None:
             given[Diagnosis.MEL] = meet_sensitivity(training, self.sensitivity).excise
         free = [k for k in CANCERS if k in rewards.classes and k in seen.classes and k not in given]

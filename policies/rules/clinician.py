@@ -4,7 +4,6 @@ No policy may read the truth. So the clinician's suspicion is the score's logit 
 as much noise, and such a cut-off, as give the readers' rates on the training patients.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,11 +20,16 @@ from ...cohorts.randomness import NORMALS, Stream, branch, keys, normal_index, u
 from ..actions import MANAGEMENT, Action
 from ..observation import Observation
 from ..policy import Learner, Policy, Training
+from ..registry import Spec, register
 from .clinician_rates import CAUTION, Habits, habits_from
 from .fixed import graded
 
 LEAST_NOISE, MOST_NOISE = 1e-3, 1e3  # in standard deviations of the training logits
 RANK = np.array([CAUTION.index(action.label) for action in MANAGEMENT], np.int8)
+SHARES = (
+    *("sensitivity", "false_positives", "monitoring", "lasting"),
+    *("follow", "follow_more", "follow_less"),
+)
 
 
 @dataclass
@@ -69,6 +73,7 @@ class Clinician(Policy):
         return fitted | {f"advice_{name}": value for name, value in advice.items()}
 
 
+@register("clinician", options=[*SHARES, "advice", "data", "arm"], files=["data"], uses_ai=False)
 @dataclass
 class ClinicianLearner(Learner):
     habits: Habits
@@ -97,9 +102,12 @@ class ClinicianLearner(Learner):
             self.note += f" The adviser: {self.adviser.note}"
 
     @classmethod
-    def from_options(
-        cls, files: Mapping[str, str], shares: dict[str, float], adviser: Policy | Learner | None
-    ) -> Self:
+    def from_spec(cls, spec: Spec) -> Self:
+        if spec.rewards.lesion_level:
+            raise spec.error(
+                f"it looks for melanoma alone, but {spec.rewards.name} has other classes."
+            )
+        files, shares, adviser = spec.options, spec.shares(SHARES), spec.adviser
         if "arm" in files and "data" not in files:
             raise InputError("A clinician's arm= needs data=FILE.")
         habits = habits_from(Path(files["data"]), files.get("arm")) if "data" in files else Habits()

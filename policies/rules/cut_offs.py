@@ -1,9 +1,8 @@
-"""Fitting the cut-offs of `threshold` and `change`."""
+"""Finding the cut-offs of the score that do best on the training patients."""
 
 from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from math import inf
 
@@ -14,53 +13,11 @@ from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ..actions import Action
-from ..policy import Learner, Policy, Training
-from .fixed import Change, Threshold
+from ..policy import Policy, Training
+from .fixed import Threshold
 
 GRID_POINTS = 64
 SEARCH_STEPS = (16, 8, 4, 2, 1)  # in grid points
-
-
-@dataclass(frozen=True)
-class ThresholdLearner(Learner):
-    """Cut-offs for the highest reward, or the highest one that meets `sensitivity`."""
-
-    sensitivity: float | None = None
-    monitor: float | None = None
-
-    def fit(self, training: Training) -> Policy:
-        monitor = self.monitor
-        if Action.MONITOR not in training.rewards.actions:
-            monitor = inf
-        if self.sensitivity is not None:
-            return meet_sensitivity(training, self.sensitivity, inf if monitor is None else monitor)
-        start = _best_for_one_visit(training, monitor)
-        if training.trial is None:
-            return Threshold(**start)
-        fixed = {} if monitor is None else {"monitor": start.pop("monitor")}
-        return _search(lambda **free: Threshold(**free, **fixed), [start], training)
-
-
-@dataclass(frozen=True)
-class ChangeLearner(Learner):
-    """The cut-offs that are not given, for the highest reward."""
-
-    given: dict[str, float]
-    needs_change = True
-
-    def fit(self, training: Training) -> Policy:
-        if training.trial is None:
-            raise InputError("The change policy needs lesions that are seen more than once.")
-        grid = _grid(training)
-        middle = grid[len(grid) // 3]
-        starts = [
-            {name: value for name, value in start.items() if name not in self.given}
-            for start in (
-                {"monitor": middle, "excise": inf, "keep": inf},
-                {"monitor": middle, "excise": inf, "keep": middle},
-            )
-        ]
-        return _search(lambda **free: Change(**free, **self.given), starts, training)
 
 
 def gain_by_cut_off(score: Array, gains: Array) -> tuple[Array, Array]:
@@ -80,7 +37,7 @@ def _midway(low: Array, high: Array) -> Array:
     return between
 
 
-def _best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:
+def best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:
     """The exact optimum, from the gain of acting on the k highest scores for every k."""
     score, payoffs = training.seen.score, training.payoffs().T
     dismissal, *acting = training.rewards.column_of[[Action.DISMISS, Action.EXCISE, Action.MONITOR]]
@@ -114,18 +71,18 @@ def meet_sensitivity(training: Training, sensitivity: float, monitor: float = in
     return Threshold(float(melanomas[rank]), monitor)
 
 
-def _grid(training: Training) -> list[float]:
+def cut_off_grid(training: Training) -> list[float]:
     """Cut-offs that pass ever smaller shares of the lesions, from all of them to none."""
     score = training.seen.score
     shares = np.geomspace(1, max(1 / len(score), 1e-5), GRID_POINTS)
     return [0.0, *np.unique(np.quantile(score, 1 - shares[1:], method="higher")).tolist(), inf]
 
 
-def _search(
+def search(
     build: Callable[..., Policy], starts: list[dict[str, float]], training: Training
 ) -> Policy:
     """Move one cut-off at a time, in shrinking steps, while the training reward rises."""
-    trial, grid, names = training.trial, _grid(training), list(starts[0])
+    trial, grid, names = training.trial, cut_off_grid(training), list(starts[0])
     assert trial is not None
 
     def policy(point: tuple[int, ...]) -> Policy:

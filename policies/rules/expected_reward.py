@@ -11,6 +11,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.logits import LogitScale, logits_of
 from ..observation import Observation
 from ..policy import Learner, Policy, Training
+from ..registry import register
 from ..rewards import RewardTable
 
 ROWS_PER_CLASS = 100_000  # more would not move a handful of coefficients
@@ -58,7 +59,7 @@ def calibrate(training: Training) -> Calibration:
 class ExpectedReward(Policy):
     calibration: Calibration
     rewards: RewardTable
-    thread_safe = True
+    thread_safe = follows_table = True
 
     def values(self, seen: Observation) -> Array:
         """Expected rewards: a row per lesion and a column per action."""
@@ -89,6 +90,7 @@ class ExpectedReward(Policy):
         return beliefs
 
 
+@register("expected-reward", diagnoses=True, family="rule", ignores_time=True, colour="#009E73")
 class ExpectedRewardLearner(Learner):
     def fit(self, training: Training) -> Policy:
         return ExpectedReward(calibrate(training), training.rewards)

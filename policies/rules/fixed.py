@@ -1,7 +1,8 @@
-"""Policies that are a plain rule."""
+"""Rules that need no fitting."""
 
 from dataclasses import asdict, dataclass
 from math import inf
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ...cohorts.diagnoses import BENIGN_KINDS
 from ..actions import Action
 from ..observation import Observation
 from ..policy import Policy
+from ..registry import Spec, register
 from ..rewards import RewardTable
 
 NAIVE_CUT_OFF = 0.5
@@ -23,29 +25,56 @@ def graded(monitor: Array, excise: Array) -> Array:
 
 @dataclass(frozen=True)
 class Always(Policy):
+    """Takes the same action on every lesion."""
+
     action: Action
     thread_safe = True
+    reads_score = False
 
     def act(self, seen: Observation) -> Array:
         return np.full(len(seen), self.action, np.int8)
 
 
-class NoSurveillance(Always):
+@register("dismiss-all", uses_ai=False)
+@dataclass(frozen=True)
+class DismissAll(Always):
+    action: Action = Action.DISMISS
+
+
+@register("excise-all", uses_ai=False)
+@dataclass(frozen=True)
+class ExciseAll(Always):
+    action: Action = Action.EXCISE
+
+
+@register("no-surveillance", uses_ai=False, colour="#777777")
+class NoSurveillance(DismissAll):
     """Nobody is invited: melanomas are found by their owners, or not at all."""
 
+    invites = False
 
+
+@register("perfect", uses_ai=False, diagnoses=True, colour="#000000")
+@dataclass(frozen=True)
 class Perfect(Policy):
     """The best action for the truth, which the clinic tells to this policy alone."""
 
-    thread_safe = True
+    rewards: RewardTable
+    thread_safe = told_truth = True
+    reads_score = False
 
-    def __init__(self, rewards: RewardTable) -> None:
-        self.best_action = rewards.best_action
+    @classmethod
+    def from_spec(cls, spec: Spec) -> Self:
+        return cls(spec.rewards)
 
     def act(self, seen: Observation) -> Array:
         raise TypeError("An observation does not hold the truth; only a clinic can run `perfect`.")
 
+    def act_on_truth(self, truth: Array) -> Array:
+        return self.rewards.best_action.take(truth)
 
+
+@register("naive", options=["rule"], diagnoses=True, family="rule", colour="#E69F00")
 @dataclass(frozen=True)
 class Naive(Policy):
     """Takes the most probable class as the truth, or else the likelier of cancer and none."""
@@ -53,6 +82,18 @@ class Naive(Policy):
     rewards: RewardTable
     by_malignancy: bool = False
     thread_safe = True
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> Self:
+        rewards = spec.rewards
+        # As in Barata et al., where the only choice is whether to excise any kind of cancer.
+        two_ways = rewards.lesion_level and rewards.actions == (Action.DISMISS, Action.EXCISE)
+        rule = spec.options.get("rule", "malignancy" if two_ways else "top-class")
+        if rule == "malignancy":
+            spec.check_manages()
+        elif rule != "top-class":
+            raise spec.error("naive takes only rule=top-class or rule=malignancy.")
+        return cls(rewards, rule == "malignancy")
 
     def act(self, seen: Observation) -> Array:
         if seen.probabilities is None:
@@ -70,10 +111,24 @@ class Naive(Policy):
 
 
 @dataclass(frozen=True)
-class Threshold(Policy):
+class _CutOffRule(Policy):
+    """A rule whose fields are all cut-offs of the score. Infinity stands for never."""
+
+    thread_safe = True
+
+    def score_cut_offs(self) -> dict[str, float]:
+        return {name: score for name, score in asdict(self).items() if score < inf}
+
+    def describe(self) -> dict[str, float | str]:
+        return worded(asdict(self))
+
+
+@dataclass(frozen=True)
+class Threshold(_CutOffRule):
+    """Excises a lesion that scores `excise` or more, and monitors one that scores `monitor`."""
+
     excise: float
     monitor: float = inf
-    thread_safe = True
 
     def act(self, seen: Observation) -> Array:
         return graded(seen.score >= self.monitor, seen.score >= self.excise)
@@ -81,12 +136,9 @@ class Threshold(Policy):
     def beliefs(self, seen: Observation) -> Array | None:
         return seen.probabilities
 
-    def describe(self) -> dict[str, float | str]:
-        return worded(asdict(self))
-
 
 @dataclass(frozen=True)
-class Change(Policy):
+class Change(_CutOffRule):
     """Short-term monitoring: keep an image of a suspicious lesion, and excise it if it changes.
 
     A lesion found stable goes back to routine checks, unless it scores `keep` or more.
@@ -95,16 +147,13 @@ class Change(Policy):
     excise: float
     monitor: float
     keep: float = inf
-    thread_safe = True
     needs_change = True
 
     def act(self, seen: Observation) -> Array:
         monitor = (seen.score >= self.monitor) & (~seen.monitored | (seen.score >= self.keep))
         return graded(monitor, (seen.score >= self.excise) | seen.changed)
 
-    def describe(self) -> dict[str, float | str]:
-        return worded(asdict(self))
-
 
 def worded(cut_offs: dict[str, float]) -> dict[str, float | str]:
+    """Return the cut-offs as a run records them, with infinity written as `never`."""
     return {name: "never" if value == inf else value for name, value in cut_offs.items()}

@@ -17,7 +17,6 @@ from ...cohorts.randomness import Stream, uniforms
 from ...cohorts.scenario import ClinicSettings, Scenario
 from ...policies.policy import Policy
 from ...policies.rewards import RewardTable, tables_from_answers
-from ...policies.rules import NoSurveillance
 from ..clinic import Clinic, OnDecision
 from .examination import LesionArrays, lesion_arrays
 from .record import Record
@@ -40,7 +39,7 @@ class Strategy:
 
     @property
     def invites(self) -> bool:
-        return not isinstance(self.policy, NoSurveillance)
+        return self.policy.invites
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,20 @@ import torch
 import nevisim as ns
 from nevisim import InputError, read_rewards
 from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.dqn.policy import DqnLearner, DqnPolicy
-from nevisim.policies.dqn.q_learning import Episodes, Schedule, learn
+from nevisim.policies.dqn.learner import DqnLearner
+from nevisim.policies.dqn.policy import DqnPolicy
+from nevisim.policies.dqn.q_learning import Episodes, learn
+from nevisim.policies.dqn.settings import DqnSettings
 from nevisim.policies.dqn.state import StateLayout
 from nevisim.policies.networks.network import QNetwork
 from nevisim.policies.networks.weights import load_weights
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
+from nevisim.policies.specs import make_policy
 
-QUICK = DqnLearner(schedule=Schedule(updates=200, batch=256, update_every=256, learning_rate=0.01))
+QUICK = DqnLearner(
+    settings=DqnSettings(updates=200, batch=256, update_every=256, learning_rate=0.01)
+)
 
 
 def lesions(score, features=None, each=1):
@@ -62,7 +67,7 @@ def test_values_pass_down_a_patient_and_never_to_the_next():
     episodes = Episodes(states, np.ones((2, 2)), np.ones(2), np.array([0.1, 0.8]), np.array([0, 2]))
     random = np.random.default_rng(0)
     network = QNetwork(2, 2, 2, random)
-    schedule = Schedule(300, 64, 16, target_every=800, discount=0.9)
+    schedule = DqnSettings(300, 64, 16, target_every=800, discount=0.9)
     learn(network, episodes, schedule, random, features=0, huber=False)
     values = network(torch.from_numpy(states)).detach().numpy()
     assert values == pytest.approx(np.array([[1, 1], [1.9, 1.9]]), abs=0.05)
@@ -78,7 +83,7 @@ def test_the_papers_state_is_less_the_patients_mean():
 
 
 def test_training_depends_on_its_seed_alone():
-    seen, learner = lesions([0.1, 0.9] * 5, each=2), DqnLearner.from_options({"updates": "5"})
+    seen, learner = lesions([0.1, 0.9] * 5, each=2), DqnLearner(settings=DqnSettings(updates=5))
     task, before = training(seen, seen.score > 0.5), torch.get_rng_state()
     one, same, other = (learner.fit(replace(task, seed=s)).values(seen) for s in (1, 1, 2))
     assert (one == same).all()
@@ -92,7 +97,7 @@ def test_training_uses_one_thread_and_gives_the_others_back():
     network.register_forward_hook(lambda *_: during.add(torch.get_num_threads()))
     episodes = Episodes(np.ones((1, 1)), np.ones((1, 2)), np.ones(1), np.ones(1), np.arange(2))
     torch.set_num_threads(2)
-    learn(network, episodes, Schedule(updates=1), random, features=0, huber=False)
+    learn(network, episodes, DqnSettings(updates=1), random, features=0, huber=False)
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert (during, after) == ({1}, 2)
@@ -110,7 +115,7 @@ def test_training_uses_one_thread_and_gives_the_others_back():
 )
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
-        DqnLearner.from_options(options)
+        make_policy("dqn:{}={}".format(*options.popitem()), "dqn", read_rewards(), "cpu")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -19,8 +19,8 @@ from nevisim.policies.networks.network import PortableNetwork, one_thread
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rl import policy as rl
+from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Schedule
-from nevisim.policies.rl.request import SHIPPED
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.training import rl_training
 

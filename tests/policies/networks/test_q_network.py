@@ -54,7 +54,7 @@ def test_a_missing_device_is_a_clear_error(monkeypatch):
 def test_the_network_needs_torch_and_numpy_alone():
     others = ["polars", "pandas", "scipy", "sklearn", "numba", "simpy", "safetensors", "pydantic"]
     blocked = f"import sys; sys.modules.update(dict.fromkeys({others}))"
-    code = f"{blocked}; import nevisim.policies.network"
+    code = f"{blocked}; import nevisim.policies.networks.network"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

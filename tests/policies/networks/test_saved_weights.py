@@ -9,9 +9,9 @@ import nevisim as ns
 from nevisim.cohorts.logits import LogitScale
 from nevisim.policies.networks.weights import load_weights
 from nevisim.policies.observation import first_sight
+from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Schedule
 from nevisim.policies.rl.policy import RlPolicy
-from nevisim.policies.rl.request import SHIPPED
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.training import rl_training
 
@@ -56,7 +56,7 @@ def test_the_least_change_to_weights_or_settings_is_refused(spoil, tmp_path):
 
 def test_rl_keeps_the_scale_of_its_scores(tmp_path):
     plain = policy(SHIPPED)
-    parts = plain.network, plain.horizon, plain.tables, plain.training, plain.rewards
+    parts = plain.network, plain.horizon, plain.table_range, plain.training, plain.rewards
     scaled = RlPolicy(*parts, LogitScale(-30, 30, -18, 6))
     scaled.save(tmp_path / "w.safetensors")
     assert (policy(tmp_path / "w.safetensors").outputs(SEEN) == scaled.outputs(SEEN)).all()

@@ -14,9 +14,9 @@ import nevisim as ns
 from nevisim.analysis.study.policy_map import policy_map
 from nevisim.cohorts.model.population import World
 from nevisim.policies.rewards.table_range import TableRange, cells_of, terms_of
+from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Experience, Schedule, learn, targets
 from nevisim.policies.rl.network import TableNetwork
-from nevisim.policies.rl.request import SHIPPED
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.training import experience, rl_training
 from nevisim.simulator.training.patients import TrainingSample
@@ -268,7 +268,7 @@ def test_the_map_of_a_rule_is_that_rule():
 
 
 def test_the_network_needs_only_torch_and_numpy():
-    code = "import sys, nevisim.policies.rl_learning\n"
+    code = "import sys, nevisim.policies.rl.learning\n"
     code += "print({'polars', 'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -10,7 +10,7 @@ from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rules.class_cut_offs import ClassThresholdLearner
-from nevisim.policies.rules.cut_offs import ThresholdLearner
+from nevisim.policies.rules.fitted import ChangeLearner, ThresholdLearner
 from nevisim.policies.rules.fixed import Threshold
 
 LEVELS = [0.0, 0.1, 0.3, 0.30000000000000004, 0.7, 1.0]
@@ -59,7 +59,6 @@ def test_each_cancer_gets_its_own_cut_off():
 
 def test_over_several_visits_the_search_improves_on_the_single_visit_optimum():
     from nevisim.analysis.replay.folds import training_set
-    from nevisim.policies.rules.cut_offs import ChangeLearner
     from nevisim.simulator.recorded import Timeline
 
     task = training_set(Timeline.of(ns.built_in_cohort()), ns.read_rewards(), "natural", 0, "cpu")

@@ -1,4 +1,4 @@
-"""`--policy rl` before its scenario is known."""
+"""`rl` before its scenario is known. This module does not import torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any, Self
 from ...cohorts.errors import InputError
 from ..networks import load_weights
 from ..policy import Learner, Policy, Training
+from ..registry import Spec, register
 from ..rewards import RewardTable, TableRange
 
 SHIPPED = Path(__file__).with_name("built_in_rl.safetensors")
@@ -21,16 +22,19 @@ def shipped_weights_fit(experience: dict[str, Any], rewards: RewardTable) -> boo
     return bool(load_weights(SHIPPED)[2]["training"]["scenario"] == experience)
 
 
+@register("rl", options=["seed"], family="network", colour="#D55E00")
 @dataclass(frozen=True)
-class RlRequest(Learner):
+class RlLearner(Learner):
+    """Takes the weights for the training patients' scenario: shipped, cached or newly trained."""
+
     seed: int = 0  # of training; the run's own seed does not retrain it
     needs_change = True
 
     @classmethod
-    def from_options(cls, spec: str, options: dict[str, str]) -> Self:
-        if set(options) - {"seed"} or not options.get("seed", "0").isdecimal():
-            raise InputError(f"Policy '{spec}': rl takes only seed=N, a whole number.")
-        return cls(int(options.get("seed", 0)))
+    def from_spec(cls, spec: Spec) -> Self:
+        if not (seed := spec.options.get("seed", "0")).isdecimal():
+            raise spec.error(f"seed must be a whole number, not '{seed}'.")
+        return cls(int(seed))
 
     def fit(self, training: Training) -> Policy:
         if training.sequential is None:
