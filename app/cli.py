@@ -6,7 +6,7 @@ import pkgutil
 import sys
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
@@ -15,27 +15,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from ..analysis.interface import full_signature
 from ..cohorts.errors import InputError
 from ..cohorts.printable import printable
 from ..cohorts.recorded import file_options
-from . import commands
-from .options import pairs
-from .runs import reserving
-
-# For each argument of `file_options`: its option, its value's form (none for a flag) and its help.
-FILE_OPTIONS = {
-    "encoding": ("--encoding", "NAME", "Of text files, such as cp1252. Default: UTF-8."),
-    "date_order": ("--date-order", "dmy|mdy|ymd", "For dates such as 01/02/2024."),
-    "decimal": ("--decimal", "point|comma", "For numbers such as 1,234."),
-    "sheet": ("--sheet", "NAME", "For workbooks with several."),
-    "diagnoses": (
-        "--diagnosis",
-        "NAME=CLASS",
-        "Read a diagnosis, class column or class number, as in 1=melanoma. Repeatable.",
-    ),
-    "unbiopsied_benign": ("--unbiopsied-benign", "", "Count lesions with no diagnosis as benign."),
-    "skip_unscored": ("--skip-unscored", "", "Leave out, and count, rows with no score."),
-}
+from . import commands, runs
+from .options import FILE_OPTIONS, SHARED, pairs
 
 
 class _BareFlags:
@@ -64,34 +49,38 @@ class _Group(_BareFlags, TyperGroup):
 
 
 def with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
-    """Add the options for reading files, and reserve `--out` before any work is done."""
+    """Give a command the flags of its shared keywords and of reading files.
+
+    Its `--out` folder is checked before any work is done, and also keeps its finished parts.
+    """
+    own, taken = inspect.signature(command).parameters, full_signature(command).parameters
+    flags = {name: SHARED[name] for name in SHARED if name in taken and name not in own}
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in FILE_OPTIONS}
-        options["diagnoses"] = pairs(options["diagnoses"], "--diagnosis", free_keys=True)
-        saves = arguments.get("out") and _names_a_folder(signature.parameters["out"])
-        folder = reserving(arguments["out"], command.__name__) if saves else nullcontext()
-        with file_options(**options), folder:
-            command(**arguments)
+        reading = {name: arguments.pop(name) for name in FILE_OPTIONS}
+        reading["diagnoses"] = pairs(reading["diagnoses"], "--diagnosis", free_keys=True)
+        for name, flag in (("settings", "--set"), ("columns", "--column")):
+            if name in arguments:
+                arguments[name] = pairs(arguments[name], flag)
+        with file_options(**_given(reading)), ExitStack() as stack:
+            if (out := arguments.get("out")) and _names_a_folder(own["out"]):
+                stack.enter_context(runs.reserving(out, runs.usual_files(command.__name__)))
+                if "store" in taken:
+                    arguments["store"] = out / ".parts"
+            command(**_given(arguments))
 
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [*signature.parameters.values(), *map(_file_option, FILE_OPTIONS)]
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    parameters = [parameter for name, parameter in own.items() if name in taken] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in (flags | FILE_OPTIONS).items()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def _file_option(name: str) -> inspect.Parameter:
-    flag, metavar, text = FILE_OPTIONS[name]
-    option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading tables")
-    value = {"": bool, "NAME=CLASS": list[str] | None}.get(metavar, str | None)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None if metavar else False,
-        annotation=Annotated[value, option],
-    )
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _names_a_folder(parameter: inspect.Parameter) -> bool:
@@ -123,7 +112,8 @@ def _shared(
 
 
 for module in pkgutil.iter_modules(commands.__path__):
-    command = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+    defined = vars(import_module(f"{commands.__name__}.{module.name}"))
+    command = defined.get("group") or defined[module.name]
     if isinstance(command, typer.Typer):
         for entry in command.registered_commands:
             entry.callback = entry.callback and with_shared_options(entry.callback)

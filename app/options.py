@@ -1,11 +1,20 @@
 """Options that mean the same in every command. Nothing heavy is imported here."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..cohorts.errors import InputError
+
+
+def _flag(kind: Any, text: str, metavar: str, *name: str, panel: str | None = None) -> Any:
+    """Return the annotation of an option that is None unless it is given."""
+    return Annotated[kind | None, Option(*name, metavar=metavar, help=text, rich_help_panel=panel)]
+
+
+_file_flag = partial(_flag, panel="Reading tables")
 
 Scenario = Annotated[
     Path | None, Argument(help="A TOML file. None: the built-in scenario, as `scenario` prints it.")
@@ -14,37 +23,53 @@ Policies = Annotated[
     list[str] | None,
     Option("--policy", metavar="SPEC", help="A policy to compare, such as threshold. Repeatable."),
 ]
-Rewards = Annotated[str, Option(metavar="NAME|FILE", help="The reward table.")]
-Weighting = Annotated[
-    str, Option(metavar="natural|balanced", help="Fit per lesion, or weigh each class the same.")
-]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="Name a file's column, as in score=prediction."),
-]
-Folds = Annotated[int, Option(help="Cross-validation folds, by patient.")]
-Seed = Annotated[int, Option(min=0, help="Seed of every random number.")]
-Patients = Annotated[int | None, Option(help="Patients to generate.")]
-Years = Annotated[float | None, Option(help="Years of surveillance.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario. Repeatable."),
-]
-Scores = Annotated[
-    list[Path] | None,
-    Option(metavar="FILE", help="Fit the score model to this cohort file. Repeatable."),
-]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where networks run.")]
 Wtp = Annotated[
     float | None, Option(min=0, help="Willingness to pay for a QALY, in the scenario's currency.")
 ]
-Workers = Annotated[
-    int | None, Option(metavar="N", help="Run on a local Dask cluster of N processes.")
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at tcp://HOST:PORT.")
-]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Folder for tables, figures and report.")]
+
+# The flag of each shared keyword. A command takes them as `**keywords: Unpack[...Keywords]`.
+SHARED: dict[str, Any] = {
+    "rewards": _flag(str, "The reward table. Default: default.", "NAME|FILE"),
+    "weighting": _flag(
+        str, "Fit per lesion (the default), or weigh each class the same.", "natural|balanced"
+    ),
+    "columns": _flag(
+        list[str], "Name a file's column, as in score=prediction.", "ROLE=NAME", "--column"
+    ),
+    "folds": _flag(int, "Cross-validation folds, by patient. Default: 5.", "N"),
+    "patients": _flag(int, "Patients to generate.", "N"),
+    "years": _flag(float, "Years of surveillance.", "N"),
+    "settings": _flag(
+        list[str], "Change a setting of the scenario. Repeatable.", "KEY=VALUE", "--set"
+    ),
+    "scores": _flag(list[Path], "Fit the score model to this cohort file. Repeatable.", "FILE"),
+    "seed": Annotated[
+        int | None, Option(min=0, metavar="N", help="Seed of every random number. Default: 0.")
+    ],
+    "device": _flag(str, "Where networks run. Default: auto.", "auto|cpu|cuda|mps"),
+    "workers": _flag(int, "Run on a local Dask cluster of N processes.", "N"),
+    "scheduler": _flag(str, "Run on the Dask cluster at tcp://HOST:PORT.", "ADDRESS"),
+}
+# The flags of `file_options`, which every command has.
+FILE_OPTIONS: dict[str, Any] = {
+    "encoding": _file_flag(str, "Of text files, such as cp1252. Default: UTF-8.", "NAME"),
+    "date_order": _file_flag(str, "For dates such as 01/02/2024.", "dmy|mdy|ymd"),
+    "decimal": _file_flag(str, "For numbers such as 1,234.", "point|comma"),
+    "sheet": _file_flag(str, "For workbooks with several.", "NAME"),
+    "diagnoses": _file_flag(
+        list[str],
+        "Read a diagnosis, class column or class number, as in 1=melanoma. Repeatable.",
+        "NAME=CLASS",
+        "--diagnosis",
+    ),
+    "unbiopsied_benign": _file_flag(
+        bool, "Count lesions with no diagnosis as benign.", "", "--unbiopsied-benign"
+    ),
+    "skip_unscored": _file_flag(
+        bool, "Leave out, and count, rows with no score.", "", "--skip-unscored"
+    ),
+}
 
 
 def pairs(items: list[str] | None, option: str, *, free_keys: bool = False) -> dict[str, str]:
@@ -59,8 +84,3 @@ def pairs(items: list[str] | None, option: str, *, free_keys: bool = False) -> d
             raise InputError(f"{option} gives '{key}' twice.")
         found[key] = value
     return found
-
-
-def store(out: Path | None) -> Path | None:
-    """Where a run with this `--out` keeps its finished parts."""
-    return out / ".parts" if out else None

@@ -3,9 +3,10 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import polars as pl
 from rich import box
@@ -25,6 +26,9 @@ LONGEST_UNBROKEN = 40
 GAP = 2
 SPARE_FOLDER = "new-run"
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
@@ -33,6 +37,13 @@ def progress_bar() -> Iterator[Progress]:
     with plain_warnings(), ProgressBar(*columns, console=console, transient=True) as bar:
         task = bar.add_task("Starting", total=1.0)
         yield lambda stage, done: bar.update(task, description=printable(stage), completed=done)
+
+
+def with_progress(analysis: Callable[P, R], *arguments: P.args, **keywords: P.kwargs) -> R:
+    """Call an analysis, showing its progress as a bar."""
+    with progress_bar() as progress:
+        keywords["progress"] = progress
+        return analysis(*arguments, **keywords)
 
 
 def deliver(result: Result, out: Path | None) -> None:

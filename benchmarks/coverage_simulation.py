@@ -20,6 +20,7 @@ from scipy.special import expit, softmax
 import nevisim as ns
 from nevisim.analysis.costing.appraisal import Appraisal, contrast
 from nevisim.analysis.costing.history import History
+from nevisim.analysis.interface import Options
 from nevisim.analysis.reporting.run import no_progress
 from nevisim.analysis.sensitivity.points import axis
 from nevisim.analysis.sensitivity.settings import _saltelli, _sobol
@@ -204,7 +205,7 @@ def economics():
 
 def queues():
     policies, settings = dict(list(POLICIES.items())[:2]), QUEUE | {"cohort.replications": CLINICS}
-    study = Study.prepare(ns.read_scenario(None, settings), policies, seed=SEED)
+    study = Study.prepare(ns.read_scenario(None, settings), policies, Options(seed=SEED))
     clinics = [_run_clinic(study, n, no_progress, Group.follow)[0] for n in range(CLINICS)]
     summaries = [clinic.summary for clinic in clinics]
     means = pl.concat(summaries).group_by("policy", maintain_order=True).mean()

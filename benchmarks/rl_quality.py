@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import nevisim as ns
+from nevisim.analysis.interface import Options
 from nevisim.analysis.statistics.comparison import MOST_GROUPS
 from nevisim.analysis.study.study import Study
 from nevisim.cohorts.model.population import World
@@ -39,7 +40,9 @@ def network(name, table, tables, seed):
 
 
 def fitted(spec, table):
-    return Study.prepare(ns.read_scenario(), spec, table, seed=FIT_SEED).policies[spec]
+    return Study.prepare(ns.read_scenario(), spec, Options(rewards=table, seed=FIT_SEED)).policies[
+        spec
+    ]
 
 
 def outcomes(policies, table=DEFAULT):

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import nevisim as ns
+from nevisim.analysis.interface import Options
 from nevisim.analysis.simulation.validation import as_published
 from nevisim.analysis.study.study import Study
 
@@ -54,7 +55,9 @@ def outcomes(cohort, seed, settings, *, pooled):
     monitor = settings.pop("monitor", None)
     policy = None if monitor is None else [f"change:excise=0.5,monitor={monitor}"]
     scenario = ns.read_scenario(SCENARIOS / f"{cohort}.toml", settings)
-    return as_published(Study.prepare(scenario, policy, seed=seed), REPLICATES, pooled=pooled)
+    return as_published(
+        Study.prepare(scenario, policy, Options(seed=seed)), REPLICATES, pooled=pooled
+    )
 
 
 def fit(cohort, fixed):

@@ -29,6 +29,7 @@ from ...cohorts.recorded import (
     read_reads,
     sort_files,
 )
+from ..interface import analysis
 from ..replay import KINDS, Identities, refuse_overlap
 from ..reporting import Run
 from ..statistics import Roc
@@ -42,6 +43,11 @@ from .result import Evaluation
 ROLES = tuple(dict.fromkeys([*USUAL_NAMES, *READER_ROLES, *PAIR_ROLES]))
 
 
+@analysis(
+    repeats="files models positive fit_on sensitivity specificity cut_off",
+    writes="metrics.csv differences.csv roc.csv roc.svg calibration.csv calibration.svg "
+    "cut_off_moves.csv decision_curve.csv decision_curve.svg",
+)
 def evaluate(
     files: Any,
     *more: Any,

@@ -14,6 +14,7 @@ import polars as pl
 from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError, require
 from ...cohorts.recorded import Labels, read_labels
+from ..interface import analysis
 from ..reporting import Progress, Run, no_progress
 from ..statistics import numbered
 from .result import WEIGHTS, Classification
@@ -26,6 +27,10 @@ EPOCHS_TUNED, EPOCHS_HEAD_ONLY = 5, 30  # assumptions
 LARGEST_SIZE = 1024
 
 
+@analysis(
+    repeats="images labels backbone size tune_blocks epochs",
+    writes="scores.csv cohort.parquet metrics.csv classifier.safetensors",
+)
 def train_classifier(
     images: str | Path,
     labels: Any,
@@ -125,6 +130,7 @@ def train_classifier(
     return Classification(rows, classes, probabilities, features, notes, run, network.to_bytes())
 
 
+@analysis(repeats="model images labels", writes="scores.csv cohort.parquet")
 def classify(
     model: str | Path,
     images: str | Path,

@@ -1,21 +1,20 @@
 """Is a policy worth paying for, how sure is that, and what would change the answer?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource
-from ...cohorts.scenario import Economics, Scenario, ScenarioSource
+from ...cohorts.scenario import Economics, ScenarioSource
 from ..costing import Units, style_for
-from ..reporting import Progress, Run, no_progress
+from ..interface import EconomicsKeywords, Options, analysis
+from ..reporting import Run
 from ..uncertainty import DrawsAnalysis, parameter_groups, read_draws
 
 if TYPE_CHECKING:
-    from ...policies.rewards import RewardsSource
     from ...policies.specs import PolicySpecs
     from .result import CostEffectiveness
     from .side_by_side import SideBySide
@@ -23,6 +22,12 @@ if TYPE_CHECKING:
 MOST_THRESHOLDS = 1000
 
 
+@analysis(
+    repeats="scenario policies wtp draws draw_patients evppi versus what_if from_run from_draws",
+    writes="cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
+    "scenario.toml ledger.json ledger_melanomas.parquet ledger_patients.parquet "
+    "ledger_services.parquet plane.svg costs.svg budget.svg",
+)
 def economics(
     scenario: ScenarioSource = None,
     policies: "PolicySpecs | None" = None,
@@ -35,69 +40,74 @@ def economics(
     what_if: Mapping[str, Any] | None = None,
     from_run: "str | Path | CostEffectiveness | None" = None,
     from_draws: "TableSource | Sequence[TableSource] | None" = None,
-    rewards: "RewardsSource" = "default",
-    weighting: str = "natural",
-    patients: int | None = None,
-    years: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    scores: Any = None,
-    seed: int | None = None,
-    device: str = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
-    store: str | Path | None = None,
-    progress: Progress = no_progress,
+    **keywords: Unpack[EconomicsKeywords],
 ) -> "CostEffectiveness | SideBySide | DrawsAnalysis":
     """Costs, QALYs and ICERs of strategies, in the patients that `simulate` would follow.
 
-    `wtp` is the willingness to pay for a QALY; of several, the first leads.
-    `draws` adds parameter uncertainty, and `evppi` names groups of parameters to value together.
-    `versus`, a second scenario, or `what_if`, changed settings, is set beside the first.
-    `from_run`, an earlier result or its folder, is priced again without simulating.
-    `from_draws` is any model's table of draws, with columns cost_NAME and effect_NAME, or a
-    list of tables that hold the same draws' columns between them.
-    `store` is a folder that keeps finished draws, so that an interrupted run resumes.
+    Args:
+        scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
+        policies: The strategies, as for `simulate`.
+        wtp: The willingness to pay for a QALY. Of several, the first leads. Default: the
+            scenario's.
+        draws: Draw the uncertain settings this many times, for a probabilistic analysis.
+        draw_patients: The patients in each draw. Default: the cohort if its size was set, or
+            else 1,000.
+        evppi: Groups of parameters, each of which is valued as if it were learnt together.
+        versus: A second scenario to set beside the first.
+        what_if: Changed settings to set beside the first scenario, by dotted key.
+        from_run: An earlier result or its folder, to price again without simulating. The seed
+            is then that run's, unless one is given.
+        from_draws: Any model's table of draws, with the columns `cost_NAME` and `effect_NAME`,
+            or a list of tables that hold the same draws' columns between them.
+        **keywords: The options that analyses share. See `EconomicsKeywords`.
+
+    Returns:
+        A `CostEffectiveness`. With `versus` or `what_if` it is a `SideBySide`, and with
+        `from_draws` a `DrawsAnalysis`.
+
+    Raises:
+        InputError: If an argument is not valid, or would have no effect.
+        TypeError: If a keyword is not known.
     """
-    if seed is not None and seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    options = Options.of(economics, keywords)
     thresholds, together = _thresholds(wtp), [list(group) for group in evppi]
     simulating = {
         "policy": policies,
-        "rewards": None if rewards == "default" else rewards,
-        "weighting": None if weighting == "natural" else weighting,
+        "rewards": None if options.rewards == "default" else options.rewards,
+        "weighting": None if options.weighting == "natural" else options.weighting,
         "draw-patients": draw_patients,
     }
     if from_draws is not None:
-        others: dict[str, Any] = {
-            "set": settings or None,
+        others = {
+            "set": options.settings or None,
             "versus": versus,
             "what-if": what_if or None,
+            "patients": options.patients,
+            "years": options.years,
+            "scores": options.scores,
+            "draws": draws,
+            "from-run": from_run,
+            "": scenario,
         }
-        others |= {"patients": patients, "years": years, "scores": scores, "draws": draws}
-        _refuse("from-draws", simulating | others | {"from-run": from_run, "": scenario})
+        _refuse("from-draws", simulating | others)
         return _from_draws(from_draws, thresholds or [Economics().willingness_to_pay], together)
     if from_run is not None:
         _refuse("from-run", simulating)
 
     # Analysing a table of draws needs none of the simulator, which takes a while to load.
     from ..execution import Runner
-    from ..study import Study, scenario_with
-    from .evaluation import Question, from_ledger, from_scenarios
+    from .evaluation import PsaOptions, from_ledger, from_scenarios, scenarios_compared
 
-    def resolved(source: ScenarioSource) -> Scenario:
-        return scenario_with(source, settings, patients, years, scores)
-
-    def prepared(chosen: Scenario) -> Study:
-        return Study.prepare(chosen, policies, rewards, weighting, seed or 0, device, progress)
-
-    with Runner(workers, scheduler, store, progress) as runner:
-        question = Question(thresholds, draws, draw_patients, together, versus, what_if, runner)
+    if from_run is None and draws and draw_patients is None and (options.patients or 0) > 1:
+        draw_patients = options.patients
+    with Runner(options) as runner:
+        psa = PsaOptions(thresholds, draws, draw_patients, together, runner)
         if from_run is not None:
-            return from_ledger(from_run, scenario, resolved, seed, question)
-        if patients is not None and patients > 1 and draws and draw_patients is None:
-            question = replace(question, draw_patients=patients)
-        scenarios = question.scenarios(scenario, resolved)
-        return from_scenarios(scenarios, policies, seed or 0, prepared, question)
+            return from_ledger(
+                from_run, scenario, versus, what_if, options, keywords.get("seed"), psa
+            )
+        scenarios = scenarios_compared(scenario, versus, what_if, options)
+        return from_scenarios(scenarios, policies, options, psa)
 
 
 def _refuse(option: str, others: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """From scenarios, or a stored run, to an economic result. Input is checked before any work."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,9 @@ from ...cohorts.scenario import (
 from ...policies.specs import PolicySpecs, kind_of
 from ..costing import Appraisal, Ledger, is_priced, ledger_files, read_ledger, simulated_differences
 from ..execution import Runner
+from ..interface import Options
 from ..reporting import Run
-from ..study import Study, chosen_strategies, replications_for
+from ..study import Study, chosen_strategies, replications_for, scenario_with
 from ..uncertainty import (
     Own,
     Plan,
@@ -38,17 +39,15 @@ MOST_DRAWS = 1_000_000
 DRAW_PATIENTS = 1000
 MOST_VISITS = 200_000_000  # all are held in memory, to be priced again
 
-Resolver = Callable[[ScenarioSource], Scenario]  # applies the options that both scenarios share
-
 
 @dataclass(frozen=True)
-class Question:
+class PsaOptions:
+    """The thresholds to judge by, and how to run the probabilistic sensitivity analysis, if any."""
+
     wtp: list[float]
     draws: int | None
     draw_patients: int | None
-    together: list[list[str]]
-    versus: ScenarioSource
-    what_if: Mapping[str, Any] | None
+    together: list[list[str]]  # groups of parameters for EVPPI
     runner: Runner
 
     def __post_init__(self) -> None:
@@ -59,19 +58,8 @@ class Question:
         if self.draws is None and (self.together or self.draw_patients):
             raise InputError("--evppi and --draw-patients need --draws N.")
 
-    def scenarios(self, source: ScenarioSource, resolved: Resolver) -> list[Scenario]:
-        first = resolved(source)
-        if self.versus is None and not self.what_if:
-            return [first]
-        second = changed(
-            first if self.versus is None else resolved(self.versus), self.what_if or {}
-        )
-        for key in ("cohort.patients", "economics.currency"):
-            if value_of(first, key) != value_of(second, key):
-                raise InputError(f"Scenarios that are set side by side need the same {key}.")
-        return [first, second]
-
     def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> Plan | None:
+        """Draw the parameters. A `stored` run can only be priced again, so it draws fewer."""
         parameters = uncertain(scenario, own)
         if self.draws is None:
             return None
@@ -83,9 +71,10 @@ class Question:
         values, redrawn = draw_parameters(scenario, own, parameters, self.draws, seed)
         return Plan(self.draws, parameters, values, groups, redrawn, held)
 
-    def answer(
+    def evaluate(
         self, ledger: Ledger, study: Study | None, plan: Plan | None, run: Run
     ) -> CostEffectiveness:
+        """Price the base case and each draw, simulating again only where a draw needs it."""
         wtp = self.wtp or [ledger.scenario.economics.willingness_to_pay]
         base = Appraisal(ledger, wtp[0])
         if plan is None:
@@ -107,48 +96,62 @@ class Question:
         }
 
 
+def scenarios_compared(
+    source: ScenarioSource,
+    versus: ScenarioSource,
+    what_if: Mapping[str, Any] | None,
+    options: Options,
+) -> list[Scenario]:
+    """Return the scenario, and the second one if there is one. The options apply to both."""
+    first = scenario_with(source, options)
+    if versus is None and not what_if:
+        return [first]
+    second = changed(first if versus is None else scenario_with(versus, options), what_if or {})
+    for key in ("cohort.patients", "economics.currency"):
+        if value_of(first, key) != value_of(second, key):
+            raise InputError(f"Scenarios that are set side by side need the same {key}.")
+    return [first, second]
+
+
 def from_scenarios(
-    scenarios: list[Scenario],
-    policies: PolicySpecs | None,
-    seed: int,
-    prepared: Callable[[Scenario], Study],
-    question: Question,
+    scenarios: list[Scenario], policies: PolicySpecs | None, options: Options, psa: PsaOptions
 ) -> CostEffectiveness | SideBySide:
+    """Simulate and price one or two scenarios. Two that differ only in prices share a run."""
     chosen = [(scenario, *chosen_strategies(scenario, policies)) for scenario in scenarios]
     # Scenarios side by side meet the same patients, even if only one has queues.
     replications, plans = max(replications_for(scenario, own) for scenario, _, own in chosen), []
     for scenario, specs, own in chosen:
-        _check_size(scenario, specs, own, question.draw_patients, replications)
-        plans.append(question.plan(scenario, own, seed, stored=False))
+        _check_size(scenario, specs, own, psa.draw_patients, replications)
+        plans.append(psa.plan(scenario, own, options.seed, stored=False))
     first, second = scenarios[0], scenarios[-1]
     same_events = not any(simulated_differences(first, second))
-    studies = [prepared(first)]
+    studies = [Study.prepare(first, policies, options)]
     if len(scenarios) > 1 and same_events:
-        world, own = (
-            replace(studies[0].world, scenario=second),
-            chosen_strategies(second, policies)[1],
-        )
-        studies.append(replace(studies[0], world=world, own=own))
+        world = replace(studies[0].world, scenario=second)
+        studies.append(replace(studies[0], world=world, own=chosen[1][2]))
     elif len(scenarios) > 1:
-        studies.append(prepared(second))
+        studies.append(Study.prepare(second, policies, options))
     results: list[CostEffectiveness] = []
     for study, plan in zip(studies, plans, strict=True):
         if results and same_events:
             ledger = replace(results[0].base.ledger, scenario=second, own=study.own)
         else:
-            ledger = Ledger.of(study, question.runner.progress, replications)
-        run = study.run("economics", **question.arguments())
-        results.append(question.answer(ledger, study, plan, run))
+            ledger = Ledger.of(study, psa.runner.progress, replications)
+        run = study.run("economics", **psa.arguments())
+        results.append(psa.evaluate(ledger, study, plan, run))
     return _together(results)
 
 
 def from_ledger(
     stored: str | Path | CostEffectiveness,
     source: ScenarioSource,
-    resolved: Resolver,
+    versus: ScenarioSource,
+    what_if: Mapping[str, Any] | None,
+    options: Options,
     seed: int | None,
-    question: Question,
+    psa: PsaOptions,
 ) -> CostEffectiveness | SideBySide:
+    """Price a stored run again. Without a `seed`, parameters are drawn with the run's own."""
     if isinstance(stored, str | Path):
         ledger, name, inputs = read_ledger(Path(stored)), str(stored), ledger_files(Path(stored))
     elif isinstance(stored, CostEffectiveness):
@@ -157,20 +160,19 @@ def from_ledger(
         raise InputError(
             "from_run takes the result of `economics` for one scenario, or its folder."
         )
-    scenarios = question.scenarios(
-        source, lambda each: resolved(_prices_from(each, ledger.scenario))
-    )
+    second = None if versus is None else _prices_from(versus, ledger.scenario)
+    scenarios = scenarios_compared(_prices_from(source, ledger.scenario), second, what_if, options)
     ledgers = [ledger.under(scenario) for scenario in scenarios]
-    if seed not in (None, ledger.seed) and question.draws is None:
+    if seed not in (None, ledger.seed) and psa.draws is None:
         raise InputError(f"The stored run's patients come from seed {ledger.seed}, not {seed}.")
     seed = ledger.seed if seed is None else seed
-    plans = [question.plan(each.scenario, each.own, seed, stored=True) for each in ledgers]
+    plans = [psa.plan(each.scenario, each.own, seed, stored=True) for each in ledgers]
     results = []
     for each, plan in zip(ledgers, plans, strict=True):
         arguments = {"from_run": name, "scenario": scenario_argument(each.scenario), "seed": seed}
-        given = tuple(Path(s) for s in (source, question.versus) if isinstance(s, str | Path))
-        run = Run("economics", arguments | question.arguments(), inputs, scenario_files=given)
-        results.append(question.answer(each, None, plan, run))
+        given = tuple(Path(s) for s in (source, versus) if isinstance(s, str | Path))
+        run = Run("economics", arguments | psa.arguments(), inputs, scenario_files=given)
+        results.append(psa.evaluate(each, None, plan, run))
     return _together(results)
 
 

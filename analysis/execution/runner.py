@@ -10,7 +10,7 @@ import polars as pl
 from ...cohorts.errors import InputError, require
 from ...cohorts.files import options_in_force, replacing
 from ...policies.specs import saved_networks
-from ..reporting import Progress, no_progress
+from ..interface import Options
 from .cluster import joined, on_cluster, started
 from .fingerprint import code_version, fingerprint, has_own_code
 from .sending import Job, PartFunction
@@ -22,26 +22,21 @@ MOST_WORKERS = 256
 class Runner:
     """Enter it before any long work: that is when a scheduler is found to be unreachable.
 
-        with Runner(workers, scheduler, store, progress) as runner:
+        with Runner(options) as runner:
             frames = runner.map(function, shared, parts, policies=specs)
 
     With a `store` folder, each finished part is kept there, and is not run again.
     """
 
-    def __init__(
-        self,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        store: str | Path | None = None,
-        progress: Progress = no_progress,
-    ) -> None:
+    def __init__(self, options: Options) -> None:
+        workers, scheduler, store = options.workers, options.scheduler, options.store
         if workers is not None and scheduler is not None:
             raise InputError("Give --workers or --scheduler, not both.")
         if workers is not None and not 1 <= workers <= MOST_WORKERS:
             raise InputError(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.")
         if workers is not None or scheduler is not None:
             require("distributed", "cluster")
-        self.workers, self.scheduler, self.progress = workers, scheduler, progress
+        self.workers, self.scheduler, self.progress = workers, scheduler, options.progress
         self.store = None if store is None else Path(store)
         self.client: Any = None
         self.reused = 0  # parts that came from the store

@@ -21,6 +21,7 @@ from ...policies.rewards import (
 )
 from ...simulator.generated import lesions_each
 from ...simulator.recorded import Timeline
+from ..interface import Options
 from ..replay import as_cohort, replay
 from ..reporting import Progress, no_progress
 from ..sensitivity import LARGEST, Calibrated, cells_of
@@ -60,7 +61,8 @@ class Exploration:
         scores: Any = None,
         progress: Progress = no_progress,
     ) -> None:
-        scenario = as_scenario(source, settings, patients, years, scores, wanted=source is None)
+        shared = Options(settings=settings, patients=patients, years=years, scores=scores)
+        scenario = as_scenario(source, shared, wanted=source is None)
         sized = patients is not None or "cohort.patients" in (settings or {})
         if scenario and not sized and scenario.cohort.patients == DEFAULT.cohort.patients:
             scenario = changed(scenario, {"cohort.patients": PATIENTS})
@@ -77,7 +79,7 @@ class Exploration:
         if self._base.diagnostic:
             raise InputError("The explorer takes a table of actions, not of diagnoses.")
         self._study = scenario and Study.prepare(
-            scenario, [self.policy], self._base, **self._options, progress=progress
+            scenario, [self.policy], Options(rewards=self._base, **self._options, progress=progress)
         )
         self._outlook = lru_cache(KEPT_OUTLOOKS)(self._follow)
         self.base_cells = self._cells(self._base)

@@ -29,6 +29,7 @@ from ...policies.specs import (
     specs_argument,
 )
 from ...simulator.recorded import Timeline
+from ..interface import analysis
 from ..reporting import Progress, Run, no_progress
 from .by_class import ReplayByClass
 from .checks import check_apart, check_policies, check_table
@@ -39,6 +40,11 @@ from .result import Replay
 DEFAULT_POLICIES = ("naive", "threshold", "expected-reward", "dqn")
 
 
+@analysis(
+    repeats="cohort policies fit_on",
+    writes="summary.csv intervals.csv differences.csv curve.csv curve.svg rewards.csv "
+    "decisions.parquet",
+)
 def replay(
     cohort: Any = None,
     policies: PolicySpecs = DEFAULT_POLICIES,

@@ -10,6 +10,7 @@ from ...policies.rewards import RewardsSource, RewardTable, read_rewards, reward
 from ...policies.specs import PolicySpecs, named
 from ...simulator.recorded import Timeline
 from ..execution import Runner
+from ..interface import Options, analysis
 from ..replay import as_cohort, replay
 from ..reporting import Progress, Result, Run, no_progress
 from ..simulation import simulate
@@ -28,6 +29,10 @@ LEAST_SAMPLES = 8
 POINTS_OF_ONE, POINTS_OF_TWO, POINTS_OF_MANY = 21, 11, 5  # in a range, by the cells varied
 
 
+@analysis(
+    repeats="source policies vary method samples tables wtp",
+    writes="sweep.csv rewards.csv scenario.toml",
+)
 def sweep(
     source: Any = None,
     policies: PolicySpecs | None = None,
@@ -73,7 +78,17 @@ def sweep(
         raise InputError("Vary either cells of the reward table or settings, not both at once.")
 
     by_benefit = bool(of_settings) or (not ranges and method in OF_SETTINGS)
-    scenario = as_scenario(source, settings, patients, years, scores, wanted=by_benefit)
+    shared = Options(
+        settings=settings,
+        patients=patients,
+        years=years,
+        scores=scores,
+        workers=workers,
+        scheduler=scheduler,
+        store=store,
+        progress=progress,
+    )
+    scenario = as_scenario(source, shared, wanted=by_benefit)
     if not by_benefit and (method in OF_SETTINGS or wtp is not None):
         raise InputError(
             "Net benefit, break-even and Sobol indices are for a scenario's settings. "
@@ -81,7 +96,7 @@ def sweep(
         )
     options: dict[str, Any] = {"weighting": weighting, "seed": seed, "device": device}
     asked = {"method": method, "samples": samples}
-    with Runner(workers, scheduler, store, progress) as runner:
+    with Runner(shared) as runner:
         if scenario is not None and by_benefit:
             if wtp is not None:
                 scenario = changed(scenario, {"economics.willingness_to_pay": wtp})

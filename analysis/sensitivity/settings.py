@@ -12,6 +12,7 @@ from ...cohorts.scenario import SETTINGS, Distribution, Scenario, own_key, value
 from ...policies.specs import PolicySpecs, named
 from ..costing import is_priced
 from ..execution import Runner
+from ..interface import Options
 from ..study import DEFAULT_POLICIES, Study, split_strategy
 from ..uncertainty import Own, drawn, strategy_key, uncertain
 from . import points as sweep_points
@@ -90,7 +91,7 @@ def sweep_settings(
     if REPLICATIONS in ranges:
         raise InputError(f"{REPLICATIONS} only sets the precision, so it cannot be swept.")
 
-    study = Study.prepare(scenario, strategies, **options, progress=runner.progress)
+    study = Study.prepare(scenario, strategies, Options(**options, progress=runner.progress))
     # Every point meets the same patients, even if only some have queues.
     queues = study.limited or any(settings[key] in CAPACITIES for key in ranges)
     appraise = Appraiser(study, runner, scenario.cohort.replications if queues else 1)

@@ -1,8 +1,8 @@
 """Follow generated patients for years, under several strategies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,11 @@ from ...cohorts.arrays import Array
 from ...cohorts.model import Stage, World
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, Scenario, ScenarioSource
 from ...policies.actions import Action
-from ...policies.rewards import RewardsSource, RewardTable, read_rewards
+from ...policies.rewards import RewardTable, read_rewards
 from ...policies.rl import shipped_weights_fit
 from ...policies.specs import PolicySpecs
 from ...simulator.generated import Group, Record, Strategy
+from ..interface import Options, SimulateKeywords, analysis
 from ..outcomes import tally
 from ..reporting import Progress, no_progress
 from ..statistics import MOST_GROUPS, RATES, Comparison, Delay, Ratio, Share, add_to, grouped
@@ -42,32 +43,38 @@ class _Part(NamedTuple):
     cut_short: Array  # the patients whose reward must come from a life that melanoma spared
 
 
+@analysis(
+    repeats="scenario policies",
+    writes="summary.csv intervals.csv differences.csv stages.csv stages.svg survival.csv "
+    "survival.svg time_to_detection.csv time_to_detection.svg melanomas.parquet "
+    "rewards.csv scenario.toml curve.svg",
+)
 def simulate(
     scenario: ScenarioSource = None,
     policies: PolicySpecs | None = None,
-    *,
-    rewards: RewardsSource = "default",
-    weighting: str = "natural",
-    patients: int | None = None,
-    years: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    scores: Any = None,
-    seed: int = 0,
-    device: str = "auto",
-    progress: Progress = no_progress,
+    **keywords: Unpack[SimulateKeywords],
 ) -> Simulation:
     """Tally what each strategy would catch, miss and excise in the same generated patients.
 
-    `scenario` is a TOML file or a `Scenario`; without one, the built-in scenario is used.
-    `settings` changes it by dotted key, and `scores` names cohort files to fit its scores to.
-    By default `rl` is among the strategies only if the shipped weights fit the scenario.
-    A strategy is a policy, or `{"policy": ..., "routine_interval_days": 183}`.
+    Args:
+        scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
+        policies: The strategies, as a list or by name. Each is a policy, or a policy with its own
+            clinic settings, as in `{"policy": "change", "routine_interval_days": 183}`. Default:
+            the scenario's, or else four simple ones, with `rl` if its shipped weights fit.
+        **keywords: The options that analyses share. See `SimulateKeywords`.
+
+    Returns:
+        Each strategy's tallies with their intervals, and every melanoma's outcome.
+
+    Raises:
+        InputError: If the scenario, a strategy or an option is not valid.
+        TypeError: If a keyword is not known.
     """
-    chosen = scenario_with(scenario, settings, patients, years, scores)
-    if policies is None and not chosen.strategies and weighting == "natural":
-        policies = _default_policies(chosen, read_rewards(rewards))
-    study = Study.prepare(chosen, policies, rewards, weighting, seed, device, progress)
-    return run_study(study, progress)
+    options = Options.of(simulate, keywords)
+    chosen = scenario_with(scenario, options)
+    if policies is None and not chosen.strategies and options.weighting == "natural":
+        policies = _default_policies(chosen, read_rewards(options.rewards))
+    return run_study(Study.prepare(chosen, policies, options), options.progress)
 
 
 def _default_policies(scenario: Scenario, rewards: RewardTable) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
 """One generated patient's history, and the reasons for each decision in it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
@@ -10,39 +10,46 @@ from ...cohorts.errors import InputError
 from ...cohorts.printable import score_text
 from ...cohorts.scenario import ScenarioSource
 from ...policies.audit import INPUTS
-from ...policies.rewards import RewardsSource
 from ...policies.specs import PolicySpecs
-from ..reporting import Progress, Result, Run, View, no_progress, wording
+from ..interface import Options, SimulateKeywords, analysis
+from ..reporting import Result, Run, View, wording
 from ..study import Study, audit_of, scenario_with, timeline_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@analysis(repeats="scenario policy patient lesion", writes="timeline.csv audit.csv")
 def timeline(
     scenario: ScenarioSource = None,
     policy: PolicySpecs = "rl",
     *,
     patient: int = 0,
     lesion: int | None = None,
-    rewards: RewardsSource = "default",
-    weighting: str = "natural",
-    settings: Mapping[str, Any] | None = None,
-    scores: Any = None,
-    seed: int = 0,
-    device: str = "auto",
-    progress: Progress = no_progress,
+    **keywords: Unpack[SimulateKeywords],
 ) -> "PatientTimeline":
-    """Patient number `patient` of `simulate`'s cohort, under one strategy."""
-    chosen = scenario_with(scenario, settings, scores=scores)
-    study = Study.prepare(chosen, policy, rewards, weighting, seed, device, progress)
+    """Follow one of the patients that `simulate` generates, with the reasons for each decision.
+
+    Args:
+        scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
+        policy: One strategy, given as for `simulate`.
+        patient: The patient's number, from 0.
+        lesion: The number of a lesion whose every input the report should show.
+        **keywords: The options that analyses share. See `SimulateKeywords`.
+
+    Returns:
+        The patient's events, and the inputs and values behind each decision.
+
+    Raises:
+        InputError: If there is no such patient or lesion, or an argument is not valid.
+        TypeError: If a keyword is not known.
+    """
+    options = Options.of(timeline, keywords)
+    study = Study.prepare(scenario_with(scenario, options), policy, options)
     if len(study.strategies) != 1:
         raise InputError("A timeline follows one policy.")
     name = next(iter(study.strategies))
-    events, decisions = (
-        timeline_of(study, patient, name),
-        audit_of(study, patient, name),
-    )
+    events, decisions = timeline_of(study, patient, name), audit_of(study, patient, name)
     if lesion is not None and lesion not in decisions["lesion"]:
         raise InputError(f"No visit of patient {patient} showed a lesion {lesion}.")
     run = study.run("timeline", patient=patient, lesion=lesion)

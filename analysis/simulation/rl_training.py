@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from ...policies.rewards import TERMS, RewardsSource, TableRange
 from ...policies.rl import RlPolicy, Schedule
 from ...simulator.generated import Group
 from ...simulator.training import train_rl
-from ..reporting import Progress, Result, Run, View, no_progress
+from ..interface import Options, TrainKeywords, analysis
+from ..reporting import Result, Run, View
 from ..study import Study, scenario_with
 from .api import run_study
 from .result import Simulation
@@ -27,33 +28,43 @@ if TYPE_CHECKING:
 MOST_ROUNDS, MOST_TRIAL_PATIENTS, ANSWERS_SAMPLED = 10_000, 10_000, 100_000
 
 
+@analysis(repeats="scenario rounds discount")
 def train(
     scenario: ScenarioSource = None,
     *,
     rewards: "RewardsSource | None" = None,
-    years: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    scores: Any = None,
     rounds: int = Schedule.rounds,
     discount: float = Schedule.discount,
-    seed: int = 0,
-    device: str = "auto",
     out: str | Path | None = None,
-    progress: Progress = no_progress,
+    **keywords: Unpack[TrainKeywords],
 ) -> "Trained":
-    """One network for the whole range of reward tables, or for `rewards` alone if it is given.
+    """Train `rl`, the Q-network that takes the reward table as an input.
 
-    `out` names a `.safetensors` file. `discount` is a yearly rate.
+    Args:
+        scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
+        rewards: Train for this one reward table. Default: for the whole range of tables.
+        rounds: The number of rounds of collecting experience and fitting to it.
+        discount: The yearly rate at which later rewards count less.
+        out: A `.safetensors` file to save the network in.
+        **keywords: The options that analyses share. See `TrainKeywords`.
+
+    Returns:
+        The network, and a trial of it on patients that training never met.
+
+    Raises:
+        InputError: If an argument is not valid, or `out` cannot be written.
+        TypeError: If a keyword is not known.
     """
+    options = Options.of(train, {**keywords, "rewards": rewards})
+    seed, device, progress = options.seed, options.device, options.progress
     if not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"rounds must be from 1 to {MOST_ROUNDS:,}, not {rounds}.")
     if not 0 <= discount <= 1:
         raise InputError(f"discount is a yearly rate from 0 to 1, not {discount}.")
     if out is not None and Path(out).suffix != ".safetensors":
         raise InputError(f"The name of a saved network ends in .safetensors, unlike {out}.")
-    chosen = scenario_with(scenario, settings, years=years, scores=scores)
-    table = "default" if rewards is None else rewards
-    study = Study.prepare(chosen, "change", table, "natural", seed, device, progress)
+    chosen = scenario_with(scenario, options)
+    study = Study.prepare(chosen, "change", options)
     own = Group(Population(study.world, np.arange(ANSWERS_SAMPLED), seed), study.rewards).tables
     cells = np.concatenate([study.rewards.cells[None], *([] if own is None else [own])])
     tables = (

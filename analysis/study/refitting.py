@@ -9,6 +9,7 @@ from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...policies.rewards import RewardTable, TableRange
 from ...policies.specs import make_policy
+from ..interface import Options
 from .study import Study
 
 
@@ -19,8 +20,10 @@ def under_table(study: Study, table: RewardTable) -> Study:
         strategies = {
             name: {"policy": spec, **study.own[name]} for name, spec in study.specs.items()
         }
-        options = study.weighting, study.seed, study.device
-        return Study.prepare(study.scenario, strategies, table, *options, world=study.world)
+        options = Options(
+            rewards=table, weighting=study.weighting, seed=study.seed, device=study.device
+        )
+        return Study.prepare(study.scenario, strategies, options, study.world)
     in_force = table.over_time()
     policies: dict[str, Any] = {
         name: policy.for_table(in_force)

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ...cohorts.arrays import Array
-from ...cohorts.errors import InputError, check_choice
+from ...cohorts.errors import InputError
 from ...cohorts.lazy import lazy
 from ...cohorts.model import World
 from ...cohorts.scenario import (
@@ -23,9 +23,8 @@ from ...cohorts.scenario import (
     value_of,
     with_own,
 )
-from ...policies.networks import DEVICES
 from ...policies.policy import Learner, Policy, Training
-from ...policies.rewards import RewardsSource, RewardTable, read_rewards, rewards_argument
+from ...policies.rewards import RewardTable, read_rewards, rewards_argument
 from ...policies.specs import (
     PolicySpecs,
     make_policy,
@@ -36,27 +35,26 @@ from ...policies.specs import (
 )
 from ...simulator.generated import Group, Strategy, group_size, over_groups
 from ...simulator.training import TrainingSample
-from ..replay import WEIGHTINGS
-from ..reporting import Progress, Run, no_progress
+from ..interface import Options
+from ..reporting import Run
 
 DEFAULT_POLICIES = ("no-surveillance", "naive", "threshold", "change")
 
 T = TypeVar("T")
 
 
-def scenario_with(
-    scenario: ScenarioSource,
-    settings: Mapping[str, Any] | None = None,
-    patients: int | None = None,
-    years: float | None = None,
-    scores: Any = None,
-) -> Scenario:
-    """A scenario, after the options that every command on generated patients has."""
-    short = {"cohort.patients": patients, "cohort.years": years, "scores.files": scores or None}
+def scenario_with(scenario: ScenarioSource, options: Options) -> Scenario:
+    """Read a scenario, and apply the options `settings`, `patients`, `years` and `scores`."""
+    settings = options.settings or {}
+    short = {
+        "cohort.patients": options.patients,
+        "cohort.years": options.years,
+        "scores.files": options.scores or None,
+    }
     given = {key: value for key, value in short.items() if value is not None}
-    if twice := sorted(given.keys() & (settings or {}).keys()):
+    if twice := sorted(given.keys() & settings.keys()):
         raise InputError(f"{twice[0]} is given twice: as a setting, and by its own option.")
-    return read_scenario(scenario, {**(settings or {}), **given})
+    return read_scenario(scenario, {**settings, **given})
 
 
 @dataclass(frozen=True)
@@ -76,22 +74,17 @@ class Study:
         cls,
         scenario: Scenario,
         policies: PolicySpecs | None = None,
-        rewards: RewardsSource = "default",
-        weighting: str = "natural",
-        seed: int = 0,
-        device: str = "auto",
-        progress: Progress = no_progress,
+        options: Options | None = None,
         world: World | None = None,
     ) -> Self:
-        """Without `policies`, the scenario's strategies are used, or else the default ones.
+        """Make each strategy's policy, and fit those that learn on separate training patients.
 
+        Without `policies`, the scenario's strategies are used, or else the default ones.
         Give the scenario's `world`, if it is at hand, so that its files are not read again.
         """
-        check_choice("weighting", weighting, WEIGHTINGS)
-        check_choice("device", device, DEVICES)
-        if seed < 0:
-            raise InputError(f"The seed must be 0 or more, not {seed}.")
-        table = read_rewards(rewards)
+        options = options or Options()
+        weighting, seed, device = options.weighting, options.seed, options.device
+        table = read_rewards(options.rewards)
         if not table.for_monitoring:
             raise InputError(
                 f"Generated patients need a reward table with the rows benign and melanoma and "
@@ -112,12 +105,12 @@ class Study:
         trainings: dict[Any, Training] = {}
         for done, (name, policy) in enumerate(made.items()):
             if isinstance(policy, Learner):
-                progress(f"Fitting {name} on training patients", done / len(made))
+                options.progress(f"Fitting {name} on training patients", done / len(made))
                 if (clinic := scenarios[name].clinic) not in trainings:
                     sample = TrainingSample.draw(
                         replace(world, scenario=scenarios[name]), in_force, seed
                     )
-                    trainings[clinic] = sample.training(weighting, device, progress)
+                    trainings[clinic] = sample.training(weighting, device, options.progress)
                 policy = policy.fit(trainings[clinic])
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))

@@ -1,18 +1,18 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option, Typer
 
-from .. import options
+from ...analysis.interface import ClassifyKeywords, TrainClassifierKeywords
 
-classify = Typer(help="Turn images into probabilities and features.", no_args_is_help=True)
+group = Typer(help="Turn images into probabilities and features.", no_args_is_help=True)
 
 Images = Annotated[Path, Argument(help="A folder of images, named by their image ids.")]
 Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
 
 
-@classify.command()
-def train(
+@group.command("train")
+def train_classifier(
     images: Images,
     labels: Annotated[list[Path], Argument(help="Files with each image's diagnosis and lesion.")],
     out: Out,
@@ -25,54 +25,38 @@ def train(
     cache: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the frozen blocks' output for later runs.")
     ] = None,
-    column: options.Columns = None,
-    folds: options.Folds = 5,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
+    **keywords: Unpack[TrainClassifierKeywords],
 ) -> None:
     """Train a classifier on a pretrained backbone, and score the images that it held out."""
-    columns = options.pairs(column, "--column")
-
     from ...analysis.classification import train_classifier
-    from ..terminal import deliver, progress_bar
+    from ..terminal import deliver, with_progress
 
-    with progress_bar() as progress:
-        result = train_classifier(
-            images,
-            labels,
-            backbone=backbone,
-            size=size,
-            tune_blocks=tune_blocks,
-            epochs=epochs,
-            folds=folds,
-            seed=seed,
-            device=device,
-            cache=cache,
-            columns=columns,
-            progress=progress,
-        )
+    result = with_progress(
+        train_classifier,
+        images,
+        labels,
+        backbone=backbone,
+        size=size,
+        tune_blocks=tune_blocks,
+        epochs=epochs,
+        cache=cache,
+        **keywords,
+    )
     deliver(result, out)
 
 
-@classify.command()
-def predict(
+@group.command("predict")
+def classify(
     model: Annotated[Path, Argument(help="The folder that training wrote, or its weights file.")],
     images: Images,
     out: Out,
     labels: Annotated[
         list[Path] | None, Argument(help="Diagnoses and ids to carry into the cohort file.")
     ] = None,
-    column: options.Columns = None,
-    device: options.Device = "auto",
+    **keywords: Unpack[ClassifyKeywords],
 ) -> None:
     """Turn a folder of images into a cohort file with probabilities and features."""
-    columns = options.pairs(column, "--column")
+    from ...analysis.classification import classify
+    from ..terminal import deliver, with_progress
 
-    from ...analysis.classification import api as analysis
-    from ..terminal import deliver, progress_bar
-
-    with progress_bar() as progress:
-        result = analysis.classify(
-            model, images, labels, device=device, columns=columns, progress=progress
-        )
-    deliver(result, out)
+    deliver(with_progress(classify, model, images, labels, **keywords), out)

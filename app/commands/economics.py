@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
+from ...analysis.interface import EconomicsKeywords
 from .. import options
 
 
@@ -38,49 +39,27 @@ def economics(
         list[Path] | None,
         Option(metavar="FILE", help="Analyse any model's costs and effects, by draw. Repeatable."),
     ] = None,
-    rewards: options.Rewards = "default",
-    weighting: options.Weighting = "natural",
-    patients: options.Patients = None,
-    years: options.Years = None,
-    setting: options.Settings = None,
-    scores: options.Scores = None,
-    seed: Annotated[
-        int | None, Option(min=0, help="Seed of every random number: 0, or the stored run's.")
-    ] = None,
-    device: options.Device = "auto",
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
     out: options.Out = None,
+    **keywords: Unpack[EconomicsKeywords],
 ) -> None:
     """Costs, QALYs and ICERs of strategies; --draws adds parameter uncertainty."""
-    settings, changes = options.pairs(setting, "--set"), options.pairs(what_if, "--what-if")
+    changes = options.pairs(what_if, "--what-if")
 
-    from ...analysis.economics import api as analysis
-    from ..terminal import deliver, progress_bar
+    from ...analysis.economics import economics
+    from ..terminal import deliver, with_progress
 
-    with progress_bar() as progress:
-        result = analysis.economics(
-            scenario,
-            policy or None,
-            wtp=wtp,
-            draws=draws,
-            draw_patients=draw_patients,
-            evppi=[[name.strip() for name in group.split(",")] for group in evppi or []],
-            versus=versus,
-            what_if=changes,
-            from_run=from_run,
-            from_draws=from_draws or None,
-            rewards=rewards,
-            weighting=weighting,
-            patients=patients,
-            years=years,
-            settings=settings,
-            scores=scores or None,
-            seed=seed,
-            device=device,
-            workers=workers,
-            scheduler=scheduler,
-            store=options.store(out),
-            progress=progress,
-        )
+    result = with_progress(
+        economics,
+        scenario,
+        policy,
+        wtp=wtp,
+        draws=draws,
+        draw_patients=draw_patients,
+        evppi=[[name.strip() for name in group.split(",")] for group in evppi or []],
+        versus=versus,
+        what_if=changes,
+        from_run=from_run,
+        from_draws=from_draws,
+        **keywords,
+    )
     deliver(result, out)

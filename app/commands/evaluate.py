@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
+from ...analysis.interface import EvaluateKeywords
 from .. import options
 
 
@@ -11,7 +12,6 @@ def evaluate(
         list[Path],
         Argument(help="Labels and scores, readers' answers, or predicted and measured values."),
     ],
-    column: options.Columns = None,
     model: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A score column to compare. Repeatable.")
     ] = None,
@@ -25,26 +25,21 @@ def evaluate(
     sensitivity: Annotated[float | None, Option(help="Choose the cut-off to reach this.")] = None,
     specificity: Annotated[float | None, Option(help="Choose the cut-off to reach this.")] = None,
     cut_off: Annotated[float | None, Option(help="A cut-off that was fixed beforehand.")] = None,
-    folds: options.Folds = 5,
-    seed: options.Seed = 0,
     out: options.Out = None,
+    **keywords: Unpack[EvaluateKeywords],
 ) -> None:
     """Measure the accuracy of classifiers, of readers, or of continuous predictions."""
-    columns = options.pairs(column, "--column")
-
-    from ...analysis.accuracy import api as analysis
+    from ...analysis.accuracy import evaluate
     from ..terminal import deliver
 
-    result = analysis.evaluate(
+    result = evaluate(
         files,
-        columns=columns,
         models=model or (),
         positive=positive,
         fit_on=fit_on,
         sensitivity=sensitivity,
         specificity=specificity,
         cut_off=cut_off,
-        folds=folds,
-        seed=seed,
+        **keywords,
     )
     deliver(result, out)

@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
-from .. import options
+from ...analysis.interface import ExploreKeywords
 
 
 def explore(
@@ -14,38 +14,14 @@ def explore(
     policy: Annotated[
         str | None, Option(metavar="SPEC", help="Default: rl, or expected-reward for cohort files.")
     ] = None,
-    rewards: options.Rewards = "default",
-    weighting: options.Weighting = "natural",
-    column: options.Columns = None,
-    folds: options.Folds = 5,
-    settings: options.Settings = None,
-    patients: options.Patients = None,
-    years: options.Years = None,
-    scores: options.Scores = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1. 0: any free port.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    **keywords: Unpack[ExploreKeywords],
 ) -> None:
     """Try reward tables on a local page, a clinician's beside a patient's."""
-    columns, changes = options.pairs(column, "--column"), options.pairs(settings, "--set")
+    from ..explorer import explore
 
-    from ..explorer import server as explorer
+    def ready(address: str) -> None:
+        print(f"Open {address} and press Ctrl+C here to stop.", flush=True)
 
-    explorer.explore(
-        files or None,
-        policy,
-        port=port,
-        browser=browser,
-        ready=lambda address: print(f"Open {address} and press Ctrl+C here to stop.", flush=True),
-        rewards=rewards,
-        weighting=weighting,
-        columns=columns,
-        folds=folds,
-        settings=changes,
-        patients=patients,
-        years=years,
-        scores=scores,
-        seed=seed,
-        device=device,
-    )
+    explore(files, policy, port=port, browser=browser, ready=ready, **keywords)

@@ -15,11 +15,9 @@ def repeat(
     out: options.Out = None,
 ) -> None:
     """Run again what a run.json describes, and say if an input or a result has changed."""
-    from ..runs import check_folder, read_record, repeating
-    from ..terminal import caution, deliver, progress_bar
+    from ..runs import check_folder, read_record, record_path, repeat
+    from ..terminal import caution, deliver, with_progress
 
     if out:
-        check_folder(out, read_record(repeating.record_path(record))["files"])
-    with progress_bar() as progress:
-        result = repeating.repeat(record, trust=trust or (), progress=progress, caution=caution)
-    deliver(result, out)
+        check_folder(out, read_record(record_path(record))["files"])
+    deliver(with_progress(repeat, record, trust=trust or (), caution=caution), out)

@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
+from ...analysis.interface import ReplayKeywords
 from .. import options
 
 
@@ -11,10 +12,6 @@ def replay(
         list[Path] | None, Argument(help="Labels, scores and features. None: the built-in cohort.")
     ] = None,
     policy: options.Policies = None,
-    rewards: options.Rewards = "default",
-    weighting: options.Weighting = "natural",
-    column: options.Columns = None,
-    folds: options.Folds = 5,
     fit_on: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Fit on this other cohort, in place of folds. Repeatable."),
@@ -23,28 +20,16 @@ def replay(
         Path | None,
         Option(metavar="FILE.safetensors", help="Save dqn, fitted on all training patients."),
     ] = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
     out: options.Out = None,
+    **keywords: Unpack[ReplayKeywords],
 ) -> None:
     """Replay recorded lesions under naive, threshold, expected-reward and dqn, or --policy."""
-    columns = options.pairs(column, "--column")
+    from ...analysis.replay import replay
+    from ...analysis.replay.api import DEFAULT_POLICIES
+    from ..terminal import deliver, with_progress
 
-    from ...analysis.replay import api as analysis
-    from ..terminal import deliver, progress_bar
-
-    with progress_bar() as progress:
-        result = analysis.replay(
-            files or None,
-            policy or analysis.DEFAULT_POLICIES,
-            rewards=rewards,
-            weighting=weighting,
-            folds=folds,
-            fit_on=fit_on or None,
-            save_network=save_network,
-            seed=seed,
-            device=device,
-            columns=columns,
-            progress=progress,
-        )
+    policies = policy or DEFAULT_POLICIES
+    result = with_progress(
+        replay, files, policies, fit_on=fit_on, save_network=save_network, **keywords
+    )
     deliver(result, out)

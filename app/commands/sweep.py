@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
+from ...analysis.interface import SweepKeywords
 from .. import options
 
 
@@ -30,49 +31,23 @@ def sweep(
         str | None, Option(metavar="DIR|paper-experts", help="Whole reward tables to compare.")
     ] = None,
     policy: options.Policies = None,
-    rewards: Annotated[str | None, Option(metavar="NAME|FILE", help="The base table.")] = None,
-    weighting: options.Weighting = "natural",
-    column: options.Columns = None,
-    folds: options.Folds = 5,
-    settings: options.Settings = None,
-    patients: options.Patients = None,
-    years: options.Years = None,
-    scores: options.Scores = None,
     wtp: options.Wtp = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
     out: options.Out = None,
+    **keywords: Unpack[SweepKeywords],
 ) -> None:
     """Find which reward, or which setting of a scenario, would change the answer."""
-    columns, changes = options.pairs(column, "--column"), options.pairs(settings, "--set")
+    from ...analysis.sensitivity import sweep
+    from ..terminal import deliver, with_progress
 
-    from ...analysis.sensitivity import api as analysis
-    from ..terminal import deliver, progress_bar
-
-    with progress_bar() as progress:
-        result = analysis.sweep(
-            files or None,
-            policy,
-            vary=vary,
-            method=method,
-            samples=samples,
-            tables=tables,
-            rewards=rewards,
-            weighting=weighting,
-            folds=folds,
-            seed=seed,
-            device=device,
-            columns=columns,
-            settings=changes,
-            patients=patients,
-            years=years,
-            scores=scores,
-            wtp=wtp,
-            workers=workers,
-            scheduler=scheduler,
-            store=options.store(out),
-            progress=progress,
-        )
+    result = with_progress(
+        sweep,
+        files,
+        policy,
+        vary=vary,
+        method=method,
+        samples=samples,
+        tables=tables,
+        wtp=wtp,
+        **keywords,
+    )
     deliver(result, out)

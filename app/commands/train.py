@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
+from ...analysis.interface import TrainKeywords
 from .. import options
 
 
@@ -12,35 +13,19 @@ def train(
     rewards: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Train for this one table, not for the range.")
     ] = None,
-    years: options.Years = None,
-    setting: options.Settings = None,
-    scores: options.Scores = None,
     rounds: Annotated[int, Option(help="Rounds of collecting experience and fitting to it.")] = 40,
     discount: Annotated[float, Option(help="Yearly rate at which later rewards count less.")] = 0,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
+    **keywords: Unpack[TrainKeywords],
 ) -> None:
     """Train rl, the Q-network that takes the reward table as an input."""
-    settings = options.pairs(setting, "--set")
-
-    from ...analysis.simulation import rl_training as analysis
+    from ...analysis.simulation import train
     from ...cohorts.files import reserving_file
     from ...cohorts.printable import printable
-    from ..terminal import deliver, progress_bar
+    from ..terminal import deliver, with_progress
 
-    with reserving_file(out), progress_bar() as progress:
-        result = analysis.train(
-            scenario,
-            rewards=rewards,
-            years=years,
-            settings=settings,
-            scores=scores,
-            rounds=rounds,
-            discount=discount,
-            seed=seed,
-            device=device,
-            out=out,
-            progress=progress,
+    with reserving_file(out):
+        result = with_progress(
+            train, scenario, rewards=rewards, rounds=rounds, discount=discount, out=out, **keywords
         )
     deliver(result, None)
     print(printable(f"\nSaved {out}. Use it with --policy {out}"))

@@ -30,27 +30,6 @@ from .record import RECORD, is_as_written, read_record
 REPORT = "report.html"
 WORK, LOCK = Path(".nevisim", "unfinished-save"), ".nevisim.lock"
 SET_ASIDE = "earlier-run"
-# What each command usually writes, so that a user's file of the same name is found before the work.
-USUAL_FILES = {
-    "economics": "cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
-    "scenario.toml ledger.json ledger_melanomas.parquet ledger_patients.parquet "
-    "ledger_services.parquet plane.svg costs.svg budget.svg",
-    "evaluate": "metrics.csv differences.csv roc.csv roc.svg calibration.csv calibration.svg "
-    "cut_off_moves.csv decision_curve.csv decision_curve.svg",
-    "predict": "scores.csv cohort.parquet",
-    "replay": "summary.csv intervals.csv differences.csv curve.csv curve.svg rewards.csv "
-    "decisions.parquet",
-    "simulate": "summary.csv intervals.csv differences.csv stages.csv stages.svg survival.csv "
-    "survival.svg time_to_detection.csv time_to_detection.svg melanomas.parquet rewards.csv "
-    "scenario.toml curve.svg",
-    "sweep": "sweep.csv rewards.csv scenario.toml",
-    "timeline": "timeline.csv audit.csv",
-    "train": "scores.csv cohort.parquet metrics.csv classifier.safetensors",
-}
-
-
-def usual_files(command: str) -> list[str]:
-    return [RECORD, REPORT, *USUAL_FILES.get(command, "").split()]
 
 
 def check_folder(folder: Path, names: Iterable[str] = ()) -> list[Path]:
@@ -69,9 +48,9 @@ def check_folder(folder: Path, names: Iterable[str] = ()) -> list[Path]:
 
 
 @contextmanager
-def reserving(folder: Path, command: str) -> Iterator[None]:
+def reserving(folder: Path, names: Iterable[str]) -> Iterator[None]:
     """Check a command's `--out` before its work, and stop it if it reads what it would remove."""
-    with not_reading(check_folder(folder, usual_files(command))):
+    with not_reading(check_folder(folder, names)):
         yield
 
 

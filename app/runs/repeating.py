@@ -9,27 +9,16 @@ from pathlib import Path
 from typing import Any
 from warnings import warn
 
-import nevisim
-
+from ...analysis.interface import full_signature
 from ...analysis.reporting import Progress, Result, no_progress
 from ...cohorts.errors import InputError
 from ...cohorts.files import options_in_force, read_input
 from ...cohorts.recorded import file_options
 from ...policies.custom import importing_only
+from .analyses import find_analysis
 from .record import RECORD, read_record
 from .repeat_checks import changed_results, changed_sources
 
-ANALYSES = (
-    "classify",
-    "economics",
-    "evaluate",
-    "replay",
-    "simulate",
-    "sweep",
-    "timeline",
-    "train",
-    "train_classifier",
-)
 FIELDS = {
     "arguments": dict,
     "details": dict,
@@ -37,17 +26,6 @@ FIELDS = {
     "inputs": dict,
     "versions": dict,
     "started_in": str,
-}
-# A record may come from anyone, so it says what to work out, and never where data is to be sent or
-# written. These are the only arguments that a repeat takes from it.
-REPEATED = {
-    *("cohort", "columns", "files", "fit_on", "models", "positive", "scores", "source"),
-    *("patients", "scenario", "settings", "versus", "what_if", "years"),
-    *("device", "folds", "policies", "policy", "rewards", "seed", "weighting"),
-    *("cut_off", "sensitivity", "specificity", "lesion", "patient", "discount", "rounds"),
-    *("draw_patients", "draws", "evppi", "from_draws", "from_run", "wtp"),
-    *("method", "samples", "tables", "vary"),
-    *("backbone", "epochs", "images", "labels", "model", "size", "tune_blocks"),
 }
 
 
@@ -60,22 +38,33 @@ def repeat(
 ) -> Result:
     """Repeat the run in a `run.json`, or in the folder that holds one.
 
-    An input, a library or code that has changed since is passed to `caution` before the work
-    starts, and any table that comes out differently afterwards. Both stay in the result's report.
-    A policy given as `module:name` is imported only if its module is in `trust`.
+    A record may come from anyone, so nothing in it can choose where data is sent or written.
+
+    Args:
+        record: The `run.json`, or its folder.
+        trust: The modules from which a policy given as `module:name` may be imported.
+        progress: As for `simulate`.
+        caution: Called with a sentence for each input, library or code that has changed, before
+            the work starts, and for tables that come out differently. The report keeps them too.
+
+    Returns:
+        The result of the analysis that the record names.
+
+    Raises:
+        InputError: If the record is damaged, or an input is missing or was held in no file.
     """
     path = record_path(record)
     stored = read_record(path)
     read_input(path)  # the record is an input too: saving over it would lose the original run
     function, arguments = _call(path, stored)
-    if "progress" in inspect.signature(function).parameters:
-        arguments["progress"] = progress
     folder = _starting_folder(path, stored)
     cautions = list(changed_sources(stored, folder))
-    if left_out := sorted(stored["arguments"].keys() - REPEATED):
+    if left_out := sorted(stored["arguments"].keys() - arguments.keys()):
         cautions.append(f"A repeat does not take these from {path}: {', '.join(left_out)}.")
     for sentence in cautions:
         caution(sentence)
+    if "progress" in full_signature(function).parameters:
+        arguments["progress"] = progress
     then, now = file_options(**stored["file_options"]), file_options(**options_in_force())
     with chdir(folder), then, now, importing_only(trust):
         result: Result = function(**arguments)
@@ -92,18 +81,19 @@ def record_path(record: str | Path) -> Path:
 
 
 def _call(path: Path, stored: dict[str, Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
-    if stored.get("function") not in ANALYSES:
+    """Return the function that a record names, and those of its arguments that are safe."""
+    if (analysis := find_analysis(stored.get("function"))) is None:
         raise InputError(f"{path} names no analysis that can be repeated.")
-    function = getattr(nevisim, stored["function"])
+    function = analysis.function
     for name, kind in FIELDS.items():
         if not isinstance(stored.get(name), kind):
             raise InputError(f"{path} is damaged: '{name}' is missing or malformed.")
     try:
-        inspect.signature(function).bind(**stored["arguments"])
+        full_signature(function).bind(**stored["arguments"])
         inspect.signature(file_options).bind(**stored["file_options"])
     except TypeError as error:
         raise InputError(f"{path} is damaged, or from another version: {error}.") from error
-    arguments = {name: value for name, value in stored["arguments"].items() if name in REPEATED}
+    arguments = {k: value for k, value in stored["arguments"].items() if k in analysis.repeats}
     if held := re.search(r"<([\w ]+) in memory>", str(arguments)):
         raise InputError(
             f"This run used {held[1]} held in no file, so {path} cannot repeat it. "

@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 
 import nevisim as ns
-from nevisim.app.runs.folders import REPORT, USUAL_FILES, replacing_run, usual_files
+from nevisim.analysis.interface import ANALYSES
+from nevisim.app.runs.analyses import find_analysis, usual_files
+from nevisim.app.runs.folders import REPORT, replacing_run
 from nevisim.app.runs.record import write_record
 from nevisim.cohorts.files.output_files import saving
 
@@ -163,7 +165,7 @@ def test_out_keeps_files_in_its_hidden_folders(cli):
 
 
 def test_a_file_in_the_way_after_the_work_costs_neither(cli, monkeypatch):
-    monkeypatch.setitem(USUAL_FILES, "replay", "")
+    monkeypatch.setitem(ANALYSES, "replay", find_analysis("replay")._replace(writes=()))
     Path("curve.csv").write_bytes(b"mine")
     status, _, error = cli("replay", "--policy", "naive", "--out", ".")
     assert (status, "saved in new-run instead" in error) == (2, True)

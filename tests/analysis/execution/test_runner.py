@@ -19,6 +19,7 @@ import nevisim as ns
 from nevisim import InputError
 from nevisim.analysis.execution import cluster as dask_code, runner as parts, sending
 from nevisim.analysis.execution.runner import Runner
+from nevisim.analysis.interface import Options
 from nevisim.cohorts.files.tables import read_table
 
 PARTS = list(range(12))
@@ -52,7 +53,7 @@ def portable():
 
 
 def run(store, settings=None, **more):
-    with Runner(store=store) as runner:
+    with Runner(Options(store=store)) as runner:
         return values(runner.map(draw, settings or {"seed": 1}, PARTS, **more)), runner.reused
 
 
@@ -61,7 +62,10 @@ def test_an_interrupted_run_resumes(tmp_path):
         if done >= 0.5:
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), Runner(store=tmp_path, progress=interrupt) as runner:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        Runner(Options(store=tmp_path, progress=interrupt)) as runner,
+    ):
         runner.map(draw, {"seed": 1}, PARTS)
     assert run(tmp_path) == (expected(), 6)
     assert run(tmp_path) == (expected(), 12)
@@ -111,7 +115,10 @@ def test_local_workers_agree_listen_on_loopback_and_survive_a_kill(tmp_path):
 
     before = listening()
     # Dask may wait this long for the dead worker; its default is 30 s.
-    with dask.config.set({"distributed.comm.timeouts.connect": "8s"}), Runner(workers=2) as runner:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "8s"}),
+        Runner(Options(workers=2)) as runner,
+    ):
         assert values(runner.map(portable(), {"seed": 1}, PARTS)) == expected()
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
         killing = {"seed": 1, "kill": tmp_path / "killed"}
@@ -123,7 +130,7 @@ def test_local_workers_agree_listen_on_loopback_and_survive_a_kill(tmp_path):
 
 def test_a_real_scheduler_agrees_and_refuses_other_code(dask_scheduler, monkeypatch):
     address, (process, *_) = dask_scheduler
-    with Runner(scheduler=address) as runner:
+    with Runner(Options(scheduler=address)) as runner:
         runner.client.wait_for_workers(2, timeout=120)
         assert values(runner.map(portable(), {"seed": 1}, PARTS)) == expected()
         monkeypatch.setattr(sending, "code_version", lambda: "next")
@@ -149,7 +156,7 @@ def test_draws_and_sweeps_agree_on_a_real_cluster_that_loses_a_worker(dask_sched
         if stage == "Settings" and done:
             worker.kill()
 
-    with Runner(scheduler=address) as runner:
+    with Runner(Options(scheduler=address)) as runner:
         runner.client.wait_for_workers(2, timeout=120)
     assert draws(scheduler=address).equals(draws())
     assert sweep(scheduler=address, progress=kill).equals(sweep())
@@ -173,7 +180,7 @@ def test_workers_run_own_policies_with_the_file_options_until_all_die(
         return read_table(path).frame
 
     (table := tmp_path / "names.csv").write_text("name\nZoë\n", "cp1252")
-    with ns.file_options(encoding="cp1252"), Runner(scheduler=address) as runner:
+    with ns.file_options(encoding="cp1252"), Runner(Options(scheduler=address)) as runner:
         assert runner.map(read, table, [0])[0].item() == "Zoë"
 
         def kill(stage, done):
@@ -267,7 +274,10 @@ def test_an_unreachable_scheduler_is_an_error_on_entry(monkeypatch):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))  # held, but not listening
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        with pytest.raises(InputError, match="No Dask scheduler"), Runner(scheduler=address):
+        with (
+            pytest.raises(InputError, match="No Dask scheduler"),
+            Runner(Options(scheduler=address)),
+        ):
             pytest.fail("the work began")
 
 
@@ -281,7 +291,7 @@ def test_an_unreachable_scheduler_is_an_error_on_entry(monkeypatch):
     ],
 )
 def test_bad_options(given, message):
-    with pytest.raises(InputError, match=message), Runner(**given):
+    with pytest.raises(InputError, match=message), Runner(Options(**given)):
         pytest.fail("the work began")
 
 

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import nevisim as ns
+from nevisim.analysis.interface import Options
 from nevisim.analysis.simulation.time_to_event import cumulative_incidence
 from nevisim.analysis.simulation.validation import as_published
 from nevisim.analysis.study.study import Study
@@ -245,7 +246,7 @@ def test_what_if_the_auc_were_different(auc):
 
 def test_barcelona_is_reproduced():
     scenario = ns.read_scenario(Path(__file__).parents[3] / "examples/scenarios/barcelona.toml")
-    cohorts = as_published(Study.prepare(scenario, seed=3), replicates=40)
+    cohorts = as_published(Study.prepare(scenario, None, Options(seed=3)), replicates=40)
     published = {
         "melanomas_per_year": 0.020,
         "in_situ_share": 53 / 98,

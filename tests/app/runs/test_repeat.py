@@ -1,5 +1,4 @@
 import hashlib
-import inspect
 import json
 import shutil
 import sys
@@ -9,8 +8,9 @@ import polars as pl
 import pytest
 
 import nevisim as ns
+from nevisim.analysis.interface import full_signature
 from nevisim.app.runs import repeat_checks
-from nevisim.app.runs.repeating import ANALYSES, REPEATED
+from nevisim.app.runs.analyses import find_analysis
 from nevisim.cohorts.files import input_files
 
 COHORT = "lesion,date,score,dx\né,01/02/2024,0.9,mel\né,02/01/2024,0.1,nv\nb,03/04/2024,0.6,nv\n"
@@ -140,9 +140,12 @@ def test_a_record_cannot_choose_where_anything_is_written(cli):
 
 
 def test_a_repeat_takes_every_argument_but_those_that_send_or_write():
-    names = {name for f in ANALYSES for name in inspect.signature(getattr(ns, f)).parameters}
+    analyses = list(filter(None, map(find_analysis, ns.__all__)))
+    assert len(analyses) >= 9
+    left = [full_signature(each.function).parameters.keys() - each.repeats for each in analyses]
     never = {"cache", "more", "out", "progress", "save_network", "scheduler", "store", "workers"}
-    assert names - REPEATED == never
+    assert set().union(*left) == never
+    assert not any(each.repeats & never for each in analyses)
 
 
 def test_changed_code_and_the_numbers_that_it_moves_are_named(cli, monkeypatch):
