@@ -17,10 +17,13 @@ from .truth import (
     DIAGNOSIS_NAMES as DIAGNOSIS_NAMES,
     EMPTY as EMPTY,
     INDETERMINATE as INDETERMINATE,
+    MENTIONS_MELANOMA as MENTIONS_MELANOMA,
+    MENTIONS_OTHER as MENTIONS_OTHER,
     TRUTH_COLUMNS as TRUTH_COLUMNS,
     UNBIOPSIED_ADVICE as UNBIOPSIED_ADVICE,
     VERDICTS as VERDICTS,
     diagnosis_advice as diagnosis_advice,
+    is_unclear as is_unclear,
     is_yes_or_no as is_yes_or_no,
     read_truth as read_truth,
 )

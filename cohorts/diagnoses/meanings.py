@@ -58,6 +58,11 @@ class Vocabulary:
         found = {name: meaning for name in columns if (meaning := self._column(name))}
         return found if any(m.kind is Diagnosis.MEL for m in found.values()) else {}
 
+    def is_all_melanomas(self, column: str) -> bool:
+        """Whether a melanoma column stands for the whole class, as `invasive_mel` does not."""
+        key = _key(column)
+        return key in self._told or {*key.split()} <= {"mel", "melanoma", "malignant", "cutaneous"}
+
     def _column(self, name: str) -> Meaning | None:
         if name.isdigit():  # pandas' names for the columns of any array
             return None

@@ -6,7 +6,7 @@ members of `Diagnosis`. A text is read only if all of its words are listed for o
 """
 
 NAMES = {
-    "MEL": """mel, mm, mis, ssm, lmm, melanoma, lentigo maligna,
+    "MEL": """mel, mm, mis, ssmm?, lmm, melanoma, lentigo maligna,
         malignant melanocytic proliferations""",
     "NV": "nv, nev, mole, na?ev(?:us|i)",
     "BCC": "bcc, basal cell carcinoma",
@@ -52,21 +52,22 @@ SUBTYPES = {
     "BKL": "benign, pigmented, solar, ink spot, simplex, like, lesions?, irritated, inflamed",
     "DF": "benign, cellular, aneurysmal, ha?emosiderotic",
     "VASC": "benign, lesions?, cherry, capillary, hobnail",
-    "BENIGN": "other, mucosal, hypertrophic",
+    "BENIGN": "other, mucosal, hypertrophic, lesions?",
     "OTHER_CANCER": "cutaneous",
 }
 ANY_SUBTYPE = "nos"
 
 # The rest of a pathologist's line. "#" stands for a measurement in millimetres.
 _MELANOMA_REPORT = r"""breslow, thickness, depth, #, less than, more than, to, [<>≤≥=],
-    (?:clark(?: s)? )?level (?:i{1,3}|iv|v|[1-5]), p?t(?:is|[1-4][ab]?), (?:non )?ulcerated,
+    (?:clark(?: s)?(?: level)?|level) (?:i{1,3}|iv|v|[1-5]), p?t(?:is|[1-4][ab]?),
+    (?:non )?ulcerated, heavily pigmented, blue na?evus like,
     ulceration, regression, (?:radial|vertical) growth phase, na?evus associated,
     (?:arising (?:in|from)|associated with) (?:an? )?(?:congenital |dysplastic |compound )?na?evus,
     on chronically sun exposed skin or lentigo maligna melanoma"""
 REPORT_WORDS = {
     "MEL": _MELANOMA_REPORT,
     "NV": """mild(?:ly)?, moderate(?:ly)?, severe(?:ly)?, to, (?:low|high) grade, atypia,
-        dysplasia, cytologic(?:al)?, architectural, disorder""",
+        dysplasia, cytologic(?:al)?, architectural, disorder, #""",
     "BCC": "ulcerated",
 }
 ANY_REPORT_WORD = """with, and, type, subtype, (?:in)?completely excised,

@@ -18,11 +18,21 @@ def named(text: str, *, phrases: bool = True) -> Diagnosis | None:
     """
     if len(text) > MAX_PHRASE:
         return None
-    words = plain_words(re.sub(r"(?i)\d*[.,]?\d+(?= ?(mm\b|to \d))( ?mm\b)?", " # ", text))
+    words = _without_millimetres(text)
     return next((kind for kind in Diagnosis if _pattern(kind, phrases).fullmatch(words)), None)
 
 
+def mentioned(text: str) -> Diagnosis | None:
+    """Return a class that is named anywhere in a text, melanoma first. It may yet be denied."""
+    if "melanom" in text.lower():
+        return Diagnosis.MEL
+    words = _without_millimetres(text[:MAX_PHRASE])
+    found = (kind for kind, own in names.NAMES.items() if re.search(rf"\b{_any_of(own)}\b", words))
+    return next((Diagnosis[kind] for kind in found), None)
+
+
 def is_indeterminate(text: str) -> bool:
+    """Return whether a text says that the lesion is neither clearly benign nor malignant."""
     return bool(re.search(_any_of(names.INDETERMINATE), text[:MAX_PHRASE].lower()))
 
 
@@ -30,6 +40,12 @@ def plain_words(text: str) -> str:
     """Lower case, without accents or punctuation. A last hyphen stays: it may mean "negative"."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
     return " ".join(re.sub(r"[_,;:.'\u2019()]|[-\u2013](?= *\w)", " ", plain).split())
+
+
+def _without_millimetres(text: str) -> str:
+    """Plain words with "#" for a measurement, so that its unit is not read as melanoma's MM."""
+    words = plain_words(re.sub(r"(?i)\d*[.,]?\d+(?= ?(mm\b|to \d))( ?mm\b)?", " # ", text))
+    return re.sub(r"\b(breslow|thickness|depth) mm\b", r"\1 #", words)
 
 
 @cache

@@ -2,15 +2,14 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from ..files import FLAGS, Table
-from .classes import CLASS_NAMES, Diagnosis
+from .classes import CLASS_NAMES, OTHER_CANCERS, Diagnosis
 from .meanings import BRANCHES, Meaning, Vocabulary
 from .names import IMPLIED_CLASSES, NO_DIAGNOSIS
-from .phrases import is_indeterminate
+from .phrases import is_indeterminate, mentioned
 
 TARGET_NAMES = ("target", "is_melanoma", "y_true")
 # Under these names, yes or no says whether there was a biopsy, and is never the truth.
@@ -27,64 +26,67 @@ VERDICTS = ("stated", "diagnosis", "target")
 TRUTH_COLUMNS = (*VERDICTS, "assumed", "unclear")
 UNBIOPSIED_ADVICE = "To count lesions that have no diagnosis as benign, give --unbiopsied-benign."
 INDETERMINATE = "neither benign nor malignant"
+MENTIONS_MELANOMA = "not a known one, though it mentions melanoma"
+MENTIONS_OTHER = "not a known one, though it mentions another kind of lesion"
 EMPTY = "the diagnosis is empty."
-
-
-@dataclass
-class Truth:
-    """One file's truth columns, and the names that they came from."""
-
-    columns: list[pl.Series] = field(default_factory=list)
-    used: list[str] = field(default_factory=list)
 
 
 def read_truth(
     table: Table, chosen: str | None, free: list[str], one_hot: Mapping[str, Meaning]
-) -> Truth:
+) -> tuple[list[pl.Series], list[str]]:
+    """Return a file's `TRUTH_COLUMNS`, and the names of its own columns that they came from.
+
+    They come from the `chosen` column, or else from among the `free` ones, which have no role yet.
+    """
+    vocabulary = Vocabulary.of(table)
     targets = [name for name in TARGET_NAMES if name in free]
     if len(one_hot) == 1:
-        targets, one_hot = [*targets, *one_hot], {}
-    levels = [chosen] if chosen else _name_columns(table, free)
+        targets, one_hot = [*targets, *filter(vocabulary.is_all_melanomas, one_hot)], {}
     if chosen:
-        targets, one_hot = [], {}
-    numbered = Vocabulary.of(table).has_numbers
-    if not levels and targets and numbered and targets[0] in ("target", "y_true"):
+        targets, one_hot, candidates, levels = [], {}, [], [chosen]
+    else:
+        names = [n for n in DIAGNOSIS_NAMES if n in free and not _says_if_biopsied(table, n)]
+        candidates, levels = [*targets, *names], _name_columns(table, free, names)
+    if not levels and targets and vocabulary.has_numbers and targets[0] in ("target", "y_true"):
         targets, levels = [], targets[:1]
-    elif len(levels) == 1 and not numbered and is_yes_or_no(table, levels[0]):
+    elif len(levels) == 1 and not vocabulary.has_numbers and is_yes_or_no(table, levels[0]):
         targets, levels = [*targets, *levels], []
 
-    truth = Truth()
+    columns, used = [], list(one_hot) or targets[:1]
     if one_hot:
-        truth = Truth([_from_one_hot(table, one_hot, free)], list(one_hot))
+        columns = [_from_one_hot(table, one_hot, free)]
     elif targets:
-        truth = Truth([_from_target(table, targets[0], has_names=bool(levels))], targets[:1])
+        columns = [_from_target(table, targets[0], has_names=bool(levels))]
     if levels:
-        truth = Truth(truth.columns + _from_names(table, levels), truth.used + levels)
-    return truth
+        columns, used = columns + _from_names(table, levels), used + levels
+    for rival in (name for name in candidates if name not in used):
+        _refuse_if_at_odds(table, columns, used[-1], rival)
+    return columns, used
 
 
 def is_yes_or_no(table: Table, name: str) -> bool:
+    """Return whether every filled cell of a column is 0 or 1, however spelled."""
     words = table.text(name, optional=True).drop_nulls().unique().str.to_lowercase()
     return bool((words.is_in(list(FLAGS)) | words.str.contains(r"^[01][.,]0*$")).all())
 
 
+def is_unclear(why: str) -> pl.Expr:
+    """Mark the rows whose diagnosis was not read for this reason, such as `INDETERMINATE`."""
+    return pl.col("unclear").cast(pl.String).str.contains(why, literal=True).fill_null(False)
+
+
 def diagnosis_advice(name: str) -> str:
+    """Return the sentence that tells the user how to explain an unknown name."""
     option = shlex.quote(f"{name}=CLASS")
     return f"Say what it is with --diagnosis {option}; CLASS is {CLASS_NAMES}."
 
 
-def _name_columns(table: Table, free: list[str]) -> list[str]:
-    """The levels of a tree of diagnoses, coarsest first, or else the one column of names."""
+def _name_columns(table: Table, free: list[str], names: list[str]) -> list[str]:
+    """The levels of a tree of diagnoses, coarsest first, or else the first of `names`."""
     for tree in TREES:
         levels = [name for level in range(1, 6) if (name := f"{tree}_{level}") in free]
         if len(levels) > 1 and _starts_at_the_top(table, levels[0]):
             return levels
-    names = [name for name in DIAGNOSIS_NAMES if name in free]
-    names = [
-        name for name in names if not (name in REPORT_NAMES and _says_if_biopsied(table, name))
-    ]
-    for report in (name for name in names[1:] if name in REPORT_NAMES):
-        _refuse_if_at_odds(table, names[0], report)
     # Unless they are a tree, diagnosis_1 and diagnosis_2 could as well be two opinions.
     levels = [name for name in ARCHIVE_LEVELS if name in free]
     return names[:1] or ([] if levels[:2] == list(ARCHIVE_LEVELS[:2]) else levels)
@@ -95,19 +97,38 @@ def _starts_at_the_top(table: Table, name: str) -> bool:
     return len(tops) > 0 and bool(tops.is_in(list(BRANCHES)).all())
 
 
-def _refuse_if_at_odds(table: Table, name: str, report: str) -> None:
-    """Beside a pathologist's report, "diagnosis" may be the clinician's impression."""
-    ours, theirs = (_from_names(table, [one])[0] == Diagnosis.MEL for one in (name, report))
-    if len(rows := (ours != theirs).arg_true()):
+def _refuse_if_at_odds(table: Table, truth: list[pl.Series], name: str, rival: str) -> None:
+    """Of two columns, one may be the clinician's impression, or a target that marks any cancer."""
+    is_target = is_yes_or_no(table, rival) and not Vocabulary.of(table).has_numbers
+    if is_target:
+        theirs = table.flags(rival, optional=True).cast(pl.Int8)
+    else:
+        theirs = _apparent_class(_from_names(table, [rival]))
+    ours = _apparent_class(truth)
+    clash = ours.eq_missing(Diagnosis.MEL.value) != (theirs == Diagnosis.MEL)
+    if is_target:
+        clash &= ~ours.is_in([int(kind) for kind in OTHER_CANCERS]).fill_null(False)
+    if len(rows := clash.arg_true()):
         raise table.error(
             rows[0],
-            f"'{table.spelling[name]}' and '{table.spelling[report]}' disagree about melanoma. "
+            f"'{table.spelling[name]}' and '{table.spelling[rival]}' disagree about melanoma. "
             "Say which is the truth with --column truth=NAME.",
         )
 
 
+def _apparent_class(truth: list[pl.Series]) -> pl.Series:
+    """Each row's class by the best of these columns, or else by what its phrase mentions."""
+    rows = pl.DataFrame(truth)
+    classes = [pl.col(name) for name in VERDICTS if name in rows]
+    if "unclear" in rows:
+        hints = {MENTIONS_MELANOMA: Diagnosis.MEL, MENTIONS_OTHER: Diagnosis.BENIGN}
+        classes += [pl.when(is_unclear(hint)).then(int(kind)) for hint, kind in hints.items()]
+    return rows.select(pl.coalesce(classes)).to_series()
+
+
 def _says_if_biopsied(table: Table, name: str) -> bool:
-    return is_yes_or_no(table, name) and not table.text(name, optional=True).is_null().all()
+    filled = name in REPORT_NAMES and not table.text(name, optional=True).is_null().all()
+    return filled and is_yes_or_no(table, name)
 
 
 def _from_target(table: Table, name: str, *, has_names: bool) -> pl.Series:
@@ -167,6 +188,8 @@ def _cause(levels: list[str]) -> str:
     text = " ".join(levels[-1].split()) if levels else ""
     if text.lower() in NO_DIAGNOSIS:
         return EMPTY
-    what = INDETERMINATE if any(map(is_indeterminate, levels)) else "not a known one"
+    hints = {None: "not a known one", Diagnosis.MEL: MENTIONS_MELANOMA}
+    hint = hints.get(mentioned(" ".join(levels)), MENTIONS_OTHER)
+    what = INDETERMINATE if any(map(is_indeterminate, levels)) else hint
     numbers = " Class numbers that are not named count as benign, once one is named melanoma."
     return f"the diagnosis '{text}' is {what}. {diagnosis_advice(text)}{numbers * text.isdigit()}"

@@ -131,7 +131,7 @@ def _join(whole: Part, part: Part) -> Part:
         )
     notes = [*whole.notes, *part.notes]
     if only_labels and options_in_force().get("unbiopsied_benign"):
-        _refuse_reports_between_visits(whole.rows, other, key)
+        _refuse_stray_reports(whole.rows, other, key)
         rows = whole.rows.join(other, on=key, how="left", suffix=_OTHER, maintain_order="left")
     for one, another, left_out in (
         (
@@ -162,16 +162,20 @@ def _unmatched(rows: pl.DataFrame, other: pl.DataFrame, key: list[str]) -> pl.Da
     return rows.join(other, on=key, how="anti")
 
 
-def _refuse_reports_between_visits(
-    rows: pl.DataFrame, reports: pl.DataFrame, key: list[str]
-) -> None:
-    """Such a report would be left out, and its lesion then counted as never biopsied."""
-    lesion = [name for name in key if name != "date"]
-    if len(lost := _unmatched(reports, rows, key).join(rows, on=lesion, how="semi").sort("line")):
-        row = lost.row(0, named=True)
+def _refuse_stray_reports(rows: pl.DataFrame, reports: pl.DataFrame, key: list[str]) -> None:
+    """Refuse a report that misses its lesion by its date, or by its id's case or leading zeros.
+
+    It would be left out, and its lesion then counted as never biopsied.
+    """
+    ids = (pl.col(name).str.to_lowercase() for name in key if name != "date")
+    loose = [text.str.replace_all(r"(^|\D)0+(\d)", "${1}${2}") for text in ids]
+    stray = _unmatched(reports, rows, key)
+    if len(stray) and len(stray := stray.join(rows, on=loose, how="semi").sort("line")):
+        row = stray.row(0, named=True)
+        advice = ", and give it the date of the lesion's visit, or remove this file's dates"
         raise InputError(
-            f"{place(row)}: there is a diagnosis, but no visit, for {_describe(row, key)}. Give "
-            "it the date of the lesion's visit, or remove this file's dates."
+            f"{place(row)}: there is a diagnosis, but no visit, for {_describe(row, key)}. Spell "
+            f"its id exactly as beside the scores{advice if 'date' in key else ''}."
         )
 
 

@@ -114,10 +114,10 @@ def read_part(table: Table, chosen: Mapping[str, str], *, any_scale: bool = Fals
                 score = score.set(gaps, None) if gaps.any() else score
     columns += [] if score is None else [score.alias("score")]
     if "truth" in found or "truth" not in chosen:
-        truth = read_truth(table, found.get("truth"), free, one_hot)
-        columns, used["truth"] = columns + truth.columns, truth.used
+        truth, used["truth"] = read_truth(table, found.get("truth"), free, one_hot)
+        columns += truth
     if "image" in found and not chosen.keys() & {"date", "day"}:
-        columns += read_timings(table, free)
+        columns += read_timings(table, free, dated="date" in found)
     for name in free:
         if name in PREFERENCES or name.startswith("reward_"):
             columns.append(table.numbers(name, optional=True))

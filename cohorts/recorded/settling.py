@@ -7,11 +7,14 @@ import polars as pl
 from ..diagnoses import (
     EMPTY,
     INDETERMINATE,
+    MENTIONS_MELANOMA,
+    MENTIONS_OTHER,
     OTHER_CANCERS,
     TRUTH_COLUMNS,
     UNBIOPSIED_ADVICE,
     VERDICTS,
     Diagnosis,
+    is_unclear,
 )
 from ..errors import InputError
 from ..files import options_in_force
@@ -53,6 +56,10 @@ def _ranked(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     rows = rows.with_columns(pl.lit(None, t).alias(n) for n, t in types.items() if n not in rows)
     specific = _NAME.is_not_null() & pl.col("assumed").is_null()
     positive = (_TARGET == 1) & _STATED.is_null()
+    negative = (_TARGET == 0) & _STATED.is_null()
+    at_odds = (negative & is_unclear(MENTIONS_MELANOMA)) | (positive & is_unclear(MENTIONS_OTHER))
+    if cause := rows.filter(at_odds)["unclear"].first():
+        raise InputError(f"{cause!s} The target says otherwise, so it cannot settle this.")
 
     def count(these: pl.Expr, sentence: str) -> int:
         if number := int(rows.select(these.sum()).item()):
@@ -81,18 +88,19 @@ def _ranked(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
             or f"{place(row)}: the target marks any cancer, but no diagnosis says which this is. "
             "Write its diagnosis."
         )
+    other_cancer = _OTHER_CANCER.fill_null(False) & bool(any_cancer)
+    overruled = (positive & ~specific & ~other_cancer).fill_null(False)
     count(
-        positive & _UNKNOWN,
+        overruled & (_UNKNOWN | pl.col("assumed").is_not_null()),
         "A diagnosis that is not known counts as melanoma where the target is 1 (rows: {}).",
     )
     count(
-        (_TARGET == 0) & pl.col("unclear").cast(pl.String).str.contains(INDETERMINATE),
+        (_TARGET == 0) & is_unclear(INDETERMINATE),
         "An indeterminate diagnosis counts as benign where the target is 0 (rows: {}).",
     )
     # "Not melanoma" leaves room for the name to tell a nevus from a carcinoma.
     finer = (_STATED == Diagnosis.BENIGN) & ~_MELANOMA
-    overruled = positive & ~specific & ~(_OTHER_CANCER & bool(any_cancer))
-    from_name = _NAME.is_not_null() & (_STATED.is_null() | finer) & ~overruled.fill_null(False)
+    from_name = _NAME.is_not_null() & (_STATED.is_null() | finer) & ~overruled
     assumed = rows.filter(from_name, pl.col("assumed").is_not_null())
     for name, kind, number in sorted(assumed.group_by("assumed", "diagnosis").len().rows()):
         notes.append(

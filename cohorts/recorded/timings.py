@@ -10,7 +10,8 @@ from ..files import Table, as_dates, without_time
 
 TIMING = "timing:"  # in a part, the start of the name of such a column
 TIMINGS = f"^{TIMING}.*$"
-TIME_WORDS = {"date", "day", "days", "week", "month", "months", "year", "visit", "timepoint"}
+TIME_WORDS = r"\b(date|(day|week|month|year)s?|visit|time ?point|follow ?up)\b"
+CLOCK_WORDS = r"\b(time|timestamp|taken|captured)\b(?! by)"  # beside a date, these part no visits
 ARCHIVE_DAY = TIMING + "acquisition_day"  # the ISIC Archive's, which few of its images have
 DAY_ZERO = 10_957  # 1 January 2000
 
@@ -19,14 +20,15 @@ def as_date(days: pl.Series) -> pl.Series:
     return (days.floor().cast(pl.Int32) + DAY_ZERO).cast(pl.Date)
 
 
-def read_timings(table: Table, free: list[str]) -> list[pl.Series]:
-    """The columns that hold dates, or whose names speak of time."""
-    timings = []
+def read_timings(table: Table, free: list[str], *, dated: bool) -> list[pl.Series]:
+    """Return the columns that hold dates, or whose names speak of time."""
+    timings, timely = [], TIME_WORDS if dated else f"{TIME_WORDS}|{CLOCK_WORDS}"
     for name in free:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", table.spelling[name]).lower()
         if TIMING + name == ARCHIVE_DAY:
             timings.append(as_date(table.numbers(name, optional=True)).alias(ARCHIVE_DAY))
-        elif TIME_WORDS & set(name.split("_")) or _holds_dates(table.frame[name]):
-            cells = without_time(table.text(name, optional=True))
+        elif re.search(timely, words) or _holds_dates(table.frame[name]):
+            cells = without_time(" " + table.text(name, optional=True))  # so a bare time goes too
             timings.append(cells.alias(TIMING + table.spelling[name]))
     return timings
 

@@ -82,7 +82,14 @@ def one_row_per_visit(part: Part) -> Part:
             f"{len(rows):,} images make {first.sum():,} showings: where a lesion has several "
             "images at one visit, their scores are averaged."
         )
-        rows = _merge_images(rows.with_columns(visit))
+        rows = rows.with_columns(visit)
+        ages = pl.col("age").max().over("visit") > pl.col("age")
+        if "age" in rows and (count := rows.filter(ages)["visit"].n_unique()):
+            part.notes.append(
+                f"Showings whose images differ in age: {count:,}. If those are from different "
+                "visits, add a date column."
+            )
+        rows = _merge_images(rows)
     rows = rows.drop("file", "line", "image_id", "feature_row", strict=False)
     return Part(part.name, rows, features, part.notes)
 

@@ -13,11 +13,14 @@ PHRASES = {
         |Melanoma in situ, Lentigo maligna type|Melanoma Invasive, Associated with a nevus
         |Malignant melanoma arising in a dysplastic naevus|SSM, Breslow 1,2mm, Clark level IV, pT2a
         |Nodular melanoma; no ulceration; margins clear.|Melanoma in situ, no evidence of invasion
-        |Malignant melanocytic proliferations (Melanoma)|Melanoma, NOS|nevoid melanoma""",
+        |Malignant melanocytic proliferations (Melanoma)|Melanoma, NOS|nevoid melanoma
+        |Malignant melanoma, Breslow 1.2 mm, Clark IV|SSMM|Melanoma Invasive, Heavily pigmented
+        |Melanoma Invasive, Blue nevus-like""",
     "NV": """melanocytic nevus|Junctional nevus, moderate atypia|reed or spitz nevus|clark nevus
         |Compound naevus, no evidence of melanoma|Nevus, Atypical, Dysplastic, or Clark|NEV
         |Severely dysplastic nevus, completely excised|Nevus, BAP-1 deficient|recurrent nevus
-        |Intradermal nevus, negative for malignancy|Nevus, Recurrent or persistent""",
+        |Intradermal nevus, negative for malignancy|Nevus, Recurrent or persistent
+        |nevus 4 mm""",
     "BKL": """solar lentigo|lentigo NOS|SEK|Seborrhoeic keratosis, irritated|Ink-spot lentigo
         |benign keratosis-like lesions|Lichen planus like keratosis|pigmented benign keratosis""",
     "BCC": "Basal cell carcinoma, Infiltrating|nodular BCC, margins involved",
@@ -25,6 +28,7 @@ PHRASES = {
         |Squamous cell carcinoma, Invasive, Keratoacanthoma-type|Solar or actinic keratosis""",
     "VASC": "vascular lesion|Hemangioma, Hobnail|Benign soft tissue proliferations - Vascular",
     "BENIGN": """melanosis|Benign - Other|BEN_OTH|INF|Epidermal nevus|café-au-lait macule
+        |benign lesion
         |Collision - Only benign proliferations|Fibroma, Infundibular or epidermal cyst""",
     "OTHER_CANCER": "MAL_OTH|Lymphocytic proliferations - T-Cell/NK|Atypical fibroxanthoma",
 }
@@ -35,7 +39,8 @@ AMBIGUOUS = """no melanoma|non-melanoma|melanoma?|r/o melanoma|malignant|unknown
     |nevus, cannot exclude melanoma|melanoma-like nevus|malignant blue nevus|benign melanoma
     |negative for melanoma and BCC|no ulceration and melanoma|lentigo, malignant|melanocytic
     |atypical Spitz tumour|MELTUMP|atypical lentigo|melanoma, no evidence of malignancy|0.4 mm
-    |nevus with melanoma in situ|lentigo maligna vs solar lentigo|melanoacanthoma"""
+    |nevus with melanoma in situ|lentigo maligna vs solar lentigo|melanoacanthoma
+    |Breslow mm|thickness (mm)"""
 
 
 def listed(text):

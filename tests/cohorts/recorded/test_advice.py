@@ -179,3 +179,80 @@ def test_a_file_of_pairs():
     with ns.file_options(skip_unscored=True):
         notes = ns.evaluate(rows, columns={"predicted": "predicted_a"}).notes()
     assert "Left out: 1 rows with no prediction" in " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("diagnosis,histology", ",melanoma"),
+        ("diagnosis,histology", "nevus,melanoma with odd features"),
+        ("diagnosis,histology", "melanoma,nevus with odd features"),
+        ("diagnosis,ground_truth", "nevus,melanoma"),
+        ("label,true_label", "nevus,melanoma"),
+        ("dx,label", ",1"),
+        ("target,is_melanoma", "1,0"),
+        ("target,melanoma", "1,0"),
+        ("MEL,NV,target", "0,1,1"),
+    ],
+)
+def test_a_second_truth_column_is_never_passed_over(files, columns, cells):
+    with pytest.raises(ns.InputError, match=r"row 2.*disagree about melanoma.*truth=NAME"):
+        read(files(f"id,score,{columns}|a,0.9,{cells}"), "--unbiopsied-benign")
+
+
+@pytest.mark.parametrize("labels", [(1, 1, 0), (4, 1, 5), ("malignant", "malignant", "benign")])
+def test_a_second_truth_column_may_be_coarser_or_numbered(files, labels):
+    table = "id,score,dx,label|a,0.9,mel,{}|b,0.5,bcc,{}|c,0.1,nv,{}".format(*labels)
+    assert read(files(table)) == [(0.9, "MEL"), (0.5, "BCC"), (0.1, "NV")]
+
+
+@pytest.mark.parametrize(
+    ("target", "phrase", "kind"), [(0, "odd melanoma", "MEL"), (1, "odd SCC", "AKIEC")]
+)
+def test_an_unknown_phrase_at_odds_with_the_target(files, target, phrase, kind):
+    paths = files(f"id,score,target,dx|a,0.9,{target},{phrase}")
+    with pytest.raises(ns.InputError, match=f"--diagnosis '{phrase}=CLASS'"):
+        read(paths)
+    assert read(paths, f"--diagnosis '{phrase}={kind}'") == [(0.9, kind)]
+
+
+def test_a_target_that_overrules_a_convention_is_noted(files):
+    notes = ns.read_cohort(files("id,score,target,dx|a,0.9,1,miscellaneous")).notes
+    assert "counts as melanoma where the target is 1 (rows: 1)" in " ".join(notes)
+
+
+def test_one_kind_of_melanoma_is_not_the_truth_about_all(files):
+    paths = files("id,score,invasive_melanoma,in_situ|a,0.9,1,0|b,0.1,0,1")
+    with pytest.raises(ns.InputError, match="--column truth=NAME"):
+        read(paths)
+    assert read(paths, "--column truth=invasive_melanoma") == VAGUE
+
+
+@pytest.mark.parametrize("typed", ["X_2", "x_02"])
+def test_a_report_under_a_slightly_different_id_is_never_taken_for_none(files, typed):
+    paths = files("id,score|x_1,0.9|x_2,0.1", f"id,dx|x_1,mel|{typed},mel")
+    with pytest.raises(ns.InputError, match=rf"b.csv, row 3.*'{typed}'"):
+        read(paths, "--unbiopsied-benign")
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second"),
+    [
+        ("VisitNo", 1, 2),
+        ("ExamDate2", 43831, 44197),
+        ("DateTimeOriginal", "2020:01:01 10:00:00", "2021:01:01 10:00:00"),
+        ("taken", "2020-01", "2021-01"),
+        ("timestamp", 1577836800, 1609459200),
+        ("time", 0, 365),
+        ("followup", 0, 12),
+    ],
+)
+def test_visits_under_other_names_are_not_averaged(files, column, first, second):
+    with pytest.raises(ns.InputError, match=f"'{column}' differs"):
+        read(files(TWO.format(column, first, second)))
+
+
+def test_times_of_day_are_one_visit_and_differing_ages_are_noted(files):
+    assert read(files(TWO.format("time", "10:01", "10:02"))) == [(0.5, "MEL"), (0.2, "NV")]
+    notes = ns.read_cohort(files(TWO.format("age", 50, 53))).notes
+    assert "Showings whose images differ in age: 1." in " ".join(notes)
