@@ -4,7 +4,16 @@ from .appraisal import (
     Appraisal as Appraisal,
     contrast as contrast,
 )
-from .frontier import FRONTIER as FRONTIER, frontier_table as frontier_table
+from .figures import (
+    GREY as GREY,
+    budget_figure as budget_figure,
+    costs_figure as costs_figure,
+    label_axis as label_axis,
+    name_rows as name_rows,
+    plane_figure as plane_figure,
+    what_if_figure as what_if_figure,
+)
+from .frontier import frontier_table as frontier_table
 from .history import History as History
 from .ledger import (
     Ledger as Ledger,
@@ -16,10 +25,15 @@ from .ledger import (
     simulated_differences as simulated_differences,
     too_few_melanomas as too_few_melanomas,
 )
-from .money import (
+from .pricing import ITEMS as ITEMS, price as price
+from .wording import (
+    THRESHOLDS_SHOWN as THRESHOLDS_SHOWN,
     Units as Units,
+    cea_view as cea_view,
+    increments_view as increments_view,
     item_label as item_label,
     ranked as ranked,
     style_for as style_for,
+    verdict as verdict,
+    with_net_benefit as with_net_benefit,
 )
-from .pricing import ITEMS as ITEMS, price as price

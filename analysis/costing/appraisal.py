@@ -14,8 +14,8 @@ from ..statistics import MonteCarloEstimate, estimate
 from .frontier import frontier_table
 from .history import History, Service
 from .ledger import Ledger, prices_for
-from .money import with_net_benefit
-from .pricing import BATCHES, ITEMS, Values, annuity, price, yearly_costs
+from .pricing import BATCHES, ITEMS, PatientValues, annuity, price, yearly_costs
+from .wording import with_net_benefit
 
 UNDISCOUNTED = {"cost_discount_rate": 0.0, "effect_discount_rate": 0.0}
 MEASURES = ("cost", "effect", "net_benefit")
@@ -32,6 +32,8 @@ GAP_COLUMNS = {
 
 @dataclass
 class Appraisal:
+    """A ledger at its scenario's prices. Net benefit is at the willingness to pay `wtp`."""
+
     ledger: Ledger
     wtp: float
 
@@ -44,14 +46,14 @@ class Appraisal:
         }
 
     @cached_property
-    def values(self) -> dict[str, Values]:
+    def values(self) -> dict[str, PatientValues]:
         return self._priced({})
 
     @cached_property
-    def undiscounted(self) -> dict[str, Values]:
+    def undiscounted(self) -> dict[str, PatientValues]:
         return self._priced(UNDISCOUNTED)
 
-    def _priced(self, changes: dict[str, float]) -> dict[str, Values]:
+    def _priced(self, changes: dict[str, float]) -> dict[str, PatientValues]:
         survival = self.ledger.scenario.survival
         return {
             name: price(history, self.prices[name].model_copy(update=changes), survival)
@@ -63,6 +65,7 @@ class Appraisal:
         return {"cost": cost, "effect": effect, "net_benefit": self.wtp * effect - cost}
 
     def gaps(self, strategy: str, comparator: str) -> dict[str, Array]:
+        """Return each patient's cost, effect and net benefit, less those under `comparator`."""
         own, other = self.by_patient(strategy), self.by_patient(comparator)
         return {measure: own[measure] - other[measure] for measure in own}
 

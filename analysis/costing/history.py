@@ -22,15 +22,15 @@ class Service(IntEnum):
 class History:
     """Lives as if no melanoma killed. Days count from each patient's entry."""
 
-    other_death: Array  # by patient
+    other_death: Array  # for each patient, the day of death from another cause
     # A row for each service:
     patient: Array
     day: Array
-    service: Array
+    service: Array  # a `Service`
     # A row for each melanoma that is found, in order of patient:
     melanoma_patient: Array
-    found: Array
-    stage: Array
+    found: Array  # the day of its removal
+    stage: Array  # a `Stage`
     clock: Array  # the day from which its risk of death counts
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class History:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        """`record` is of a run in which melanoma was not lethal."""
+        """Return the history in the record of a run in which melanoma was not lethal."""
         visits, excisions, melanomas = record.visits, record.excisions, record.melanomas
         done, found = excisions["done"], melanomas["found"]
         owner, day = melanomas["patient"][found], melanomas["removed"][found].astype(np.int32)
@@ -79,6 +79,7 @@ class History:
 
     @classmethod
     def joined(cls, groups: Sequence[Self]) -> Self:
+        """Return one history of these groups' patients, numbered on from group to group."""
         starts = offsets(np.array([len(group) for group in groups]))[:-1].tolist()
         columns = {}
         for name in (field.name for field in fields(cls)):

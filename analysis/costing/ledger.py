@@ -53,6 +53,7 @@ def is_priced(key: str) -> bool:
 
 
 def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
+    """Yield the settings in which two scenarios differ so that they need separate simulations."""
     for key in SETTINGS:
         if not is_priced(key) and value_of(one, key) != value_of(other, key):
             yield key
@@ -75,7 +76,10 @@ def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Econo
 
 @dataclass(frozen=True)
 class Ledger:
-    """With queues it holds several replications of the clinic, one cohort after another."""
+    """Each strategy's history, with the scenario that it came from.
+
+    With queues it holds several replications of the clinic, one cohort after another.
+    """
 
     scenario: Scenario
     histories: dict[str, History]  # this and the next two are by strategy
@@ -112,7 +116,7 @@ class Ledger:
 
     @property
     def patients(self) -> int:
-        """In all replications together."""
+        """The number of patients in all replications together."""
         return self.replications * self.scenario.cohort.patients
 
     @property
@@ -124,11 +128,11 @@ class Ledger:
                 f"least {FEWEST_REPLICATIONS}."
             )
         if too_few_melanomas(self.scenario, self.patients):
-            return f"these patients have too few melanomas. Use more {self.units}."
+            return f"these patients have too few melanomas. Use more {self.independent_units}."
         return None
 
     @property
-    def units(self) -> str:
+    def independent_units(self) -> str:
         """What is independent in this run, so that more of them shrink its error."""
         return "replications" if self.limited else "patients"
 
@@ -193,6 +197,7 @@ def ledger_files(folder: Path) -> tuple[Path, ...]:
 
 
 def read_ledger(folder: Path) -> Ledger:
+    """Read the ledger that `economics` saved in a folder."""
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} has no {INDEX}. Give a folder from `nevisim economics --out`.")
     try:

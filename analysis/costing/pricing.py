@@ -17,14 +17,14 @@ from .history import History, Service
 
 ITEMS = ("visits", "recalls", "ai", "excisions", "treatment", "follow_up", "advanced_disease")
 SURGERY_YEARS = 0.25
-BATCHES = 1000
+BATCHES = 1000  # of patients, whose spread gives the budget's Monte Carlo error
 MOST_PAIRS = 1 << 18  # bounds memory
-NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)  # to integrate survival over a span
 
 
 @dataclass(frozen=True)
-class Values:
-    """Discounted, with a column for each patient."""
+class PatientValues:
+    """Each patient's discounted costs and health. The last axis of each array is the patient."""
 
     items: Array  # a row for each of ITEMS
     qalys: Array
@@ -47,7 +47,8 @@ def annuity(years: Array, rate: float) -> Array:
     return -np.expm1(-np.log1p(rate) * years) / np.log1p(rate) if rate else years
 
 
-def price(history: History, prices: Economics, survival: Survival) -> Values:
+def price(history: History, prices: Economics, survival: Survival) -> PatientValues:
+    """Return each patient's expected costs and QALYs, at these prices and this survival."""
     lives, rate = _Lives(history, prices, survival, np.zeros(0)), prices.effect_discount_rate
 
     def by_patient(patient: Array, amounts: Array) -> Array:
@@ -61,33 +62,26 @@ def price(history: History, prices: Economics, survival: Survival) -> Values:
     items = _service_costs(used[prices.cost_discount_rate], prices)
     items += [by_patient(patient, amounts) for patient, _, amounts in spent]
 
-    life_years = annuity(lives.end, rate) - by_patient(lives.patient, lives.spans(rate).lost)
+    spans = lives.spans(rate)
+    life_years = annuity(lives.end, rate) - by_patient(lives.patient, spans.lost)
     utility, _ = lives.states
-    dying = (
-        prices.advanced_years
-        * (utility - prices.advanced_utility).clip(0)
-        * lives.spans(rate).deaths
-    )
-    unwell = by_patient(lives.patient, (1 - utility) * lives.spans(rate).lived + dying)
-    bother = used[rate][Service.RECALL] * prices.recall_disutility
-    bother += used[rate][Service.EXCISION] * prices.excision_disutility
-    qalys = prices.baseline_utility * (life_years - unwell) - bother
-    return Values(
-        np.array(items),
-        qalys,
-        life_years,
-        by_patient(lives.patient, lives.dead[-1] - lives.dead[0]),
-    )
+    dying = prices.advanced_years * (utility - prices.advanced_utility).clip(0) * spans.deaths
+    unwell = by_patient(lives.patient, (1 - utility) * spans.lived + dying)
+    disutility = used[rate][Service.RECALL] * prices.recall_disutility
+    disutility += used[rate][Service.EXCISION] * prices.excision_disutility
+    qalys = prices.baseline_utility * (life_years - unwell) - disutility
+    deaths = by_patient(lives.patient, lives.dead[-1] - lives.dead[0])
+    return PatientValues(np.array(items), qalys, life_years, deaths)
 
 
 def yearly_costs(history: History, prices: Economics, survival: Survival, years: int) -> Array:
-    """Undiscounted totals by item, batch of patients and year. Batches show the noise."""
+    """Return undiscounted costs, with the axes item, batch of patients and year."""
     cuts = np.arange(1.0, years + 1)
     lives, cells = _Lives(history, prices, survival, cuts), BATCHES * (years + 1)
 
     def cell(patient: Array, year: Array) -> Array:
-        place: Array = patient % BATCHES * (years + 1) + year.clip(0, years)
-        return place
+        index: Array = patient % BATCHES * (years + 1) + year.clip(0, years)
+        return index
 
     services = cell(history.patient, history.day // DAYS_PER_YEAR)
     items = _service_costs(lives.services_by(services, cells, 0), prices)
@@ -107,7 +101,7 @@ def _service_costs(used: Array, prices: Economics) -> list[Array]:
 
 
 class _Spans(NamedTuple):
-    """Expected and discounted, for each span."""
+    """Expected, discounted years lived, years lost and deaths, with a value for each span."""
 
     lived: Array  # years
     lost: Array

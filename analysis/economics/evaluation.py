@@ -25,11 +25,12 @@ from ..reporting import Run
 from ..study import Study, chosen_strategies, replications_for, scenario_with
 from ..uncertainty import (
     Own,
-    Plan,
+    PsaPlan,
     Uncertainty,
     draw_parameters,
     parameter_groups,
-    probabilistic,
+    repriced_draws,
+    simulated_draws,
     uncertain,
 )
 from .result import CostEffectiveness
@@ -58,7 +59,7 @@ class PsaOptions:
         if self.draws is None and (self.together or self.draw_patients):
             raise InputError("--evppi and --draw-patients need --draws N.")
 
-    def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> Plan | None:
+    def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> PsaPlan | None:
         """Draw the parameters. A `stored` run can only be priced again, so it draws fewer."""
         parameters = uncertain(scenario, own)
         if self.draws is None:
@@ -69,10 +70,10 @@ class PsaOptions:
             raise InputError("--draws has nothing to draw: give some setting a distribution.")
         groups = parameter_groups(list(parameters), self.together)
         values, redrawn = draw_parameters(scenario, own, parameters, self.draws, seed)
-        return Plan(self.draws, parameters, values, groups, redrawn, held)
+        return PsaPlan(self.draws, parameters, values, groups, redrawn, held)
 
     def evaluate(
-        self, ledger: Ledger, study: Study | None, plan: Plan | None, run: Run
+        self, ledger: Ledger, study: Study | None, plan: PsaPlan | None, run: Run
     ) -> CostEffectiveness:
         """Price the base case and each draw, simulating again only where a draw needs it."""
         wtp = self.wtp or [ledger.scenario.economics.willingness_to_pay]
@@ -80,10 +81,10 @@ class PsaOptions:
         if plan is None:
             return CostEffectiveness(base, wtp, None, run)
         if study is None or all(map(is_priced, plan.parameters)):
-            sampled = probabilistic.repriced(ledger, plan.values, plan.draws, self.runner)
+            sampled = repriced_draws(ledger, plan.values, plan.draws, self.runner)
         else:
             patients = self.draw_patients or _draw_patients(study)
-            sampled = probabilistic.simulated(study, plan.values, plan.draws, patients, self.runner)
+            sampled = simulated_draws(study, plan.values, plan.draws, patients, self.runner)
         uncertainty = Uncertainty(plan, sampled, base, self.runner.notes())
         return CostEffectiveness(base, wtp, uncertainty, run)
 

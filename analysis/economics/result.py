@@ -1,22 +1,29 @@
 """The result of `economics` for one scenario."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ...cohorts.errors import InputError
 from ...cohorts.scenario import Economics, Scenario, to_toml
-from ..costing import ITEMS, Appraisal, money
-from ..reporting import Result, Run, View, number
+from ..costing import (
+    ITEMS,
+    THRESHOLDS_SHOWN,
+    Appraisal,
+    Units,
+    cea_view,
+    increments_view,
+    item_label,
+    ranked,
+    verdict,
+    with_net_benefit,
+)
+from ..reporting import Figures, Result, Run, View, number
 from ..simulation import settings_view
 from ..uncertainty import DrawsAnalysis, Uncertainty, base_leads, ranking_sentence
 from .cheers import cheers_view
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 BUDGET_YEARS_SHOWN = 5
 OUTCOMES = {
@@ -38,7 +45,18 @@ LEADS = {
 
 @dataclass(repr=False)
 class CostEffectiveness(Result):
-    """Tables are polars frames, with amounts for each patient. With draws, `cea` is their mean."""
+    """The costs and QALYs of strategies. Tables are polars frames, with amounts for each patient.
+
+    Attributes:
+        cea: Cost, effect, place on the frontier, ICER and net benefit. With draws, their mean.
+        summary: The base case, also undiscounted, with life-years and the use of services.
+        increments: Paired differences from the first strategy, with 95% Monte Carlo intervals.
+        breakdown: The cost of each item, such as visits or treatment.
+        budget: Undiscounted spending on the scenario's budget population, year by year.
+        draws: Each draw's parameters, costs and QALYs. This and the next two need `draws=`.
+        acceptability: Each strategy's chance of being best, and the EVPI, by willingness to pay.
+        evppi: The value of learning each parameter, or group of parameters.
+    """
 
     base: Appraisal
     wtp: Sequence[float]
@@ -55,8 +73,8 @@ class CostEffectiveness(Result):
         return self.base.ledger.scenario
 
     @property
-    def units(self) -> money.Units:
-        return money.Units(self.scenario.economics.currency, "QALY", "QALYs")
+    def units(self) -> Units:
+        return Units(self.scenario.economics.currency, "QALY", "QALYs")
 
     @cached_property
     def _drawn(self) -> DrawsAnalysis:
@@ -100,30 +118,32 @@ class CostEffectiveness(Result):
     @cached_property
     def monte_carlo(self) -> pl.DataFrame:
         """The best strategy's lead in net benefit over each other, with its standard error."""
-        best, *others = money.ranked(self.cea)
+        best, *others = ranked(self.cea)
         if self.uncertainty:
             return self.uncertainty.leads(best, others)
         return base_leads(self.base, best, others)
 
     def findings(self) -> list[str]:
         lead, *rest = (
-            self._drawn.findings() if self.uncertainty else [money.verdict(self.cea, self.units)]
+            self._drawn.findings() if self.uncertainty else [verdict(self.cea, self.units)]
         )
         if self.monte_carlo.is_empty():
             return [lead]
         sample = self.uncertainty or self.base.ledger
-        noise = ranking_sentence(self.monte_carlo, self.units, sample.too_small, sample.units)
+        noise = ranking_sentence(
+            self.monte_carlo, self.units, sample.too_small, sample.independent_units
+        )
         return [f"{lead} {noise}", *rest]
 
     def views(self) -> list[View]:
         base, units, patients = self.base, self.units, self.base.ledger.patients
         title = f"Base case: discounted, for each of {patients:,} patients"
-        views = [money.cea_view(title, base.cea, units)]
+        views = [cea_view(title, base.cea, units)]
         if len(base.increments):
             title = f"Paired differences from {base.increments['comparator'][0]}"
             caption = "In brackets: 95% Monte Carlo intervals. They show simulation noise only."
             caption = "" if base.ledger.too_small else caption
-            views.append(money.increments_view(title, base.increments, units, caption))
+            views.append(increments_view(title, base.increments, units, caption))
         views += [self._outcomes_view(), self._breakdown_view(), self._budget_view()]
         if len(self.wtp) > 1:
             views.append(self._thresholds_view())
@@ -131,7 +151,8 @@ class CostEffectiveness(Result):
             views = [replace(view, detail=at > 0) for at, view in enumerate(views)]
             drawn = [*self._drawn.views(), *self._leads_views()]
             views = [*drawn, *views, self.uncertainty.view()]
-        return [*views, cheers_view(self), settings_view(self.scenario, economics=True)]
+        cheers = cheers_view(base.ledger, self.uncertainty, self.findings())
+        return [*views, cheers, settings_view(self.scenario, economics=True)]
 
     def _outcomes_view(self) -> View:
         columns = {
@@ -143,7 +164,7 @@ class CostEffectiveness(Result):
 
     def _breakdown_view(self) -> View:
         wide = self.breakdown.pivot("item", index="strategy", values="cost")
-        columns = {money.item_label(item): [number(cost) for cost in wide[item]] for item in ITEMS}
+        columns = {item_label(item): [number(cost) for cost in wide[item]] for item in ITEMS}
         frame = pl.DataFrame({"Strategy": wide["strategy"], **columns})
         return View(self.units.heading("Discounted cost for each patient"), frame)
 
@@ -164,8 +185,8 @@ class CostEffectiveness(Result):
 
     def _thresholds_view(self) -> View:
         columns = {"Strategy": self.cea["strategy"].to_list()}
-        for wtp in self.wtp[: money.THRESHOLDS_SHOWN]:
-            benefit = money.with_net_benefit(self.cea, wtp)["net_benefit"]
+        for wtp in self.wtp[:THRESHOLDS_SHOWN]:
+            benefit = with_net_benefit(self.cea, wtp)["net_benefit"]
             columns[f"At {wtp:,.10g}"] = [number(value - benefit[0], "+z,.0f") for value in benefit]
         title = self.units.heading(f"Net benefit over {columns['Strategy'][0]}")
         return View(title, pl.DataFrame(columns))
@@ -251,16 +272,12 @@ class CostEffectiveness(Result):
             "scenario.toml": to_toml(self.scenario),
         }
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        from . import figures as draw
+    def figures(self) -> Figures:
+        from ..costing import budget_figure, costs_figure, plane_figure
 
-        figures: dict[str, Callable[[], Figure]] = {
-            "plane": lambda: draw.plane(self.cea, None, self.units, True, self.increments)
-        }
-        if self.uncertainty:
-            figures = self._drawn.figures()
-        people = self.scenario.economics.budget_population
-        return figures | {
-            "costs": lambda: draw.costs(self.breakdown, self.units),
-            "budget": lambda: draw.budget(self.budget, people, self.units),
+        units, people = self.units, self.scenario.economics.budget_population
+        plane = {"plane": lambda: plane_figure(self.cea, units, True, intervals=self.increments)}
+        return (self._drawn.figures() if self.uncertainty else plane) | {
+            "costs": lambda: costs_figure(self.breakdown, units),
+            "budget": lambda: budget_figure(self.budget, people, units),
         }

@@ -1,26 +1,22 @@
 """Two scenarios, compared patient by patient."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ...cohorts.scenario import described, own_key, to_toml, value_of
-from ..costing import GAP_COLUMNS, MEASURES, contrast, money
-from ..reporting import Result, Run, View, with_interval
+from ..costing import GAP_COLUMNS, MEASURES, contrast, increments_view, ranked
+from ..reporting import Figures, Result, Run, View, with_interval
 from .result import CostEffectiveness
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ADVANTAGE = "incremental_net_benefit"
 
 
 @dataclass(repr=False)
 class SideBySide(Result):
-    """`first` and `what_if` are each a result of their own."""
+    """Two scenarios on the same patients. `first` and `what_if` are each a `CostEffectiveness`."""
 
     first: CostEffectiveness
     what_if: CostEffectiveness
@@ -60,12 +56,12 @@ class SideBySide(Result):
         return pl.DataFrame(rows, dict.fromkeys(["Setting", "First", "What-if"], str), orient="row")
 
     def findings(self) -> list[str]:
-        was, now = (money.ranked(each.cea)[0] for each in (self.first, self.what_if))
+        was, now = (ranked(each.cea)[0] for each in (self.first, self.what_if))
         lead = f"In the what-if, the highest net benefit goes from {was} to {now}."
         if was == now:
             lead = f"{now} has the highest net benefit in both scenarios."
         moved = self.differences.filter(measure=ADVANTAGE)
-        for name in money.ranked(self.what_if.cea):
+        for name in ranked(self.what_if.cea):
             if name in moved["strategy"]:
                 row = moved.filter(strategy=name).row(0, named=True)
                 change = with_interval([row["value"], row["low"], row["high"]], "+z,.0f")
@@ -83,13 +79,10 @@ class SideBySide(Result):
     def views(self) -> list[View]:
         own = self.differences.filter(pl.col("measure") != ADVANTAGE)
         caption = "Base cases of the same patients. In brackets: 95% Monte Carlo intervals."
-        if strangers := own.filter(pl.col("strategy") != pl.col("comparator"))[
-            "comparator"
-        ].first():
-            caption += f" A strategy that the first scenario lacks is set against {strangers!s}."
-        paired = money.increments_view(
-            "What-if less first scenario", own, self.first.units, caption
-        )
+        strangers = own.filter(pl.col("strategy") != pl.col("comparator"))
+        if reference := strangers["comparator"].first():
+            caption += f" A strategy that the first scenario lacks is set against {reference!s}."
+        paired = increments_view("What-if less first scenario", own, self.first.units, caption)
         first, second = (
             [replace(view, title=f"{label}. {view.title}") for view in each.views()]
             for label, each in (("First scenario", self.first), ("What-if", self.what_if))
@@ -117,11 +110,11 @@ class SideBySide(Result):
             "differences.csv": self.differences.with_columns(simulated=True),
         }
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        from .figures import what_if
+    def figures(self) -> Figures:
+        from ..costing import what_if_figure
 
         sides = self.first.base, self.what_if.base
-        return {"what_if": lambda: what_if(*sides, self.first.units)} | self.first.figures()
+        return {"what_if": lambda: what_if_figure(*sides, self.first.units)} | self.first.figures()
 
 
 def _settings(result: CostEffectiveness) -> dict[str, str]:

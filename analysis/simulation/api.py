@@ -34,10 +34,10 @@ STATISTICS = {
 }
 
 
-class _Part(NamedTuple):
+class _GroupOutcomes(NamedTuple):
     """One group's outcomes under one strategy."""
 
-    sums: dict[str, Array]
+    sums: dict[str, Array]  # each tally, by batch of patients
     melanomas: pl.DataFrame
     deaths: Array  # by cause and month
     cut_short: Array  # the patients whose reward must come from a life that melanoma spared
@@ -91,9 +91,10 @@ def run_study(
     *,
     defer_replications: bool = False,
 ) -> Simulation:
-    """A caller that also wants to watch the decisions gives its own `follow`.
+    """Simulate a prepared study.
 
-    One that may never ask for intervals can defer the replications that queues call for.
+    A caller that also wants to watch the decisions gives its own `follow`. One that may never ask
+    for intervals can defer the replications that queues call for.
     """
     comparison, melanomas, deaths = _run_clinic(study, 0, progress, follow)
     if study.limited:
@@ -115,11 +116,13 @@ def _run_clinic(
     """The totals, and each strategy's melanomas and deaths. Each replication has new patients."""
     patients = study.scenario.cohort.patients
 
-    def work(group: Group) -> dict[str, _Part]:
-        return {name: _part(follow(group, s), group) for name, s in study.strategies.items()}
+    def work(group: Group) -> dict[str, _GroupOutcomes]:
+        return {
+            name: _group_outcomes(follow(group, s), group) for name, s in study.strategies.items()
+        }
 
     sums: dict[str, dict[str, Array]] = {name: {} for name in study.strategies}
-    parts: dict[str, list[_Part]] = {name: [] for name in sums}
+    parts: dict[str, list[_GroupOutcomes]] = {name: [] for name in sums}
     deaths = {name: np.zeros((2, LIFETIME_MONTHS), np.int64) for name in sums}
     for result in study.over_groups(work, replication * patients + np.arange(patients)):
         for name, part in result.items():
@@ -132,7 +135,7 @@ def _run_clinic(
     for name, strategy in study.strategies.items():
 
         def spared(group: Group, strategy: Any = strategy) -> dict[str, Array]:
-            counts = _stakes(group.follow(strategy, lethal=False), group)
+            counts = _reward_and_delay(group.follow(strategy, lethal=False), group)
             return grouped(counts, group.population.number) | {"patients": np.zeros(1, np.int64)}
 
         if len(cut_short := np.concatenate([part.cut_short for part in parts[name]])):
@@ -144,7 +147,7 @@ def _run_clinic(
     return Comparison(sums, STATISTICS | {"median_thickness_mm": median}), melanomas, deaths
 
 
-def _part(record: Record, group: Group) -> _Part:
+def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
     population, melanomas = record.population, record.melanomas
     visits, excisions = record.visits, record.excisions
 
@@ -170,14 +173,17 @@ def _part(record: Record, group: Group) -> _Part:
     }
     # A death must never improve the reward. Queues couple patients, so there it affects all.
     cut_short = in_follow_up | (record.source.settings.limited and in_follow_up.any())
-    counts |= {name: values * ~cut_short for name, values in _stakes(record, group).items()}
+    counts |= {
+        name: values * ~cut_short for name, values in _reward_and_delay(record, group).items()
+    }
     deaths = np.zeros((2, LIFETIME_MONTHS), np.int64)
     np.add.at(deaths, (killed.astype(int), (record.death / DAYS_PER_MONTH).astype(int)), 1)
     sums = grouped(counts, population.number)
-    return _Part(sums, _melanoma_rows(record), deaths, population.number[cut_short])
+    return _GroupOutcomes(sums, _melanoma_rows(record), deaths, population.number[cut_short])
 
 
-def _stakes(record: Record, group: Group) -> dict[str, Array]:
+def _reward_and_delay(record: Record, group: Group) -> dict[str, Array]:
+    """Return the tallies, by patient, that an early death from melanoma would flatter."""
     outcomes, onsets = record.outcomes, record.population.melanomas.patient
     return {
         "reward": outcomes.by_patient(outcomes.reward(group.rewards, group.tables)),

@@ -1,8 +1,7 @@
 """One generated patient's history, and the reasons for each decision in it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -12,11 +11,8 @@ from ...cohorts.scenario import ScenarioSource
 from ...policies.audit import INPUTS
 from ...policies.specs import PolicySpecs
 from ..interface import Options, SimulateKeywords, analysis
-from ..reporting import Result, Run, View, wording
+from ..reporting import Figures, Result, Run, View, rewards_view
 from ..study import Study, audit_of, scenario_with, timeline_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @analysis(repeats="scenario policy patient lesion", writes="timeline.csv audit.csv")
@@ -86,14 +82,11 @@ class PatientTimeline(Result):
         plain = (pl.col("action") == "dismiss") & (pl.col("truth") == "benign")
         plain = (plain & pl.col("changed").is_null()).fill_null(False)
         if lesion is None:
-            shown, caption = (
-                self.events.filter(~plain),
-                "Benign lesions that were simply dismissed are left out.",
-            )
+            caption = "Benign lesions that were simply dismissed are left out."
+            views = [View("Events", _worded(self.events.filter(~plain)), caption)]
         else:
-            shown, caption = self.events.filter(pl.col("lesion").fill_null(lesion) == lesion), ""
-        views = [View("Events", _worded(shown), caption)]
-        if lesion is not None:
+            shown = self.events.filter(pl.col("lesion").fill_null(lesion) == lesion)
+            views = [View("Events", _worded(shown))]
             inputs = self.decisions.filter(lesion=lesion).select(INPUTS)
             short = inputs.drop("recall", "score", "changed", "monitored")
             views.append(View(f"What else was known of lesion {lesion}", _worded(short)))
@@ -101,13 +94,10 @@ class PatientTimeline(Result):
         if len(self.decisions):
             cells = self.decisions.select(pl.col("^reward_.*$")).head(1).to_numpy().reshape(2, -1)
             table = replace(table, values=cells[:, :-2], time=cells[:, -2:])
-        return [*views, wording.rewards_view(table)]
+        return [*views, rewards_view(table)]
 
     def notes(self) -> list[str]:
-        notes = [
-            "The patient is simulated. The policy never sees the truth.",
-            *self.study.notes,
-        ]
+        notes = ["The patient is simulated. The policy never sees the truth.", *self.study.notes]
         if "value_excise" in self.decisions.columns:
             notes.append("A value is the reward that the policy expects from then on.")
         return notes
@@ -116,7 +106,7 @@ class PatientTimeline(Result):
         tables = {"timeline.csv": self.events, "audit.csv": self.decisions}
         return {name: table.with_columns(simulated=True) for name, table in tables.items()}
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from ..study import map_figure
 
         if not self.study.policies[self.policy].reads_score:

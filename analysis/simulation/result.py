@@ -1,10 +1,9 @@
 """The result of a simulation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,15 +15,23 @@ from ...cohorts.printable import score_text
 from ...cohorts.scenario import Scenario, described, to_toml
 from ...policies.specs import specs_argument
 from ..outcomes import Compared
-from ..reporting import Run, View, wording
+from ..reporting import (
+    INTERVALS,
+    Figures,
+    Run,
+    View,
+    counts_view,
+    differences_views,
+    estimates_view,
+    ranking,
+    rewards_view,
+    with_interval,
+)
 from ..statistics import Comparison
 from ..study import Study, audit_of, timeline_of
 from . import time_to_event
 from .export import cohort_rows
 from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
 STAGES = tuple(stage.label for stage in Stage)
@@ -85,7 +92,11 @@ def check_export(path: Path) -> Path:
 
 @dataclass(repr=False)
 class Simulation(Compared):
-    """Every property is a polars frame with a `policy` column."""
+    """What each strategy caught, missed and excised in the same generated patients.
+
+    Its tables are polars frames with a `policy` column. `summary` has the tallies, `intervals`
+    their 95% intervals, and `differences` the paired differences between strategies.
+    """
 
     study: Study
     comparison: Comparison
@@ -97,7 +108,7 @@ class Simulation(Compared):
 
     @cached_property
     def melanomas(self) -> pl.DataFrame:
-        """A row for each that arose or was averted. Days count from the patient's entry."""
+        """A row for each melanoma that arose or was averted. Days count from entry."""
 
         def worded(column: str, words: tuple[str, ...]) -> pl.Expr:
             names = dict(enumerate(words))
@@ -113,14 +124,14 @@ class Simulation(Compared):
         def counts(name: str) -> pl.DataFrame:
             found = [(self.coded_melanomas[name]["stage"] == stage).sum() for stage in Stage]
             frame = pl.DataFrame({"stage": STAGES, "melanomas": found})
-            return frame.with_columns(share=pl.col("melanomas") / pl.sum("melanomas")).fill_nan(
-                None
-            )
+            share = pl.col("melanomas") / pl.sum("melanomas")
+            return frame.with_columns(share=share.fill_nan(None))
 
         return self._stacked(counts)
 
     @cached_property
     def time_to_detection(self) -> pl.DataFrame:
+        """The share of new melanomas that are found by each month after their onset."""
         horizon, rows = self.study.scenario.cohort.horizon, self.melanomas
         return self._stacked(
             lambda n: time_to_event.time_to_detection(rows.filter(policy=n), horizon)
@@ -128,6 +139,7 @@ class Simulation(Compared):
 
     @cached_property
     def survival(self) -> pl.DataFrame:
+        """The shares of patients who are alive, and dead of each cause, by year since entry."""
         horizon = self.study.scenario.cohort.horizon
         return self._stacked(lambda name: time_to_event.survival(self.deaths[name], horizon))
 
@@ -139,15 +151,30 @@ class Simulation(Compared):
         return self.comparison.summary.select(pl.lit(0).alias("replication"), pl.all())
 
     def timeline(self, patient: int, policy: str | None = None) -> pl.DataFrame:
-        """One patient's visits, decisions and events: by default under the last strategy."""
+        """Return a row for each of one patient's decisions and events.
+
+        Args:
+            patient: The patient's number, from 0.
+            policy: The name of a strategy. Default: the last.
+
+        Raises:
+            InputError: If there is no such patient or strategy.
+        """
         return timeline_of(self.study, patient, policy or list(self.deaths)[-1])
 
     def audit(self, patient: int, policy: str | None = None) -> pl.DataFrame:
-        """Each of one patient's decisions: its inputs, each action's value, and the table."""
+        """Return each decision's inputs, action values and rewards. Arguments are `timeline`'s."""
         return audit_of(self.study, patient, policy or list(self.deaths)[-1])
 
     def export(self, path: str | Path) -> None:
-        """Save `cohort()` as CSV or Parquet."""
+        """Save `cohort()` in a file.
+
+        Args:
+            path: A name that ends in `.csv` or `.parquet`.
+
+        Raises:
+            InputError: If the file cannot be written, or would have over 50 million rows.
+        """
         with saving(check_export(Path(path)), self.run.files_read) as staged:
             rows = self.cohort()
             (rows.write_csv if staged.suffix == ".csv" else rows.write_parquet)(staged)
@@ -163,10 +190,10 @@ class Simulation(Compared):
         )
 
     def findings(self) -> list[str]:
-        best, sentences = wording.ranking(self.comparison, specs_argument(self.study.specs))
+        best, sentences = ranking(self.comparison, specs_argument(self.study.specs))
 
         def estimate(measure: str, style: str) -> str:
-            return wording.with_interval(self.comparison.interval(best, measure), style)
+            return with_interval(self.comparison.interval(best, measure), style)
 
         lead = f"{best} earns the highest reward. It" if sentences else best
         return [
@@ -181,20 +208,20 @@ class Simulation(Compared):
         cohort = self.study.scenario.cohort
         size = f"{cohort.patients:,} patients over {cohort.years:g} years"
         views = [
-            wording.counts_view(f"Tallies: {size}", self.summary, TALLIES),
-            wording.estimates_view("Outcomes", self.comparison, HEALTH, wording.INTERVALS),
-            *wording.differences_views(self.comparison, DIFFERENCES),
+            counts_view(f"Tallies: {size}", self.summary, TALLIES),
+            estimates_view("Outcomes", self.comparison, HEALTH, INTERVALS),
+            *differences_views(self.comparison, DIFFERENCES),
         ]
         if self.study.limited:
-            views.append(wording.estimates_view("Queues", self.comparison, QUEUES, ""))
+            views.append(estimates_view("Queues", self.comparison, QUEUES, ""))
         stages = self.stages.pivot("stage", index="policy", values="melanomas")
-        stages_view = wording.counts_view("Stage at detection", stages, {s: s for s in STAGES})
+        by_stage = counts_view("Stage at detection", stages, {s: s for s in STAGES})
         preferences = self.study.scenario.preferences
         personal = bool(preferences.excisions_per_melanoma or preferences.recalls_per_excision)
         return [
             *views,
-            View(stages_view.title, stages_view.frame, detail=True),
-            wording.rewards_view(self.study.rewards, personal=personal),
+            replace(by_stage, detail=True),
+            rewards_view(self.study.rewards, personal=personal),
             settings_view(self.study.scenario),
         ]
 
@@ -240,7 +267,7 @@ class Simulation(Compared):
             "scenario.toml": to_toml(self.study.scenario),
         }
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from ..outcomes import trade_off
         from ..study import map_figure
         from .figures import curves_figure, stage_figure

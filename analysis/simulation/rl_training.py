@@ -1,9 +1,10 @@
 """Train `rl` on a scenario, and try it on patients that training never met."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -17,13 +18,10 @@ from ...policies.rl import RlPolicy, Schedule
 from ...simulator.generated import Group
 from ...simulator.training import train_rl
 from ..interface import Options, TrainKeywords, analysis
-from ..reporting import Result, Run, View
+from ..reporting import Figures, Result, Run, View
 from ..study import Study, scenario_with
 from .api import run_study
 from .result import Simulation
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_ROUNDS, MOST_TRIAL_PATIENTS, ANSWERS_SAMPLED = 10_000, 10_000, 100_000
 
@@ -37,7 +35,7 @@ def train(
     discount: float = Schedule.discount,
     out: str | Path | None = None,
     **keywords: Unpack[TrainKeywords],
-) -> "Trained":
+) -> "TrainedNetwork":
     """Train `rl`, the Q-network that takes the reward table as an input.
 
     Args:
@@ -72,22 +70,16 @@ def train(
     )
     tables.check(cells)
 
-    def fit() -> RlPolicy:
-        schedule = Schedule(rounds=rounds, discount=discount)
-        return train_rl(study.world, study.rewards, tables, schedule, seed, device, progress)
-
-    if out is None:
-        policy = fit()
-    else:
-        # This fails before the long work, if it is to fail.
-        with saving(Path(out), study.run("train").files_read) as staged:
-            policy = fit()
+    schedule = Schedule(rounds=rounds, discount=discount)
+    run = study.run("train", rounds=rounds, discount=discount)
+    # A file that cannot be saved is refused before the long work.
+    with nullcontext() if out is None else saving(Path(out), run.files_read) as staged:
+        policy = train_rl(study.world, study.rewards, tables, schedule, seed, device, progress)
+        if staged:
             policy.save(staged)
-    arguments = study.run("train", rounds=rounds, discount=discount).arguments
-    arguments = {k: v for k, v in arguments.items() if k not in ("policies", "weighting")}
-    run = replace(
-        study.run("train"), arguments=arguments | ({"rewards": None} if rewards is None else {})
-    )
+    del run.arguments["policies"], run.arguments["weighting"]  # `train` takes neither
+    if rewards is None:
+        run.arguments["rewards"] = None
     both = replace(
         study,
         specs=study.specs | {"rl": "rl"},
@@ -96,11 +88,11 @@ def train(
     )
     if not chosen.clinic.limited:
         both = both.under({"cohort.patients": min(chosen.cohort.patients, MOST_TRIAL_PATIENTS)})
-    return Trained(policy, run_study(both, progress), run)
+    return TrainedNetwork(policy, run_study(both, progress), run)
 
 
 @dataclass
-class Trained(Result):
+class TrainedNetwork(Result):
     """`policy` is the network. `trial` sets it beside the tuned `change` rule, on new patients."""
 
     policy: RlPolicy
@@ -136,5 +128,5 @@ class Trained(Result):
     def files(self) -> Mapping[str, pl.DataFrame | pl.LazyFrame | str]:
         return self.trial.files()
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         return {"policy_map": (figures := self.trial.figures())["policy_map"]} | figures

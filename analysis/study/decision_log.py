@@ -20,7 +20,10 @@ from .study import Study
 def showings(
     group: Group, strategy: Strategy, only: int | None = None
 ) -> tuple[Record, pl.DataFrame]:
-    """A row for each lesion at each visit; or, with a full audit, for `only` one patient."""
+    """Run a group, and return its record and a row for each lesion shown at each visit.
+
+    With `only`, the rows are those of that one patient, with each decision's full audit.
+    """
     population = group.population
     batches: list[pl.DataFrame] = []
     record = group.open(strategy.clinic, invited=strategy.invites)
@@ -46,13 +49,13 @@ def showings(
 
     record.clinic.run(strategy.policy, on_decision)
     if not batches:  # nobody was invited
-        return record, showings(group, Strategy(Always(Action.EXCISE), strategy.clinic), only)[
-            1
-        ].clear()
+        _, columns = showings(group, Strategy(Always(Action.EXCISE), strategy.clinic), only)
+        return record, columns.clear()
     return record, pl.concat(batches).sort("patient", "day", "lesion")
 
 
 def audit_of(study: Study, patient: int, name: str) -> pl.DataFrame:
+    """Return the inputs and action values of each decision on a patient, under a strategy."""
     return showings(group_of(study, patient, name), study.strategies[name], patient)[1]
 
 

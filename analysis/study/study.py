@@ -59,12 +59,14 @@ def scenario_with(scenario: ScenarioSource, options: Options) -> Scenario:
 
 @dataclass(frozen=True)
 class Study:
+    """A scenario's world, a reward table, and strategies that are ready to run in it."""
+
     world: World
     given_rewards: RewardTable
     specs: dict[str, Any]  # each strategy's policy, as the user named it
     own: dict[str, dict[str, Any]]  # each strategy's own clinic settings and costs
     policies: dict[str, Policy]
-    fitted: tuple[str, ...]
+    fitted: tuple[str, ...]  # the strategies whose policy learnt from training patients
     weighting: str
     seed: int
     device: str
@@ -122,7 +124,7 @@ class Study:
 
     @lazy
     def rewards(self) -> RewardTable:
-        """The table in force."""
+        """The reward table in force, with its prices of time filled in."""
         return self.given_rewards.over_time()
 
     @lazy
@@ -134,6 +136,7 @@ class Study:
 
     @property
     def limited(self) -> bool:
+        """Whether any strategy's clinic has limited capacity, and so has queues."""
         return any(strategy.clinic.limited for strategy in self.strategies.values())
 
     @property
@@ -165,7 +168,7 @@ class Study:
         return notes
 
     def under(self, settings: Mapping[str, Any]) -> Self:
-        """The same policies, not fitted again, in a changed scenario."""
+        """Return the study under changed settings, without fitting its policies again."""
         scenario = changed(self.scenario, settings)
         same_files = all(
             value_of(scenario, k) == value_of(self.scenario, k)
@@ -177,14 +180,14 @@ class Study:
     def over_groups(
         self, work: Callable[[Group], T], numbers: Array | None = None, threads: int | None = None
     ) -> Iterator[T]:
-        """`work` on each group of the patients with these numbers: by default, the cohort's."""
+        """Yield `work`'s result for each group of these patients: by default, the cohort's."""
         if numbers is None:
             numbers = np.arange(self.scenario.cohort.patients)
         strategies = list(self.strategies.values())
         return over_groups(work, self.world, self.rewards, numbers, self.seed, strategies, threads)
 
     def run(self, function: str, **more: Any) -> Run:
-        """The record of a public function that takes these arguments, and `more`."""
+        """Return the record of a call to `function` with the study's arguments, and `more`."""
         policies = {
             name: {"policy": spec, **self.own[name]} if self.own[name] else spec
             for name, spec in specs_argument(self.specs).items()

@@ -1,5 +1,5 @@
 from .assessment import (
-    Plan as Plan,
+    PsaPlan as PsaPlan,
     Uncertainty as Uncertainty,
     base_leads as base_leads,
     ranking_sentence as ranking_sentence,
@@ -13,4 +13,5 @@ from .parameters import (
     strategy_key as strategy_key,
     uncertain as uncertain,
 )
+from .probabilistic import repriced_draws as repriced_draws, simulated_draws as simulated_draws
 from .result import DrawsAnalysis as DrawsAnalysis, parameter_groups as parameter_groups

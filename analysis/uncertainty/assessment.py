@@ -11,7 +11,7 @@ from ..costing import Appraisal, Units, style_for, too_few_melanomas
 from ..reporting import View
 from ..statistics import MonteCarloEstimate, estimate
 from .parameters import Parameter
-from .probabilistic import Sampled
+from .probabilistic import PsaSample
 
 LEAD_COLUMNS = {
     "strategy": str,
@@ -23,19 +23,23 @@ LEAD_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class PsaPlan:
+    """The parameter values of a probabilistic sensitivity analysis, drawn before any work."""
+
     draws: int
     parameters: dict[str, Parameter]
-    values: dict[str, Array]
-    groups: dict[str, list[str]]
-    redrawn: int
+    values: dict[str, Array]  # each parameter's, by draw
+    groups: dict[str, list[str]]  # of parameters, whose EVPPI is wanted
+    redrawn: int  # draws that were impossible, and so were made again
     held: list[str]  # uncertain, but not drawn
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    plan: Plan
-    sampled: Sampled
+    """A finished probabilistic sensitivity analysis, beside its base case."""
+
+    plan: PsaPlan
+    sampled: PsaSample
     base: Appraisal
     more_notes: list[str]
 
@@ -49,9 +53,13 @@ class Uncertainty:
         return None
 
     @property
-    def units(self) -> str:
+    def independent_units(self) -> str:
         """What there should be more of, to shrink the error."""
-        return f"{self.base.ledger.units} and draws" if self.sampled.noise is None else "draws"
+        return (
+            f"{self.base.ledger.independent_units} and draws"
+            if self.sampled.noise is None
+            else "draws"
+        )
 
     def leads(self, best: str, others: list[str]) -> pl.DataFrame:
         """How far the best strategy leads each other, and what that varies with."""

@@ -27,17 +27,20 @@ Own = dict[str, dict[str, Any]]  # each strategy's own settings
 
 @dataclass(frozen=True)
 class Parameter:
+    """An uncertain setting, by its dotted key, and its distribution."""
+
     setting: str
     distribution: Distribution
 
     def values(self, shares: Array) -> Array:
+        """Return the quantiles at these shares, rounded if the setting is a whole number."""
         kind = SETTINGS[self.setting].annotation
         values: Array = self.distribution.quantile(shares)
         return values.round() if int in (kind, *get_args(kind)) else values
 
 
 def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
-    """By dotted key. That of a strategy's own setting starts with `strategies.NAME.`."""
+    """Return the uncertain settings by key. A strategy's own start with `strategies.NAME.`."""
     found = {key: Parameter(key, given) for key, given in sorted(scenario.uncertainty.items())}
     for strategy, settings in own.items():
         for name, value in settings.items():
@@ -49,6 +52,7 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
 
 
 def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:
+    """Return the scenario and each strategy's own settings, under one draw's values."""
     shared = {key: value for key, value in values.items() if key in SETTINGS}
     return changed(scenario, shared), {
         strategy: {

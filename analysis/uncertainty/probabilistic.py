@@ -30,8 +30,8 @@ class _Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """`noisy` is as simulated. `draws` vary only as much as the parameters make them."""
+class PsaSample:
+    """Costs and QALYs by draw: `noisy` as simulated, and `draws` without the patients' noise."""
 
     noisy: Draws
     draws: Draws
@@ -46,18 +46,20 @@ class Sampled:
         return 0.0 if self.noise is None else max(float(weights @ self.noise @ weights), 0)
 
 
-def repriced(ledger: Ledger, values: dict[str, Array], count: int, runner: Runner) -> Sampled:
+def repriced_draws(
+    ledger: Ledger, values: dict[str, Array], count: int, runner: Runner
+) -> PsaSample:
     """Every draw prices the same patients, so the draws differ by no noise at all."""
     patients = ledger.scenario.cohort.patients
     parts = _parts(values, count, patients // 10)
     rows = pl.concat(runner.map(_price_part, ledger, parts, stage="Pricing draws"))
     draws = _draws(list(ledger.histories), rows["means"].to_numpy().T, values)
-    return Sampled(draws, draws, None, patients)
+    return PsaSample(draws, draws, None, patients)
 
 
-def simulated(
+def simulated_draws(
     study: Study, values: dict[str, Array], count: int, patients: int, runner: Runner
-) -> Sampled:
+) -> PsaSample:
     """Every draw has patients of its own, so noise cancels in the mean over draws."""
     study = study.under({"cohort.patients": patients})
     parts = _parts(values, count, patients)
@@ -68,7 +70,7 @@ def simulated(
     means = rows["means"].to_numpy().T
     noise = rows["noise"].to_numpy().mean(axis=0).reshape(len(means), -1)
     cleaned = without_noise(means, noise, np.array(list(values.values())))
-    return Sampled(_draws(names, means, values), _draws(names, cleaned, values), noise, patients)
+    return PsaSample(_draws(names, means, values), _draws(names, cleaned, values), noise, patients)
 
 
 def _parts(values: Mapping[str, Array], count: int, patients: int) -> list[_Part]:

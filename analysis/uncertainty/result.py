@@ -1,22 +1,27 @@
 """What a table of draws says about a decision."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ...cohorts.errors import check_choice
-from ..costing import frontier_table, money
-from ..reporting import Result, Run, View, number
+from ..costing import (
+    THRESHOLDS_SHOWN,
+    Units,
+    cea_view,
+    frontier_table,
+    increments_view,
+    ranked,
+    verdict,
+    with_net_benefit,
+)
+from ..reporting import Figures, Result, Run, View, number
 from .acceptability import acceptability, wtp_grid
 from .draws import Draws
 from .evppi import evppi
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FEW_DRAWS = 500
 PARAMETERS_SHOWN = 8
@@ -35,17 +40,17 @@ def parameter_groups(
 
 @dataclass(repr=False)
 class DrawsAnalysis(Result):
-    """`cea`, `increments`, `acceptability` and `evppi` are polars frames."""
+    """The decision that a table of draws supports. Its tables are polars frames."""
 
     draws: Draws
     wtp: Sequence[float]  # the first leads
     groups: Mapping[str, Sequence[str]]
-    units: money.Units
+    units: Units
     run: Run
     noisy: Draws | None = None  # as simulated: the regression for EVPPI removes noise itself
+    title = "Cost-effectiveness under uncertainty"
 
     def __post_init__(self) -> None:
-        self.title = "Cost-effectiveness under uncertainty"
         self.simulated = self.draws.simulated
 
     def __repr__(self) -> str:
@@ -53,10 +58,9 @@ class DrawsAnalysis(Result):
 
     @cached_property
     def cea(self) -> pl.DataFrame:
+        """Each strategy's mean cost and effect, place on the frontier, ICER and net benefit."""
         means = zip(self.draws.cost.mean(axis=1), self.draws.effect.mean(axis=1), strict=True)
-        return money.with_net_benefit(
-            frontier_table(self.draws.strategies, list(means)), self.wtp[0]
-        )
+        return with_net_benefit(frontier_table(self.draws.strategies, list(means)), self.wtp[0])
 
     @property
     def summary(self) -> pl.DataFrame:
@@ -64,11 +68,12 @@ class DrawsAnalysis(Result):
 
     @cached_property
     def acceptability(self) -> pl.DataFrame:
+        """Each strategy's chance of being best, and the EVPI, by willingness to pay."""
         return acceptability(self.draws, wtp_grid(self.wtp))
 
     @cached_property
     def evppi(self) -> pl.DataFrame:
-        """With few draws, a regression can claim more than knowing everything is worth."""
+        """The value of learning each parameter or group of them, which is capped at the EVPI."""
         found = evppi(self.noisy or self.draws, self.groups, self.wtp)
         most = self.acceptability.select("wtp", "evpi").unique("wtp")
         capped = found.join(most, "wtp", "left", maintain_order="left")
@@ -93,13 +98,13 @@ class DrawsAnalysis(Result):
         return len(self.draws) > 1 and len(self.draws.strategies) > 1
 
     def findings(self) -> list[str]:
-        verdict = money.verdict(self.cea, self.units)
+        lead = verdict(self.cea, self.units)
         if not self._compares:
-            return [verdict]
+            return [lead]
         here = self.acceptability.filter(wtp=self.wtp[0])
-        best = here.filter(strategy=money.ranked(self.cea)[0]).row(0, named=True)
+        best = here.filter(strategy=ranked(self.cea)[0]).row(0, named=True)
         share = f"{best['probability_best']:.1%} of {len(self.draws):,} draws"
-        sentences = [f"{verdict} {best['strategy']} is best in {share}."]
+        sentences = [f"{lead} {best['strategy']} is best in {share}."]
         likeliest = here.sort("probability_best").row(-1, named=True)
         if likeliest["probability_best"] > best["probability_best"]:
             sentences.append(
@@ -117,17 +122,17 @@ class DrawsAnalysis(Result):
 
     def views(self) -> list[View]:
         title = f"Means over {len(self.draws):,} draws" if len(self.draws) > 1 else "Strategies"
-        views = [money.cea_view(title, self.cea, self.units)]
+        views = [cea_view(title, self.cea, self.units)]
         if self._compares:
             title = f"Differences from {self.draws.strategies[0]} over the draws"
             caption = "In brackets: the middle 95% of draws."
-            views += [money.increments_view(title, self.increments, self.units, caption)]
+            views += [increments_view(title, self.increments, self.units, caption)]
             views += [self._acceptability_view(), *self._evppi_views()]
         return views
 
     def _acceptability_view(self) -> View:
         columns = {"Strategy": [*self.draws.strategies, self.units.heading("EVPI per person")]}
-        for wtp in self.wtp[: money.THRESHOLDS_SHOWN]:
+        for wtp in self.wtp[:THRESHOLDS_SHOWN]:
             here = self.acceptability.filter(wtp=wtp)
             shares = [f"{share:.1%}" for share in here["probability_best"]]
             evpi = number(here["evpi"][0], self.units.money_style)
@@ -170,11 +175,17 @@ class DrawsAnalysis(Result):
             if len(frame)
         }
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        from ..economics import figures as draw
+    def figures(self) -> Figures:
+        from ..costing import plane_figure
+        from .figures import acceptability_figure, information_figure
 
-        figures = {"plane": lambda: draw.plane(self.cea, self.draws, self.units, self.simulated)}
-        if self._compares:
-            figures["acceptability"] = lambda: draw.acceptability(self)
-            figures["information"] = lambda: draw.information(self)
-        return figures
+        draws, wtp, units, simulated = self.draws, self.wtp[0], self.units, self.simulated
+        cloud = draws.effect, draws.cost
+        figures = {"plane": lambda: plane_figure(self.cea, units, simulated, draws=cloud)}
+        if not self._compares:
+            return figures
+        curves = self.acceptability
+        return figures | {
+            "acceptability": lambda: acceptability_figure(curves, wtp, units, simulated),
+            "information": lambda: information_figure(curves, self.evppi, draws, wtp, units),
+        }

@@ -1,16 +1,19 @@
 """Finding a registered analysis by its public name."""
 
-import nevisim
+import pkgutil
+from importlib import import_module
 
+from ... import analysis
 from ...analysis.interface import ANALYSES, Analysis
 from .folders import REPORT
 from .record import RECORD
 
 
 def find_analysis(name: object) -> Analysis | None:
-    if name not in dir(nevisim):
-        return None
-    getattr(nevisim, str(name))  # loading a public name registers it
+    """Return the analysis that some subpackage of `analysis` exports under this name, if any."""
+    for found in pkgutil.iter_modules(analysis.__path__, f"{analysis.__name__}."):
+        if name in getattr(subpackage := import_module(found.name), "__all__", ()):
+            getattr(subpackage, str(name))  # loading it is what registers it
     return ANALYSES.get(str(name))
 
 

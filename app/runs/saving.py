@@ -16,10 +16,15 @@ PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def save(result: Result, folder: str | Path) -> None:
-    """Write the tables, figures, report and `run.json`, whole or not at all.
+    """Write a result's tables, figures, report and `run.json`, whole or not at all.
 
-    The files of an earlier run in the folder are removed. Any others are left as they are.
-    Raises InputError rather than remove a file that is edited, the user's own, or an input.
+    Args:
+        result: What an analysis returned.
+        folder: Where to write. An earlier run's files there are removed, and any others are kept.
+
+    Raises:
+        InputError: If the folder cannot be written, or if saving would remove a file that is
+            edited, the user's own, or an input.
     """
     folder, run = Path(folder), result.run
     with replacing_run(folder, run.files_read) as new:

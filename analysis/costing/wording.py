@@ -14,7 +14,7 @@ THRESHOLDS_SHOWN = 6
 
 @dataclass(frozen=True)
 class Units:
-    """Another model's draws come without units."""
+    """How to word money and effects. The defaults suit another model's draws, which have none."""
 
     currency: str = ""
     effect: str = "unit of effect"
@@ -53,6 +53,7 @@ def ranked(cea: pl.DataFrame) -> list[str]:
 
 
 def verdict(cea: pl.DataFrame, units: Units) -> str:
+    """Return a sentence that names the strategy with the highest net benefit, and says why."""
     row = cea.filter(strategy=ranked(cea)[0]).row(0, named=True)
     name, cost = row["strategy"], units.money(row["cost"])
     if len(cea) == 1:
