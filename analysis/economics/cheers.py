@@ -29,40 +29,62 @@ def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[
         parameters = f"{uncertainty.plan.draws:,} draws. {uncertainty.notes()[0]}"
         effect = " ".join([*others, "See the acceptability curves and the value of information."])
     items = {
-        "1. Title": f"A cost-utility analysis of melanoma surveillance: {', '.join(ledger.policies)}.",
-        "5. Study population": f"{cohort.patients:,} simulated adults, aged about {cohort.mean_age:g} "
-        f"(SD {cohort.age_sd:g}), {cohort.male_share:.0%} male, with {cohort.mean_lesions:g} "
-        f"nevi and {scenario.melanoma.rate:g} melanomas a year on average.",
-        "6. Setting and location": f"A skin clinic with a routine visit every {clinic.routine_interval_days} days and "
-        f"recalls after {clinic.recall_interval_days}. Default prices are Australian.",
+        "1. Title": (
+            f"A cost-utility analysis of melanoma surveillance: {', '.join(ledger.policies)}."
+        ),
+        "5. Study population": (
+            f"{cohort.patients:,} simulated adults, aged about {cohort.mean_age:g} "
+            f"(SD {cohort.age_sd:g}), {cohort.male_share:.0%} male, with {cohort.mean_lesions:g} "
+            f"nevi and {scenario.melanoma.rate:g} melanomas a year on average."
+        ),
+        "6. Setting and location": (
+            f"A skin clinic with a routine visit every {clinic.routine_interval_days} days and "
+            f"recalls after {clinic.recall_interval_days}. Default prices are Australian."
+        ),
         "7. Comparators": "; ".join(strategies) + ".",
         "8. Perspective": "The health system. Patients' time, travel and earnings are left out.",
         "9. Time horizon": f"{horizon}, with surveillance for the first {cohort.years:g} years.",
-        "10. Discount rate": f"{100 * prices.cost_discount_rate:g}% a year for costs and "
-        f"{100 * prices.effect_discount_rate:g}% for QALYs, from the day of each event.",
+        "10. Discount rate": (
+            f"{100 * prices.cost_discount_rate:g}% a year for costs and "
+            f"{100 * prices.effect_discount_rate:g}% for QALYs, from the day of each event."
+        ),
         "11. Selection of outcomes": "QALYs; also life-years, melanoma deaths and excisions.",
-        "12. Measurement of outcomes": "Expected survival given each melanoma's stage, counted from the day that the patient "
-        "would have found it, so that earlier detection gains no lead time.",
-        "13. Valuation of outcomes": "Utilities by stage and time since diagnosis; with several melanomas, the lowest. Each "
-        f"melanoma death, excision and recall loses a further amount. {SOURCES}",
-        "14. Measurement and valuation of resources and costs": "Simulated visits, recalls, uses of the AI, excisions, treatment, follow-up and "
-        f"advanced disease, each times its unit cost. {SOURCES}",
-        "15. Currency, price date and conversion": f"{prices.price_year} {prices.currency}. Published default costs were raised to "
-        f"{PRICE_YEAR} by {PRICE_INDEX}. Costs set by the user are taken as given.",
-        "16. Rationale and description of the model": "A discrete-event simulation of single lesions, as policies decide lesion by lesion: "
-        "onset, growth, scores, visits and self-detection. The model is nevisim.",
-        "17. Analytics and assumptions": f"Every strategy meets the same patients and random numbers (seed {ledger.seed}). "
-        "Strictly and extendedly dominated strategies are removed before ICERs are taken. "
-        + " ".join(ledger.notes),
+        "12. Measurement of outcomes": (
+            "Expected survival given each melanoma's stage, counted from the day that the patient "
+            "would have found it, so that earlier detection gains no lead time."
+        ),
+        "13. Valuation of outcomes": (
+            "Utilities by stage and time since diagnosis; with several melanomas, the lowest. Each "
+            f"melanoma death, excision and recall loses a further amount. {SOURCES}"
+        ),
+        "14. Measurement and valuation of resources and costs": (
+            "Simulated visits, recalls, uses of the AI, excisions, treatment, follow-up and "
+            f"advanced disease, each times its unit cost. {SOURCES}"
+        ),
+        "15. Currency, price date and conversion": (
+            f"{prices.price_year} {prices.currency}. Published default costs were raised to "
+            f"{PRICE_YEAR} by {PRICE_INDEX}. Costs set by the user are taken as given."
+        ),
+        "16. Rationale and description of the model": (
+            "A discrete-event simulation of single lesions, as policies decide lesion by lesion: "
+            "onset, growth, scores, visits and self-detection. The model is nevisim."
+        ),
+        "17. Analytics and assumptions": (
+            f"Every strategy meets the same patients and random numbers (seed {ledger.seed}). "
+            "Strictly and extendedly dominated strategies are removed before ICERs are taken. "
+            + " ".join(ledger.notes)
+        ),
         "18. Heterogeneity": "Patients differ in age, sex, nevi and risk. No subgroup is reported.",
         "19. Distributional effects": "Not analysed: every patient's QALY counts the same.",
         "20. Uncertainty": f"Monte Carlo error is from paired differences. {parameters}",
         "22. Study parameters": SOURCES,
         "23. Summary of main results": lead,
         "24. Effect of uncertainty": effect,
-        "26. Limitations": "Much of the natural history is assumed or calibrated, not observed. No melanoma "
-        "starts after surveillance ends. Other skin cancers and the health costs of added "
-        "years of life are left out. Doubt about the model's structure is not in any interval.",
+        "26. Limitations": (
+            "Much of the natural history is assumed or calibrated, not observed. No melanoma "
+            "starts after surveillance ends. Other skin cancers and the health costs of added "
+            "years of life are left out. Doubt about the model's structure is not in any interval."
+        ),
     }
     frame = pl.DataFrame({"Item": list(items), "In this analysis": list(items.values())})
     return View("CHEERS 2022 checklist", frame, LEFT_TO_AUTHORS, detail=True)
