@@ -1,6 +1,6 @@
-.PHONY: demo test setup lint
+.PHONY: demo test docs setup lint
 
-demo test setup:
+demo test docs setup:
 	python3 run.py $@
 
 lint: setup

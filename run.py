@@ -1,6 +1,6 @@
-"""Set up .venv, then run the demonstration or the tests. Needs only Python itself.
+"""Set up .venv, then run the demonstration or the tests, or build the manual. Needs only Python.
 
-Usage: python run.py demo | test | setup
+Usage: python run.py demo | test | docs | setup
 """
 
 import os
@@ -21,9 +21,11 @@ TORCH_WHEELS = (
     "later on Apple silicon, and Windows on x86-64."
 )
 PACKAGES = {"runtime": ".", "development": ".[dev]"}
+SPHINX_OPTIONS = ["--conf-dir", "docs/_site", "--fresh-env", "--fail-on-warning"]
 TASKS = {
     "demo": ("runtime", ["nevisim", "simulate", "--out", "out/demo"]),
     "test": ("development", ["python", "-m", "pytest", "-q", "-n", "2"]),
+    "docs": ("development", ["python", "-m", "sphinx", *SPHINX_OPTIONS, ".", "out/manual"]),
     "setup": ("development", ["nevisim", "--version"]),
 }
 
