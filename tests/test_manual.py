@@ -10,7 +10,7 @@ import typer
 from nevisim.app.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 
 
 def blocks(name, language):
@@ -37,6 +37,15 @@ def test_commands_parse(name):
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         assert command.make_context("nevisim", words).params
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "recipes.md", "CONTRIBUTING.md"])
+def test_the_files_named_for_developers_exist(name):
+    text = PAGES[name].read_text("utf-8")
+    paths = set(re.findall(r"`((?:app|analysis|cohorts|policies|simulator|tests)/[\w/.]*)`", text))
+    assert paths
+    for path in paths - set(re.findall(r"^Create `(.+)`:", text, re.M)):
+        assert (ROOT / path).exists(), path
 
 
 @pytest.mark.parametrize("name", sorted(PAGES))

@@ -16,6 +16,7 @@ smartquotes = False  # they would turn the two hyphens of an option into a dash
 
 myst_heading_anchors = 4
 default_role = "literal"  # docstrings put code between single backticks, as Markdown does
+autodoc_inherit_docstrings = False  # an inherited method is described once, with its base class
 autodoc_member_order = "bysource"
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"

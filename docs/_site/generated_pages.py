@@ -66,7 +66,9 @@ def _classes() -> Iterator[type]:
 def _autodoc(kind: str, name: str) -> str:
     options = ""
     if kind == "class":
-        options = "   :members:\n   :show-inheritance:\n   :exclude-members: model_config, __new__\n"
+        options = (
+            "   :members:\n   :show-inheritance:\n   :exclude-members: model_config, __new__\n"
+        )
     return f"```{{eval-rst}}\n.. auto{kind}:: {name}\n{options}```"
 
 
