@@ -9,25 +9,26 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.diagnoses import Diagnosis
-from ...cohorts.errors import InputError, check_choice, suggestion
-from ...cohorts.files import Table, column_name, read_table
+from ...cohorts.errors import InputError, suggestion
+from ...cohorts.files import Table, as_list, column_name, read_table
 from ...cohorts.recorded import (
     PAIR_ROLES,
     READER_ROLES,
     USUAL_NAMES,
     Cohort,
-    Part,
+    FileRows,
     Reads,
-    Sorted,
-    align,
+    ScoreFiles,
+    align_models,
+    check_columns,
     from_cohort,
     holds_pairs,
     holds_reads,
-    labelled,
+    join_and_label,
     qualify_lesions,
     read_pairs,
     read_reads,
-    sort_files,
+    read_score_files,
 )
 from ..interface import analysis
 from ..replay import KINDS, Identities, refuse_overlap
@@ -61,14 +62,35 @@ def evaluate(
     folds: int = 5,
     seed: int = 0,
 ) -> Evaluation | ReaderStudy | Agreement:
-    """Evaluate files, data frames or a `Cohort`. Their columns say what kind of data they are.
+    """Measure the accuracy of classifiers, of readers or of continuous predictions.
 
-    Score files that share rows, or the score columns named in `models`, are models to compare.
-    The cut-off is given, or chosen on the `fit_on` files, or else cross-validated by patient.
-    `positive` is the truth that marks a case, for an outcome other than melanoma.
+    The columns say which of these the data hold. Score files that share rows are models to compare.
+
+    Args:
+        files: A file, a data frame or a cohort, or a list of them.
+        *more: Further files or data frames.
+        columns: The column that plays each role, as in `{"score": "risk"}`.
+        models: Score columns to compare as models.
+        positive: The value of the truth that marks a case, for an outcome other than melanoma.
+        fit_on: Training files on which to choose the cut-off. Without them or a `cut_off`, it is
+            cross-validated by patient.
+        sensitivity: Choose the cut-off that reaches this sensitivity.
+        specificity: Choose the cut-off that reaches this specificity. With neither, the cut-off
+            with the highest sum of the two is chosen.
+        cut_off: A cut-off that was fixed beforehand. Scores at or above it are positive.
+        folds: The number of folds for cross-validation.
+        seed: The seed of the folds and of the bootstrap.
+
+    Returns:
+        An `Evaluation` for scores, a `ReaderStudy` for readers alone, or an `Agreement` for
+        predicted and measured values. Each has a table of `metrics`.
+
+    Raises:
+        InputError: If a file cannot be read, the options conflict, or the training files share
+            patients with those evaluated.
     """
-    sources, training, columns = [*_listed(files), *more], _listed(fit_on), dict(columns or {})
-    models, aim = _listed(models), Aim(sensitivity, specificity, cut_off)
+    sources, training, columns = [*as_list(files), *more], as_list(fit_on), dict(columns or {})
+    models, aim = as_list(models), Aim(sensitivity, specificity, cut_off)
     if not sources:
         raise InputError("Give at least one file or data frame.")
     if not 2 <= folds <= 1000:
@@ -95,7 +117,7 @@ def evaluate(
         )
     logs = [table for table in tables if holds_reads(table, columns)]
     rest = [table for table in tables if not any(table is log for log in logs)]
-    found = sort_files(rest, columns, models, positive)
+    found = read_score_files(rest, columns, models, positive)
     reads = read_reads(logs, columns, lambda: _truth_by_case(found)) if logs else None
     if reads and not found.models:
         refuse_score_options()
@@ -103,18 +125,20 @@ def evaluate(
     if reads and not found.has_truth:
         cases = reads.rows.select(image_id="case", diagnosis="truth").unique(maintain_order=True)
         found.labels.append(
-            Part(logs[0].name, cases.with_columns(file=pl.lit(logs[0].name), line=0))
+            FileRows(logs[0].name, cases.with_columns(file=pl.lit(logs[0].name), line=0))
         )
 
-    sample = EvaluatedRows(align(found, merge_images=not reads), positive is None, folds, seed)
+    sample = EvaluatedRows(
+        align_models(found, merge_images=not reads), positive is None, folds, seed
+    )
     origin = f"chosen {aim.words} on the other {folds - 1} of {folds} folds"
     rocs: list[Roc | None] = [None] * len(found.models)
     remarks = []
     if cut_off is not None:
         origin = "fixed beforehand"
     elif training:
-        fitted = sort_files(training_tables, columns, models, positive)
-        earlier = replace(sample, scored=align(fitted, merge_images=not reads))
+        fitted = read_score_files(training_tables, columns, models, positive)
+        earlier = replace(sample, scored=align_models(fitted, merge_images=not reads))
         seen = _identities(fitted, earlier).fingerprints()
         remarks = [refuse_overlap(_identities(found, sample), seen, "The cut-off was chosen")]
         remarks += _match_models(earlier, sample)
@@ -130,44 +154,37 @@ def evaluate(
     return Evaluation(sample, accuracies, origin, remarks, run, simulated, readers)
 
 
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-
-
 def _named(sources: list[Any]) -> list[str]:
     return [str(s) if isinstance(s, str | Path) else "<data in memory>" for s in sources]
 
 
 def _tables(sources: list[Any], columns: Mapping[str, str], models: Sequence[str]) -> list[Table]:
+    """Read the sources, and check that they have the columns that the user named."""
     tables = [
         read_table(from_cohort(s) if isinstance(s, Cohort) else s, name=f"data frame {number}")
         for number, s in enumerate(sources, 1)
     ]
+    check_columns(tables, columns, ROLES)
     have = list(dict.fromkeys(name for table in tables for name in table.columns))
-    for role in columns:
-        check_choice("column role", role, ROLES)
-    for name in (*(name for role, name in columns.items() if role != "features"), *models):
-        if column_name(name) not in have:
-            raise InputError(
-                f"No file has a column '{name}'. {suggestion(column_name(name), have)}"
-            )
+    for name in map(column_name, models):
+        if name not in have:
+            raise InputError(f"No file has a column '{name}'. {suggestion(name, have)}")
     return tables
 
 
-def _truth_by_case(found: Sorted) -> pl.DataFrame | None:
+def _truth_by_case(found: ScoreFiles) -> pl.DataFrame | None:
+    """Return each image's and lesion's diagnosis, for readers' files that hold no truth."""
     if not found.has_truth:
         return None
-    rows = labelled([*list(found.models.values())[:1], *found.labels]).rows
+    rows = join_and_label([*list(found.models.values())[:1], *found.labels]).rows
     ids = [name for name in ("image_id", "lesion_id") if name in rows.columns]
     cases = [rows.select(case=name, truth="diagnosis") for name in ids]
     return pl.concat(cases).unique() if cases else None
 
 
-def _identities(files: Sorted, sample: EvaluatedRows) -> Identities:
+def _identities(files: ScoreFiles, sample: EvaluatedRows) -> Identities:
     """Ids come from the files, since the sample may have lost its images' and gained others."""
-    whole = labelled([next(iter(files.models.values())), *files.labels])
+    whole = join_and_label([next(iter(files.models.values())), *files.labels])
     qualify_lesions(whole)
     ids = {kind: whole.rows[f"{kind}_id"] for kind in KINDS if f"{kind}_id" in whole.rows.columns}
     if whole.renumbered:

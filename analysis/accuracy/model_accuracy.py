@@ -9,7 +9,7 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
-from ...cohorts.recorded import Scored
+from ...cohorts.recorded import AlignedScores
 from ...policies.rules import NAIVE_CUT_OFF
 from ..statistics import (
     Clusters,
@@ -29,7 +29,7 @@ from .risk_calibration import calibration_curve, calibration_metrics
 class EvaluatedRows:
     """The rows on which all the models are evaluated, with their truth, patients and folds."""
 
-    scored: Scored
+    scored: AlignedScores
     melanoma: bool  # or else some other outcome, coded as if it were melanoma
     folds: int
     seed: int

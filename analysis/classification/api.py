@@ -3,24 +3,22 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.diagnoses import LABELS, Diagnosis
 from ...cohorts.errors import InputError, require
+from ...cohorts.files import as_list
 from ...cohorts.recorded import Labels, read_labels
 from ..interface import analysis
 from ..reporting import Progress, Run, no_progress
 from ..statistics import numbered
 from .result import WEIGHTS, Classification
-
-if TYPE_CHECKING:
-    from ...cohorts.images import ImageNetwork
 
 BACKBONE = "facebook/dinov2-small"
 EPOCHS_TUNED, EPOCHS_HEAD_ONLY = 5, 30  # assumptions
@@ -46,10 +44,28 @@ def train_classifier(
     columns: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
 ) -> Classification:
-    """Fit a linear head, and the backbone's top `tune_blocks`, with class-weighted cross-entropy.
+    """Train a classifier on labelled images, with class-weighted cross-entropy.
 
-    Fine-tuning holds out one of the `folds`. A head alone is cheap, so it is cross-validated, and
-    every image gets an out-of-fold score. `cache` keeps the frozen blocks' output for later runs.
+    Args:
+        images: A folder of images, each named after its id. Subfolders are searched too.
+        labels: One or more files or data frames that give each image's diagnosis.
+        backbone: A pretrained network: its name on the model hub, or its folder.
+        size: The side, in pixels, of the square to which images are resized.
+        tune_blocks: How many of the backbone's top blocks learn, along with the linear head.
+        epochs: Passes over the images. The default is 5, or 30 for the head alone.
+        folds: Fine-tuning holds out one of these. A head alone is cheap, so it is
+            cross-validated, and every image gets an out-of-fold score.
+        seed: The seed of the folds and of the order of training.
+        cache: A folder that keeps the frozen blocks' output for later runs.
+        device: "cpu", "cuda", "mps" or "auto", which is CUDA where there is one and else the CPU.
+        columns: The column of the labels that plays each role, as in `{"image": "photo"}`.
+        progress: Called with the name of each stage and the share of it that is done.
+
+    Returns:
+        Each image's scores and features, their out-of-fold accuracy, and the weights.
+
+    Raises:
+        InputError: If an input cannot be read, or a class has too few patients for the folds.
     """
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
@@ -65,19 +81,21 @@ def train_classifier(
         raise InputError("Training needs a file of labels.")
     from ...cohorts.images import (
         content_hash,
+        fit_network,
         frozen_outputs,
         pretrained,
-        training as image_training,
+        score_images,
+        split_folds,
     )
     from ...policies.networks import pick_device
 
     kinds, label = np.unique(rows["diagnosis"], return_inverse=True)
     _check_classes(rows, folds)
     hashes = np.array([content_hash(path) for path in paths])
-    fold = image_training.split(label, numbered(rows["patient_id"]), hashes, folds, seed)
+    fold = split_folds(label, numbered(rows["patient_id"]), hashes, folds, seed)
     progress("Loading the backbone", 0)
     where = pick_device(device)
-    classes = [Diagnosis(kind).name.lower() for kind in kinds]
+    classes = [LABELS[kind] for kind in kinds]
     network = pretrained(str(backbone), classes, size, tune_blocks).to(where)
     trained = fold != 0 if tune_blocks else np.ones(len(rows), bool)
 
@@ -88,10 +106,11 @@ def train_classifier(
         )
 
         def fit_and_score(on: Any, name: str) -> Any:
-            step: Callable[[float], None] = partial(progress, f"Training {name}")
-            image_training.fit(network, frozen, label, np.flatnonzero(on), epochs, seed, step)
-            step = partial(progress, "Scoring")
-            return image_training.score(network, frozen.__getitem__, len(rows), step)
+            step = partial(progress, f"Training {name}")
+            fit_network(network, frozen, label, np.flatnonzero(on), epochs, seed, step)
+            return score_images(
+                network, frozen.__getitem__, len(rows), partial(progress, "Scoring")
+            )
 
         if tune_blocks:
             probabilities, features = fit_and_score(trained, "the top blocks")
@@ -121,12 +140,8 @@ def train_classifier(
         "folds": folds,
         "seed": seed,
     }
-    run = Run(
-        "train_classifier",
-        arguments,
-        known.sources,
-        {"classes": classes} | _fingerprint(rows, hashes),
-    )
+    details = {"classes": classes} | _fingerprint(rows, hashes)
+    run = Run("train_classifier", arguments, known.sources, details)
     return Classification(rows, classes, probabilities, features, notes, run, network.to_bytes())
 
 
@@ -140,14 +155,29 @@ def classify(
     columns: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
 ) -> Classification:
-    """Score a folder. `model` is a saved classifier, or the folder that training wrote."""
+    """Score a folder of images with a trained classifier.
+
+    Args:
+        model: A saved classifier, or the folder that training wrote.
+        images: A folder of images, each named after its id. Subfolders are searched too.
+        labels: Files or data frames with each image's diagnosis, if they are known.
+        device: "cpu", "cuda", "mps" or "auto", which is CUDA where there is one and else the CPU.
+        columns: The column of the labels that plays each role, as in `{"image": "photo"}`.
+        progress: Called with the name of each stage and the share of it that is done.
+
+    Returns:
+        Each image's scores and features and, with labels, their accuracy.
+
+    Raises:
+        InputError: If the classifier, an image or the labels cannot be read.
+    """
     rows, paths, known, notes = _gather(Path(images), labels, columns, progress)
-    from ...cohorts.images import content_hash, frozen_batch, load_network, score
+    from ...cohorts.images import content_hash, frozen_batch, load_network, score_images
     from ...policies.networks import pick_device
 
     file = Path(model) / WEIGHTS if Path(model).is_dir() else Path(model)
-    network: ImageNetwork = load_network(file).to(pick_device(device))
-    probabilities, features = score(
+    network = load_network(file).to(pick_device(device))
+    probabilities, features = score_images(
         network,
         lambda batch: frozen_batch(network, paths[batch]),
         len(paths),
@@ -176,8 +206,7 @@ def _gather(
     files = find_images(folder)
     rows, known = pl.DataFrame({"image_id": list(files)}), None
     notes: list[str] = []
-    several = isinstance(labels, Sequence) and not isinstance(labels, str)
-    if labels is not None and (sources := list(labels) if several else [labels]):
+    if sources := as_list(labels):
         known = read_labels(*sources, columns=columns)
         if "image_id" not in known.rows.columns:
             raise InputError("The labels have no image id. Name it with --column image=NAME.")
@@ -206,7 +235,7 @@ def _check_classes(rows: pl.DataFrame, folds: int) -> None:
     for kind, count in sorted(counts.items()):
         if count < folds:
             raise InputError(
-                f"Patients or lesions of class {Diagnosis(kind).name.lower()}: {count}, too few "
+                f"Patients or lesions of class {LABELS[kind]}: {count}, too few "
                 f"for {folds} folds. Use fewer --folds, or relabel them."
             )
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.diagnoses import LABELS, Diagnosis
 from ..reporting import Result, Run, View
 from ..statistics import (
     Clusters,
@@ -52,8 +52,7 @@ class Classification(Result):
             words = {True: "recall", False: "routine"}
             kept.append(pl.col("recall").replace_strict(words).alias("visit_type"))
         if "diagnosis" in self.rows.columns:
-            names = {kind.value: kind.name.lower() for kind in Diagnosis}
-            kept.append(pl.col("diagnosis").replace_strict(names))
+            kept.append(pl.col("diagnosis").replace_strict(LABELS))
         probabilities = pl.DataFrame(self.probabilities, self.classes, orient="row")
         return self.rows.select(*kept, "out_of_fold").hstack(probabilities)
 

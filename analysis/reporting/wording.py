@@ -7,7 +7,7 @@ import polars as pl
 
 from ...policies.rewards import RewardTable
 from ...policies.specs import kind_of
-from ..statistics import Comparison, Interval, number
+from ..statistics import Comparison, Interval, number as number
 from .page import View
 
 Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure

@@ -22,7 +22,7 @@ RATE_HEADINGS = {
 
 
 def sensitivity_name(kind: Diagnosis) -> str:
-    return f"{'melanoma' if kind == Diagnosis.MEL else kind.name.lower()}_sensitivity"
+    return f"{'melanoma' if kind == Diagnosis.MEL else kind.label}_sensitivity"
 
 
 def rate_heading(metric: str) -> str:

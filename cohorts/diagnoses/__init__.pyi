@@ -8,6 +8,7 @@ from .class_columns import (
 from .classes import (
     BENIGN_KINDS as BENIGN_KINDS,
     CLASS_NAMES as CLASS_NAMES,
+    LABELS as LABELS,
     OTHER_CANCERS as OTHER_CANCERS,
     Diagnosis as Diagnosis,
 )

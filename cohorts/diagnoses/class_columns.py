@@ -10,7 +10,7 @@ from .meanings import Meaning, Vocabulary, says_probability
 from .names import IMPLIED_CLASSES
 from .truth import is_yes_or_no
 
-PROBABILITIES = {kind: f"p_{kind.name.lower()}" for kind in Diagnosis}
+PROBABILITIES = {kind: f"p_{kind.label}" for kind in Diagnosis}
 SUM_TOLERANCE = 0.035  # seven classes, each rounded to two decimals
 UNSCORED_ADVICE = "To leave out and count rows with no score, give --skip-unscored."
 
@@ -58,18 +58,17 @@ def read_probabilities(table: Table, classes: Mapping[str, Meaning]) -> dict[Dia
     if len(classes) > 1:
         total = pl.DataFrame(list(columns.values())).sum_horizontal(ignore_nulls=False)
         if len(bad := ((total - 1).abs() > SUM_TOLERANCE).arg_true()):
-            raise table.error(bad[0], _wrong_sum(table, classes, total))
+            raise table.error(bad[0], _wrong_sum(table, classes, total[bad[0]]))
     return columns
 
 
-def _wrong_sum(table: Table, classes: Mapping[str, Meaning], total: pl.Series) -> str:
-    row = ((total - 1).abs() > SUM_TOLERANCE).arg_true()[0]
+def _wrong_sum(table: Table, classes: Mapping[str, Meaning], total: float) -> str:
     melanoma = next(name for name, meaning in classes.items() if meaning.kind is Diagnosis.MEL)
     cause = (
         f"the class probabilities ({', '.join(table.spelling[name] for name in classes)}) add up "
-        f"to {total[row]:.3g}, not 1. To use one column alone, give "
+        f"to {total:.3g}, not 1. To use one column alone, give "
         f"--column score={table.spelling[melanoma]}."
     )
-    if total[row] < 1:
+    if total < 1:
         cause += " If another column is a class, say which with --diagnosis COLUMN=CLASS."
     return cause

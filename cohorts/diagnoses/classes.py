@@ -16,7 +16,13 @@ class Diagnosis(IntEnum):
     VASC = 7
     OTHER_CANCER = 8
 
+    @property
+    def label(self) -> str:
+        """The name that nevisim writes in files, such as "mel"."""
+        return self.name.lower()
+
 
 BENIGN_KINDS = (Diagnosis.BENIGN, Diagnosis.BKL, Diagnosis.NV, Diagnosis.DF, Diagnosis.VASC)
 OTHER_CANCERS = (Diagnosis.BCC, Diagnosis.AKIEC, Diagnosis.OTHER_CANCER)
+LABELS = {kind.value: kind.label for kind in Diagnosis}
 CLASS_NAMES = "melanoma, benign, nevus, bcc, akiec, bkl, df, vasc or other_cancer"  # for messages

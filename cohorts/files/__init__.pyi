@@ -31,6 +31,7 @@ from .tables import (
     FLAGS as FLAGS,
     Table as Table,
     TableSource as TableSource,
+    as_list as as_list,
     as_table as as_table,
     column_name as column_name,
     is_unnamed as is_unnamed,

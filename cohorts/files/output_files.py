@@ -75,12 +75,14 @@ def check_writable(folder: Path) -> None:
 
 
 def edited(path: Path) -> InputError:
+    """Return the error for a file that was changed after nevisim wrote it."""
     return InputError(
         f"{path} has been changed since nevisim wrote it. Move it, or save somewhere else."
     )
 
 
 def not_ours(path: Path) -> InputError:
+    """Return the error for a file that nevisim did not write."""
     return InputError(f"{path} is not from an earlier run. Move it, or save somewhere else.")
 
 

@@ -44,6 +44,7 @@ class Grid:
 
 
 def read_grid(path: Path) -> Grid:
+    """Read a file as Parquet, a workbook or delimited text, whichever its first bytes show."""
     try:
         with open_input(path) as file:
             start = file.peek(8)

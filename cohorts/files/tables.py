@@ -27,10 +27,12 @@ _BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
 
 
 def stripped(typed: str) -> str:
+    """Return text without blanks at its ends, including the invisible ones of spreadsheets."""
     return typed.strip(_BLANKS)
 
 
 def column_name(typed: str) -> str:
+    """Return the form in which names are compared: "Visit Date" is "visit_date"."""
     return re.sub(r"[\s.\-]+", "_", stripped(typed).lower())
 
 
@@ -59,6 +61,7 @@ class Table:
         return replace(self, frame=self.frame.filter(kept), lines=self.lines.filter(kept))
 
     def error(self, row: int, cause: str) -> InputError:
+        """Return an error that names the file, and the row as a spreadsheet numbers it."""
         return InputError(f"{self.name}, row {self.lines[row]}: {cause}")
 
     def refuse(self, column: str, wrong: pl.Series, why: str) -> None:
@@ -68,6 +71,7 @@ class Table:
             raise self.error(rows[0], f"'{self.spelling[column]}' is '{cell}', {why}.")
 
     def text(self, column: str, *, optional: bool = False) -> pl.Series:
+        """Cells as trimmed text. Empty ones, and the likes of NA, need `optional`."""
         cells = self._cells(column)
         text = cells.cast(pl.String)
         if cells.dtype.is_float():  # pandas turns whole-number ids to floats if one is missing
@@ -134,6 +138,7 @@ class Table:
         return text.replace_strict(chosen, default=None, return_dtype=pl.Date)
 
     def flags(self, column: str, *, optional: bool = False) -> pl.Series:
+        """Cells such as 1, 0, yes and no, as Booleans."""
         cells = self._cells(column)
         if cells.dtype.is_numeric() and ((cells == 0) | (cells == 1)).sum() == len(cells):
             return cells == 1
@@ -221,6 +226,13 @@ def _marks_in(plain: pl.Series) -> set[str]:
 def read_table(source: TableSource, *, name: str | None = None) -> Table:
     """Read CSV or TSV (gzipped or not), a workbook, Parquet or a data frame, which gets `name`."""
     return as_table(*named_grid(source, name))
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return an argument that may be None, one source or name, or several, as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 def named_grid(source: TableSource, name: str | None = None) -> tuple[str, Grid]:

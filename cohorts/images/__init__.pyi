@@ -4,9 +4,9 @@ from .files import (
     content_hash as content_hash,
     find_images as find_images,
 )
-from .network import (
-    ImageNetwork as ImageNetwork,
-    load_network as load_network,
-    pretrained as pretrained,
+from .network import load_network as load_network, pretrained as pretrained
+from .training import (
+    fit_network as fit_network,
+    score_images as score_images,
+    split_folds as split_folds,
 )
-from .training import score as score

@@ -19,7 +19,7 @@ RECIPE = "nevisim-classifier-1"  # change it when the frozen outputs change, so 
 
 
 def frozen_batch(network: ImageNetwork, paths: Sequence[Path]) -> Array:
-    """In half precision, which halves the cache."""
+    """Return the frozen part's output for some images, as float16, which halves the cache."""
     pixels = np.stack([read_pixels(path, network.layout.size) for path in paths])
     return network.frozen(torch.from_numpy(pixels)).half().cpu().numpy()
 

@@ -14,7 +14,7 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 
 
 def content_hash(path: Path) -> str:
-    """Recognises a file under another name."""
+    """Return a short hash, by which a file is recognised under another name."""
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 

@@ -20,7 +20,9 @@ IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
-class Layout:
+class NetworkLayout:
+    """The class names, the images' side in pixels, and each colour's mean and SD for scaling."""
+
     classes: list[str]
     size: int
     tuned_blocks: int
@@ -31,7 +33,7 @@ class Layout:
 class ImageNetwork(nn.Module):
     """`head(features(frozen(pixels)))` gives the logits. `frozen` runs once for each image."""
 
-    def __init__(self, backbone: Any, layout: Layout) -> None:
+    def __init__(self, backbone: Any, layout: NetworkLayout) -> None:
         super().__init__()
         self.backbone, self.layout = backbone.requires_grad_(False), layout
         self.trained_on: list[str] = []  # the files' hashes
@@ -82,6 +84,7 @@ class ImageNetwork(nn.Module):
         return hidden if self.tuned else _pool(hidden)
 
     def features(self, hidden: Tensor) -> Tensor:
+        """From what `frozen` gives to the features: a row for each image."""
         for block in self.tuned:
             output = block(hidden)
             hidden = output[0] if isinstance(output, tuple) else output  # transformers 4 and 5
@@ -116,10 +119,11 @@ def pretrained(name: str, classes: list[str], size: int, tuned_blocks: int) -> I
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load the backbone '{name}': {error}") from error
     mean, sd = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_SD)
-    return ImageNetwork(backbone, Layout(classes, size, tuned_blocks, list(mean), list(sd)))
+    return ImageNetwork(backbone, NetworkLayout(classes, size, tuned_blocks, list(mean), list(sd)))
 
 
 def load_network(path: Path) -> ImageNetwork:
+    """Return a saved classifier, or raise InputError if the file is damaged or is not one."""
     try:
         with open_input(path), safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -130,7 +134,7 @@ def load_network(path: Path) -> ImageNetwork:
         check_undamaged(path, weights, metadata, saved)
         config = transformers.AutoConfig.for_model(**json.loads(metadata["backbone"]))
         backbone = transformers.AutoModel.from_config(config, trust_remote_code=False)
-        network = ImageNetwork(backbone, Layout(**json.loads(metadata["layout"])))
+        network = ImageNetwork(backbone, NetworkLayout(**json.loads(metadata["layout"])))
         if weights.keys() != network.state_dict().keys():
             version = json.loads(metadata["backbone"])["transformers_version"]
             raise ValueError(

@@ -22,7 +22,7 @@ BATCH, HEAD_RATE, BLOCK_RATE, DECAY, WARM_UP = 32, 1e-3, 1e-4, 0.05, 0.1
 PATCHES_KEPT = 0.5
 
 
-def split(labels: Array, patient: Array, content: Array, folds: int, seed: int) -> Array:
+def split_folds(labels: Array, patient: Array, content: Array, folds: int, seed: int) -> Array:
     """Each image's fold, with like shares of each class in each.
 
     A patient stays whole, and so do patients who share a copy of one file.
@@ -50,7 +50,7 @@ def balance(labels: Array) -> tuple[Array, Array]:
     return chance, root / (chance @ root)
 
 
-def fit(
+def fit_network(
     network: ImageNetwork,
     frozen: Array,
     labels: Array,
@@ -97,7 +97,7 @@ def _some_patches(tokens: Array, random: np.random.Generator) -> Array:
 
 
 @torch.no_grad()
-def score(
+def score_images(
     network: ImageNetwork,
     frozen: Callable[[slice], Array],
     count: int,

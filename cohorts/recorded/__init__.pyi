@@ -1,5 +1,13 @@
 from .cohort import Cohort as Cohort
 from .ids import qualify_lesions as qualify_lesions
+from .labelling import join_and_label as join_and_label
+from .model_scores import (
+    AlignedScores as AlignedScores,
+    ScoreFiles as ScoreFiles,
+    align_models as align_models,
+    from_cohort as from_cohort,
+    read_score_files as read_score_files,
+)
 from .options import file_options as file_options
 from .pairs import (
     PAIR_ROLES as PAIR_ROLES,
@@ -15,12 +23,4 @@ from .readers import (
     read_reads as read_reads,
 )
 from .reading import Labels as Labels, read_cohort as read_cohort, read_labels as read_labels
-from .roles import USUAL_NAMES as USUAL_NAMES, Part as Part
-from .scored import (
-    Scored as Scored,
-    Sorted as Sorted,
-    align as align,
-    from_cohort as from_cohort,
-    sort_files as sort_files,
-)
-from .settling import labelled as labelled
+from .roles import USUAL_NAMES as USUAL_NAMES, FileRows as FileRows, check_columns as check_columns

@@ -27,15 +27,26 @@ class Cohort:
     the visit before), `onset_date` (Date: when it became, or would have become, a melanoma),
     `fold` (Int32) and the Float64 preference columns `excisions_per_melanoma`,
     `recalls_per_excision` and `reward_CLASS_COLUMN`. Those may hold nulls.
+
+    Attributes:
+        classes: The classes for which there are probabilities, if any.
+        probabilities: float64, with a row for each of `rows` and a column for each class.
+        features: float32, with a feature vector for each of `rows`.
+        notes: The columns that were used, and the rows that were merged or left out.
+        sources: The files that were read; none if any part was given in memory.
+        columns: The roles that the user named.
+        simulated: Whether the patients were generated.
+        id_columns: The ids that the files gave. The others were made up.
+        images: The lesion_id and image_id of each image.
     """
 
     rows: pl.DataFrame
     classes: tuple[Diagnosis, ...] = ()
-    probabilities: Array | None = None  # float64, a row per row and a column per class
-    features: Array | None = None  # float32, a row per row
-    notes: tuple[str, ...] = ()  # the columns used, and the rows merged or left out
+    probabilities: Array | None = None
+    features: Array | None = None
+    notes: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
-    columns: dict[str, str] = field(default_factory=dict)  # the roles that the user named
+    columns: dict[str, str] = field(default_factory=dict)
     simulated: bool = False
-    id_columns: tuple[str, ...] = ("patient_id", "lesion_id")  # the ids that the files gave
-    images: pl.DataFrame | None = None  # lesion_id and image_id, a row for each image
+    id_columns: tuple[str, ...] = ("patient_id", "lesion_id")
+    images: pl.DataFrame | None = None

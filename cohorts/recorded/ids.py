@@ -1,14 +1,16 @@
 """Ids as files really give them: images with a folder, and lesions numbered within each patient."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from .roles import Part
+from .roles import FileRows
 
 FOLDER = r"^.*[/\\]"
 _LESION = ["patient_id", "lesion_id"]
 
 
-def without_folders(parts: list[Part]) -> list[Part]:
+def without_folders(parts: list[FileRows]) -> list[FileRows]:
     """Take the folders off image ids, unless it is the folders that tell the images apart."""
     ids = [part.rows["image_id"] for part in parts if "image_id" in part.rows.columns]
     filed = [column.str.contains(r"[/\\]").any() for column in ids]
@@ -20,7 +22,7 @@ def without_folders(parts: list[Part]) -> list[Part]:
     if any(column.str.replace(FOLDER, "").is_duplicated().any() for column in ids):
         return parts
     bare = pl.col("^image_id$").str.replace(FOLDER, "")
-    return [Part(p.name, p.rows.with_columns(bare), p.features, p.notes) for p in parts]
+    return [replace(part, rows=part.rows.with_columns(bare)) for part in parts]
 
 
 def shares_lesion_ids(rows: pl.DataFrame) -> bool:
@@ -30,7 +32,7 @@ def shares_lesion_ids(rows: pl.DataFrame) -> bool:
     )
 
 
-def qualify_lesions(part: Part) -> None:
+def qualify_lesions(part: FileRows) -> None:
     """Put the patient's id before lesion ids that start again in each patient.
 
     Ids do so if they are plain numbers, or if most patients share some. Otherwise a shared id is

@@ -10,22 +10,24 @@ from ..diagnoses import OTHER_CANCERS, TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICT
 from ..errors import InputError
 from ..files import options_in_force
 from .ids import qualify_lesions, shares_lesion_ids
-from .roles import IDS, Part, place
+from .roles import IDS, FileRows, place
 from .timings import TIMING, TIMINGS
 
 _BOOKKEEPING = ("file", "line")
 _OTHER = "_other"
 
 
-def stack_alike(parts: list[Part]) -> list[Part]:
-    groups: dict[frozenset[str], list[Part]] = {}
+def stack_alike(parts: list[FileRows]) -> list[FileRows]:
+    """Stack the files that have the same columns, such as a classifier's folds."""
+    groups: dict[frozenset[str], list[FileRows]] = {}
     for part in parts:
         names = (n.replace("target", "stated") for n in part.rows.drop(TIMINGS).columns)
         groups.setdefault(frozenset(names), []).append(part)
     return [_stack(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 
-def join_all(parts: list[Part]) -> Part:
+def join_all(parts: list[FileRows]) -> FileRows:
+    """Join the files on their ids. Rows without a match are left out, and counted in the notes."""
     scored = [part for part in parts if part.scored]
     if len(scored) > 1:
         raise InputError(
@@ -57,6 +59,7 @@ def join_all(parts: list[Part]) -> Part:
 
 
 def refuse_repeats(rows: pl.DataFrame, key: list[str], advice: str = "") -> None:
+    """Raise an error that names both rows, if two have the same `key`."""
     first = rows.select(pl.struct(key).is_first_distinct()).to_series()
     if not first.all():
         again = rows.row((~first).arg_true()[0], named=True)
@@ -79,13 +82,13 @@ def visit_key(frames: list[pl.DataFrame]) -> list[str]:
     return [name for name in names if all(name in rows.columns for rows in frames)]
 
 
-def _stack(parts: list[Part]) -> Part:
+def _stack(parts: list[FileRows]) -> FileRows:
     name = " + ".join(part.name for part in parts)
     rows = pl.concat([part.rows for part in parts], how="diagonal")
     if {"score", "lesion_id"} <= set(rows.columns):
         visit = visit_key([rows])
         refuse_repeats(rows.drop_nulls(visit).unique([*visit, "file"], maintain_order=True), visit)
-    stacked = Part(name, rows, notes=[note for part in parts for note in part.notes])
+    stacked = FileRows(name, rows, notes=[note for part in parts for note in part.notes])
     if features := [part.features for part in parts if part.features is not None]:
         if len({matrix.shape[1] for matrix in features}) > 1:
             raise InputError(f"The files {name} have different numbers of features.")
@@ -94,7 +97,8 @@ def _stack(parts: list[Part]) -> Part:
     return stacked
 
 
-def _key(whole: Part, part: Part) -> list[str]:
+def _key(whole: FileRows, part: FileRows) -> list[str]:
+    """The columns on which two files can be joined, or none."""
     shared = set(whole.rows.columns) & set(part.rows.columns)
     if "image_id" in shared:
         return ["image_id"]
@@ -110,7 +114,7 @@ def _key(whole: Part, part: Part) -> list[str]:
     return ["patient_id"] if about_patients and "patient_id" in shared else []
 
 
-def _join(whole: Part, part: Part) -> Part:
+def _join(whole: FileRows, part: FileRows) -> FileRows:
     key = _key(whole, part)
     if whole.features is not None and part.features is not None:
         raise InputError(f"Features are given twice: in {whole.name} and in {part.name}.")
@@ -133,29 +137,16 @@ def _join(whole: Part, part: Part) -> Part:
     if only_labels and options_in_force().get("unbiopsied_benign"):
         _refuse_stray_reports(whole.rows, other, key)
         rows = whole.rows.join(other, on=key, how="left", suffix=_OTHER, maintain_order="left")
-    for one, another, left_out in (
-        (
-            whole,
-            part,
-            whole.rows.head(0)
-            if len(rows) == len(whole.rows)
-            else _unmatched(whole.rows, other, key),
-        ),
-        (part, whole, _unmatched(part.rows, rows, key)),
-    ):
-        if len(left_out):
-            lack = "no score" if another.scored else "no match"
-            notes.append(
-                f"Left out: {len(left_out):,} of the {len(one.rows):,} rows of {one.name}, with "
-                f"{lack} in {another.name}{_melanomas_among(left_out)}."
-                + f" {UNBIOPSIED_ADVICE}"
-                * bool(only_labels and one is whole)
-            )
+    if len(rows) < len(whole.rows):
+        advice = f" {UNBIOPSIED_ADVICE}" if only_labels else ""
+        notes.append(_left_out(whole, part, _unmatched(whole.rows, other, key)) + advice)
+    if len(unmatched := _unmatched(part.rows, rows, key)):
+        notes.append(_left_out(part, whole, unmatched))
     for name in set(whole.rows.columns) & set(other.columns) - {*key, *_BOOKKEEPING}:
         rows = _reconcile(rows, name, key)
     _check_same_truth(whole, part, rows, key)
     features = part.features if whole.features is None else whole.features
-    return Part(whole.name, rows.drop(f"^.*{_OTHER}$"), features, notes)
+    return FileRows(whole.name, rows.drop(f"^.*{_OTHER}$"), features, notes)
 
 
 def _unmatched(rows: pl.DataFrame, other: pl.DataFrame, key: list[str]) -> pl.DataFrame:
@@ -179,11 +170,11 @@ def _refuse_stray_reports(rows: pl.DataFrame, reports: pl.DataFrame, key: list[s
         )
 
 
-def _verdicts(part: Part) -> list[str]:
+def _verdicts(part: FileRows) -> list[str]:
     return [name for name in VERDICTS if name in part.rows.columns]
 
 
-def _check_same_truth(whole: Part, part: Part, rows: pl.DataFrame, key: list[str]) -> None:
+def _check_same_truth(whole: FileRows, part: FileRows, rows: pl.DataFrame, key: list[str]) -> None:
     """A column beside the scores may be a prediction, so it must agree with the other file."""
     ours, theirs = _verdicts(whole), _verdicts(part)
     if not (ours and theirs) or set(ours) & set(theirs):
@@ -203,11 +194,15 @@ def _check_same_truth(whole: Part, part: Part, rows: pl.DataFrame, key: list[str
         )
 
 
-def _melanomas_among(rows: pl.DataFrame) -> str:
-    if not (verdicts := [name for name in VERDICTS if name in rows.columns]):
-        return ""
-    count = rows.select((pl.coalesce(verdicts) == Diagnosis.MEL).sum()).item()
-    return f" (melanomas among them: {count:,})"
+def _left_out(part: FileRows, other: FileRows, rows: pl.DataFrame) -> str:
+    melanomas = ""
+    if verdicts := _verdicts(part):
+        count = rows.select((pl.coalesce(verdicts) == Diagnosis.MEL).sum()).item()
+        melanomas = f" (melanomas among them: {count:,})"
+    return (
+        f"Left out: {len(rows):,} of the {len(part.rows):,} rows of {part.name}, with "
+        f"{'no score' if other.scored else 'no match'} in {other.name}{melanomas}."
+    )
 
 
 def _reconcile(rows: pl.DataFrame, name: str, key: list[str]) -> pl.DataFrame:

@@ -22,7 +22,7 @@ class PairRows:
 
 
 def holds_pairs(tables: Sequence[Table], columns: Mapping[str, str]) -> bool:
-    """Unasked, files with a classifier's score are not taken for pairs."""
+    """Return whether these are predicted and measured values, and not a classifier's scores."""
     if columns.keys() & set(PAIR_ROLES):
         return True
     names = {name for table in tables for name in table.columns}

@@ -20,7 +20,7 @@ READER_ROLES = {
     "advice": ("advice",),
     "truth": ("truth", "true_diagnosis", "ground_truth", "dx", "label", "image_diag_id", "target"),
 }
-Labels = Callable[[], pl.DataFrame | None]
+TruthByCase = Callable[[], pl.DataFrame | None]
 NO_ANSWER = -1  # "unknown", which is never right
 _MANAGEMENT = {
     "dismiss": ("dismiss", "discharge", "reassure", "no action"),
@@ -43,13 +43,14 @@ class Reads:
 
 
 def holds_reads(table: Table, columns: Mapping[str, str]) -> bool:
+    """Return whether a table holds readers' answers or counts of their votes."""
     return "reader" in _roles(table, columns) or bool(_vote_columns(table))
 
 
 def read_reads(
-    tables: Sequence[Table], columns: Mapping[str, str], labels: Labels = lambda: None
+    tables: Sequence[Table], columns: Mapping[str, str], labels: TruthByCase = lambda: None
 ) -> Reads:
-    """`labels` gives a case and a truth column, for files that hold no truth."""
+    """Read readers' files. For those with no truth, `labels` gives a case and a truth column."""
     frames, notes = [], []
     for table in tables:
         roles = _roles(table, columns)
@@ -104,7 +105,7 @@ def _vote_columns(table: Table) -> dict[str, Diagnosis]:
     return kinds if counts else {}
 
 
-def _cases(table: Table, roles: Mapping[str, str], labels: Labels) -> pl.DataFrame:
+def _cases(table: Table, roles: Mapping[str, str], labels: TruthByCase) -> pl.DataFrame:
     if "case" not in roles:
         raise InputError(f"{table.name} has no case id. Name it with --column case=NAME.")
     case = table.text(roles["case"]).str.replace(IMAGE_ENDING, "")

@@ -10,13 +10,23 @@ import polars as pl
 
 from ..arrays import Array
 from ..diagnoses import PROBABILITIES, Diagnosis, holds_truth
-from ..errors import InputError, check_choice, suggestion
-from ..files import TableSource, as_read, column_name, open_input, read_table
+from ..errors import InputError
+from ..files import TableSource, as_list, as_read, open_input, read_table
 from .cohort import Cohort
 from .ids import without_folders
 from .joining import stack_alike
-from .roles import FEW_ROWS, IDS, NO_COLUMN, USUAL_NAMES, Part, attach_features, no_score, read_part
-from .settling import labelled
+from .labelling import join_and_label
+from .roles import (
+    FEW_ROWS,
+    IDS,
+    NO_COLUMN,
+    USUAL_NAMES,
+    FileRows,
+    attach_features,
+    check_columns,
+    no_score,
+    read_file_rows,
+)
 from .visits import fill_ids, one_row_per_visit
 
 
@@ -38,13 +48,23 @@ def read_cohort(
     columns: Mapping[str, str] | None = None,
     features: str | Path | Array | None = None,
 ) -> Cohort:
-    """Read labels and scores from files or data frames.
+    """Read a recorded cohort: lesions, their diagnoses and a classifier's scores.
 
-    Files with the same columns are stacked, and the others joined on their image or lesion id.
-    `columns` maps a role, such as "score", to the column that plays it. Feature vectors, as
-    `features` or as a `.npy` file among the sources, match the scores' file row for row.
+    Args:
+        *sources: Files or data frames. Those with the same columns are stacked, and the others
+            are joined on their image or lesion id.
+        columns: The column that plays each role, as in `{"score": "risk"}`.
+        features: Feature vectors, as an array or a `.npy` file, with a row for each row of the
+            scores' file. A `.npy` file among the sources is taken for these too.
+
+    Returns:
+        The cohort, whose `notes` say which columns were used and which rows were left out.
+
+    Raises:
+        InputError: If a file is unreadable, ambiguous or at odds with another. The message names
+            the file, the row and the cause.
     """
-    given: list[Any] = [one for s in sources for one in (s if isinstance(s, list | tuple) else [s])]
+    given: list[Any] = [one for source in sources for one in as_list(source)]
     given += [] if features is None else [features]
     vectors = [source for source in given if _is_features(source)]
     parts = _read_parts([source for source in given if not _is_features(source)], columns or {})
@@ -54,7 +74,7 @@ def read_cohort(
     if vectors:
         attach_features(scored, *_read_features(vectors))
     del scored
-    whole = labelled(parts)
+    whole = join_and_label(parts)
     ids = [name for name in IDS if name in whole.rows.columns]
     id_columns = tuple(name for name in ids if not (name == "lesion_id" and whole.renumbered))
     fill_ids(whole)
@@ -85,36 +105,32 @@ def read_cohort(
 
 def read_labels(*sources: TableSource, columns: Mapping[str, str] | None = None) -> Labels:
     """Read what each image shows, from files that need hold no score."""
-    whole = labelled(_read_parts(sources, columns or {}))
+    whole = join_and_label(_read_parts(sources, columns or {}))
     fill_ids(whole)
     rows = whole.rows.drop("file", "line", "feature_row", strict=False)
     rows = rows.sort([name for name in (*IDS, "date") if name in rows.columns])
     return Labels(rows, tuple(whole.notes), _paths(sources))
 
 
-def _read_parts(sources: Sequence[TableSource], columns: Mapping[str, str]) -> list[Part]:
+def _read_parts(sources: Sequence[TableSource], columns: Mapping[str, str]) -> list[FileRows]:
     if not sources:
         raise InputError("Give at least one file or data frame of lesions.")
-    for role in columns:
-        check_choice("column role", role, list(USUAL_NAMES))
     tables = [
         read_table(source, name=f"data frame {number}" if len(sources) > 1 else None)
         for number, source in enumerate(sources, 1)
     ]
-    names = [name for table in tables for name in table.columns]
-    for role, name in columns.items():
-        wanted = column_name(name)
-        if not any(n.startswith(wanted) if role == "features" else n == wanted for n in names):
-            hint = suggestion(wanted, list(dict.fromkeys(names)))
-            raise InputError(f"--column {role}={name}: no file has that column. {hint}")
+    check_columns(tables, columns, list(USUAL_NAMES))
     parts = []
     for table in tables:
         is_truth = holds_truth(table, columns.get("score", ""), tables)
-        parts.append(read_part(table, {**columns, "score": NO_COLUMN} if is_truth else columns))
+        parts.append(
+            read_file_rows(table, {**columns, "score": NO_COLUMN} if is_truth else columns)
+        )
     return without_folders(stack_alike(parts))
 
 
-def _check_right_way_up(whole: Part) -> None:
+def _check_right_way_up(whole: FileRows) -> None:
+    """Refuse scores that are clearly lower for melanomas than for other lesions."""
     is_melanoma = whole.rows["diagnosis"] == Diagnosis.MEL
     melanomas, others = (whole.rows["score"].filter(rows) for rows in (is_melanoma, ~is_melanoma))
     if min(len(melanomas), len(others)) < FEW_ROWS:

@@ -1,7 +1,7 @@
 """Which column of a file plays which role, and its checked values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -17,7 +17,7 @@ from ..diagnoses import (
     read_truth,
     split_classes,
 )
-from ..errors import InputError
+from ..errors import InputError, check_choice, suggestion
 from ..files import Table, column_name
 from .timings import as_date, read_timings
 
@@ -60,7 +60,7 @@ NO_COLUMN = ""  # chosen for a role, it says that another file has that role
 
 
 @dataclass
-class Part:
+class FileRows:
     """Typed rows under standard names. Each keeps the `file` and `line` that it came from."""
 
     name: str
@@ -75,10 +75,11 @@ class Part:
 
 
 def place(row: Mapping[str, object], suffix: str = "") -> str:
+    """Return where a row came from, as "labels.csv, row 7"."""
     return f"{row['file' + suffix]}, row {row['line' + suffix]}"
 
 
-def no_score(parts: list[Part]) -> InputError:
+def no_score(parts: list[FileRows]) -> InputError:
     return InputError(
         f"There is no score in {' or '.join(part.name for part in parts)}. Give the file of scores "
         "too, or name the column with --column score=NAME. For numbered classes, say which is "
@@ -87,8 +88,22 @@ def no_score(parts: list[Part]) -> InputError:
     )
 
 
-def read_part(table: Table, chosen: Mapping[str, str], *, any_scale: bool = False) -> Part:
-    """`chosen` maps roles to columns. Scores lie from 0 to 1, unless they may have `any_scale`."""
+def check_columns(tables: Sequence[Table], chosen: Mapping[str, str], roles: Sequence[str]) -> None:
+    """Refuse a `--column ROLE=NAME` whose role is unknown, or whose column no table has."""
+    names = list(dict.fromkeys(name for table in tables for name in table.columns))
+    for role, name in chosen.items():
+        check_choice("column role", role, roles)
+        wanted = column_name(name)
+        if not any(n.startswith(wanted) if role == "features" else n == wanted for n in names):
+            hint = suggestion(wanted, names)
+            raise InputError(f"--column {role}={name}: no file has that column. {hint}")
+
+
+def read_file_rows(table: Table, chosen: Mapping[str, str], *, any_scale: bool = False) -> FileRows:
+    """Find a table's roles, and check their values. `chosen` maps roles to the user's columns.
+
+    Scores must lie from 0 to 1, unless they may have `any_scale`.
+    """
     found = _find_roles(table, chosen)
     free = [name for name in table.columns if name not in found.values()]
     one_hot, classes = split_classes(table, free)
@@ -131,7 +146,7 @@ def read_part(table: Table, chosen: Mapping[str, str], *, any_scale: bool = Fals
         file=pl.lit(table.name, pl.Categorical), line=table.lines
     )
     words = (f"{role} = {_listed(table, names)}" for role, names in used.items() if names)
-    part = Part(table.name, rows, notes=[f"{table.name}: {'; '.join(words)}."])
+    part = FileRows(table.name, rows, notes=[f"{table.name}: {'; '.join(words)}."])
     meanings = {**one_hot, **classes}
     if assumed := [
         n for names in used.values() for n in names if n in meanings and meanings[n].assumed
@@ -152,7 +167,7 @@ def read_part(table: Table, chosen: Mapping[str, str], *, any_scale: bool = Fals
     return part
 
 
-def attach_features(part: Part, features: Array, name: str) -> None:
+def attach_features(part: FileRows, features: Array, name: str) -> None:
     if part.features is not None:
         raise InputError(f"Features are given twice: in {part.name} and in {name}.")
     if len(features) != len(part.rows):

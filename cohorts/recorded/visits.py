@@ -6,14 +6,14 @@ import polars as pl
 from ..diagnoses import PROBABILITIES, Diagnosis
 from ..errors import InputError
 from .joining import refuse_repeats
-from .roles import Part, place
+from .roles import FileRows, place
 from .timings import settle_timings
 
 MAX_LESIONS_PER_PATIENT = 100_000  # whole-body photography finds up to about 10,000
 VISIT = ["lesion_id", "date"]
 
 
-def fill_ids(part: Part) -> None:
+def fill_ids(part: FileRows) -> None:
     """Give every row a lesion and a patient, and check that no lesion has two patients."""
     rows = part.rows
     if "lesion_id" not in rows.columns and "image_id" not in rows.columns:
@@ -56,7 +56,7 @@ def fill_ids(part: Part) -> None:
     part.rows = settle_timings(part.name, rows, part.notes)
 
 
-def one_row_per_visit(part: Part) -> Part:
+def one_row_per_visit(part: FileRows) -> FileRows:
     """Several images of a lesion at one visit become one row, with the mean of their scores."""
     rows, part.rows = part.rows, part.rows.clear()
     defaults = {"date": pl.lit(None, pl.Date), "recall": pl.lit(False)}
@@ -91,10 +91,10 @@ def one_row_per_visit(part: Part) -> Part:
             )
         rows = _merge_images(rows)
     rows = rows.drop("file", "line", "image_id", "feature_row", strict=False)
-    return Part(part.name, rows, features, part.notes)
+    return FileRows(part.name, rows, features, part.notes)
 
 
-def _fill_gaps(part: Part, rows: pl.DataFrame, kind: str, finer: str) -> pl.DataFrame:
+def _fill_gaps(part: FileRows, rows: pl.DataFrame, kind: str, finer: str) -> pl.DataFrame:
     name, stand_in = f"{kind}_id", f"{finer}_id"
     gaps = rows.filter(pl.col(name).is_null())
     # Archives leave ids out image by image. In a plain cohort file, a gap is a slip.

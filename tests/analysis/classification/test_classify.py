@@ -95,7 +95,7 @@ def test_a_saved_model_gives_the_same_scores_and_knows_its_training_images(ham, 
 def test_out_of_fold_scores_ignore_their_own_labels(ham, monkeypatch, blocks):
     labels = pl.read_csv(ham / "HAM10000_metadata.csv")
     fold = np.arange(len(labels)) // 2 % 3
-    monkeypatch.setattr("nevisim.cohorts.images.training.split", lambda *_: fold)
+    monkeypatch.setattr("nevisim.cohorts.images.split_folds", lambda *_: fold)
     wrong = labels.with_columns(dx=pl.when(pl.Series(fold == 0)).then(pl.lit("nv")).otherwise("dx"))
     first, second = (train(ham, rows, tune_blocks=blocks, epochs=1) for rows in (labels, wrong))
     np.testing.assert_array_equal(first.probabilities[fold == 0], second.probabilities[fold == 0])
@@ -140,9 +140,9 @@ def test_each_class_weighs_the_same_in_the_loss():
 
 
 def test_copies_of_a_file_stay_in_one_fold():
-    from nevisim.cohorts.images.training import split
+    from nevisim.cohorts.images.training import split_folds
 
-    fold = split(np.arange(60) % 2, np.arange(60), np.arange(60) % 30, 3, 0)
+    fold = split_folds(np.arange(60) % 2, np.arange(60), np.arange(60) % 30, 3, 0)
     assert (fold[:30] == fold[30:]).all()
     assert len(set(fold)) == 3
 

@@ -7,23 +7,24 @@ from pathlib import Path
 
 import polars as pl
 
-from ..diagnoses import PROBABILITIES, TRUTH_COLUMNS, Diagnosis, holds_truth
+from ..diagnoses import LABELS, PROBABILITIES, TRUTH_COLUMNS, Diagnosis, holds_truth
 from ..errors import InputError, suggestion
 from ..files import Table, column_name
 from .cohort import Cohort
 from .ids import without_folders
 from .joining import stack_alike, visit_key
-from .roles import NO_COLUMN, USUAL_NAMES, Part, no_score, read_part
-from .settling import labelled
+from .labelling import join_and_label
+from .roles import NO_COLUMN, USUAL_NAMES, FileRows, no_score, read_file_rows
 from .visits import fill_ids, one_row_per_visit
 
 _FOLD = r"(?i)(fold|cv|split|part)[ _-]?\d+"
 
 
 @dataclass(frozen=True)
-class Scored:
-    """`rows` has the diagnosis and whatever ids there are. Each model's frame matches it row for
-    row, and has a score; and the most probable class, as answer, if the model gives classes.
+class AlignedScores:
+    """Several models' scores for the same `rows`, which have the diagnosis and any ids.
+
+    Each model's frame has a score and, if it gives classes, the most probable one as answer.
     """
 
     rows: pl.DataFrame
@@ -32,11 +33,11 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Sorted:
+class ScoreFiles:
     """Files sorted into those with a model's scores, and the rest."""
 
-    models: dict[str, Part]
-    labels: list[Part]
+    models: dict[str, FileRows]
+    labels: list[FileRows]
 
     @property
     def has_truth(self) -> bool:
@@ -44,14 +45,17 @@ class Sorted:
         return any(name in part.rows.columns for part in parts for name in TRUTH_COLUMNS)
 
 
-def sort_files(
+def read_score_files(
     tables: Sequence[Table], columns: Mapping[str, str], models: Sequence[str], positive: str | None
-) -> Sorted:
-    """`models` names score columns. `positive` is the truth of a case, if that is not melanoma."""
+) -> ScoreFiles:
+    """Sort tables into those of scores and those of labels.
+
+    `models` names score columns. `positive` is the truth of a case, if that is not melanoma.
+    """
     chosen = {role: name for role, name in columns.items() if role in USUAL_NAMES}
     stems = [Path(table.name).stem for table in tables]
     wanted = list(models) or ([chosen["score"]] if "score" in chosen else [])
-    named: list[tuple[str, Part]] = []
+    named: list[tuple[str, FileRows]] = []
     for table, stem in zip(tables, stems, strict=True):
         file = stem if stems.count(stem) == 1 else table.name
         own = [
@@ -65,7 +69,7 @@ def sort_files(
             name = f"{file}: {score}" if len(tables) > 1 else score
             roles = chosen | {"score": score} if wanted else chosen
             named.append(
-                (name if own and models else file, read_part(table, roles, any_scale=True))
+                (name if own and models else file, read_file_rows(table, roles, any_scale=True))
             )
     found, labels = {}, []
     for (name, _), part in zip(named, without_folders([p for _, p in named]), strict=True):
@@ -75,14 +79,14 @@ def sort_files(
             found[name] = part
         else:
             labels.append(part)
-    return Sorted(_stacked_if_disjoint(found), stack_alike(labels))
+    return ScoreFiles(_stacked_if_disjoint(found), stack_alike(labels))
 
 
-def align(files: Sorted, *, merge_images: bool = True) -> Scored:
+def align_models(files: ScoreFiles, *, merge_images: bool = True) -> AlignedScores:
     """Label each model's rows, and keep the rows that every model scored."""
     if not files.models:
         raise no_score(files.labels)
-    wholes = {name: labelled([part, *files.labels]) for name, part in files.models.items()}
+    wholes = {name: join_and_label([part, *files.labels]) for name, part in files.models.items()}
     for name, whole in wholes.items():
         ids = [whole.rows[n] for n in ("lesion_id", "patient_id") if n in whole.rows.columns]
         again = "lesion_id" in whole.rows.columns and ids[0].n_unique() < len(whole.rows)
@@ -94,18 +98,19 @@ def align(files: Sorted, *, merge_images: bool = True) -> Scored:
     if len(frames) > 1:
         frames = _paired(frames, notes)
     first = next(iter(frames.values()))
-    return Scored(first, {name: _outputs(rows) for name, rows in frames.items()}, tuple(notes))
+    return AlignedScores(
+        first, {name: _outputs(rows) for name, rows in frames.items()}, tuple(notes)
+    )
 
 
 def from_cohort(cohort: Cohort) -> pl.DataFrame:
     """The table that would be read as this cohort's scores."""
-    names = {kind.value: kind.name.lower() for kind in Diagnosis}
     rows = cohort.rows.select(
         "patient_id",
         "lesion_id",
         "date",
         "score",
-        pl.col("diagnosis").replace_strict(names),
+        pl.col("diagnosis").replace_strict(LABELS),
         simulated=pl.lit(cohort.simulated),
     )
     if cohort.probabilities is None:
@@ -138,7 +143,7 @@ def _key(frames: Sequence[pl.DataFrame]) -> list[str]:
     return [name for name in visit_key(list(frames)) if dated or name != "date"]
 
 
-def _stacked_if_disjoint(models: dict[str, Part]) -> dict[str, Part]:
+def _stacked_if_disjoint(models: dict[str, FileRows]) -> dict[str, FileRows]:
     """Files that share no row are pieces of one model's scores, such as its folds."""
     frames = [part.rows for part in models.values()]
     if len(frames) < 2:
@@ -154,7 +159,7 @@ def _stacked_if_disjoint(models: dict[str, Part]) -> dict[str, Part]:
     return models
 
 
-def _are_folds(parts: list[Part]) -> bool:
+def _are_folds(parts: list[FileRows]) -> bool:
     """Without ids, the files' names must say so, or be numbered where their lengths differ."""
     names = {part.name for part in parts}
     unequal = len({len(part.rows) for part in parts}) > 1

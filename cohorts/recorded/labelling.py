@@ -7,6 +7,7 @@ import polars as pl
 from ..diagnoses import (
     EMPTY,
     INDETERMINATE,
+    LABELS,
     MENTIONS_MELANOMA,
     MENTIONS_OTHER,
     OTHER_CANCERS,
@@ -19,7 +20,7 @@ from ..diagnoses import (
 from ..errors import InputError
 from ..files import options_in_force
 from .joining import join_all
-from .roles import Part, place
+from .roles import FileRows, place
 
 _STATED, _NAME, _TARGET = map(pl.col, VERDICTS)
 _MELANOMA = _NAME == Diagnosis.MEL
@@ -27,7 +28,7 @@ _OTHER_CANCER = _NAME.is_in([int(kind) for kind in OTHER_CANCERS])
 _UNKNOWN = ~pl.col("unclear").cast(pl.String).str.ends_with(EMPTY).fill_null(True)
 
 
-def labelled(parts: list[Part]) -> Part:
+def join_and_label(parts: list[FileRows]) -> FileRows:
     """The parts joined, with one `diagnosis` in place of their truth columns.
 
     The list is emptied, since at ten million rows each spare copy counts.
@@ -51,7 +52,7 @@ def labelled(parts: list[Part]) -> Part:
 
 
 def _ranked(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """One-hot columns outrank a name, a name outranks a target, and that outranks a convention."""
+    """Choose each row's diagnosis: by one-hot columns, then name, then target, then convention."""
     types = dict.fromkeys(VERDICTS, pl.Int8) | {"assumed": pl.String, "unclear": pl.String}
     rows = rows.with_columns(pl.lit(None, t).alias(n) for n, t in types.items() if n not in rows)
     specific = _NAME.is_not_null() & pl.col("assumed").is_null()
@@ -104,7 +105,7 @@ def _ranked(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     assumed = rows.filter(from_name, pl.col("assumed").is_not_null())
     for name, kind, number in sorted(assumed.group_by("assumed", "diagnosis").len().rows()):
         notes.append(
-            f"'{name}' counts as {Diagnosis(kind).name.lower().replace('_', ' ')} (rows: "
+            f"'{name}' counts as {LABELS[kind].replace('_', ' ')} (rows: "
             f"{number:,}). To change that, give --diagnosis NAME=CLASS."
         )
     return rows.with_columns(
