@@ -22,7 +22,7 @@ from nevisim.analysis.costing.appraisal import Appraisal, contrast
 from nevisim.analysis.costing.history import History
 from nevisim.analysis.interface import Options
 from nevisim.analysis.reporting.run import no_progress
-from nevisim.analysis.sensitivity.points import axis
+from nevisim.analysis.sensitivity.points import read_axis
 from nevisim.analysis.sensitivity.settings import _saltelli, _sobol
 from nevisim.analysis.simulation.api import _run_clinic
 from nevisim.analysis.simulation.replications import ReplicatedComparison
@@ -238,7 +238,7 @@ def sensitivity():
     """Against closed forms."""
     # Of a + 2b + ab, with both uniform on (0, 1), the variance's parts are these, over 144.
     parts = {"a": 27, "b": 75, "both": 1}
-    axes = [axis(name, "0:1", 2) for name in "ab"]
+    axes = [read_axis(name, "0:1", 2) for name in "ab"]
     for samples in (16, 64):
         for seed in random.integers(2**31, size=COHORTS // 2).tolist():
             a, b = _saltelli(axes, {}, samples, seed).T

@@ -1,1 +1,2 @@
 from .api import Exploration as Exploration
+from .consequences import Consequences as Consequences

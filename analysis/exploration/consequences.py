@@ -3,15 +3,14 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable
-from ..reporting import wording
+from ..reporting import rewards_view
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,9 +20,23 @@ LESIONS_SHOWN = 6  # at least so many of a patient's lesions, if they have them
 ACTIONS = {action.value: action.label for action in Action}
 
 
+class PatientFlags(NamedTuple):
+    """What happened to people. Each is a boolean array with an entry per patient."""
+
+    melanoma: Array
+    melanoma_not_caught: Array
+    benign_excised: Array
+    monitored: Array
+
+
 @dataclass
-class Outlook(ABC):
-    """`result` is what `replay` or `simulate` gives under the table `rewards`."""
+class Consequences(ABC):
+    """What one reward table means for the patients of an `Exploration`.
+
+    Attributes:
+        result: What `replay` or `simulate` gives under the table.
+        rewards: The table.
+    """
 
     result: Any
     rewards: RewardTable
@@ -33,6 +46,7 @@ class Outlook(ABC):
 
     @cached_property
     def totals(self) -> dict[str, Any]:
+        """The one row of the result's summary."""
         return dict(self.result.summary.row(0, named=True))
 
     @cached_property
@@ -47,34 +61,35 @@ class Outlook(ABC):
     @property
     def advice(self) -> str:
         """What the table itself says about risk."""
-        return wording.rewards_view(self.rewards).caption
+        return rewards_view(self.rewards).caption
 
     @cached_property
     def of_100(self) -> pl.DataFrame:
         """Two ways to divide 100 people: `topic`, `kind`, `words`, exact `share`, and `people`."""
-        melanoma, late, excised, watched = self._people()
+        flags = self._patient_flags()
+        late, excised = flags.melanoma_not_caught, flags.benign_excised
         topics = {
             "Melanoma": {
-                "caught": ("had every melanoma removed at a check", melanoma & ~late),
+                "caught": ("had every melanoma removed at a check", flags.melanoma & ~late),
                 "late": ("had a melanoma that no check removed", late),
-                "none": ("had no melanoma", ~melanoma),
+                "none": ("had no melanoma", ~flags.melanoma),
             },
             "Harmless moles": {
                 "excised": ("had a harmless mole cut out", excised),
-                "watched": (self._monitored, watched & ~excised),
-                "none": ("had neither", ~watched & ~excised),
+                "watched": (self._monitored, flags.monitored & ~excised),
+                "none": ("had neither", ~flags.monitored & ~excised),
             },
         }
-        rows = []
-        for topic, kinds in topics.items():
-            shares = np.array([members.mean() for _, members in kinds.values()])
-            for (kind, (words, _)), share, people in zip(
-                kinds.items(), shares, _hundred(shares), strict=True
-            ):
-                rows.append((topic, kind, words, float(share), int(people)))
-        return pl.DataFrame(rows, ["topic", "kind", "words", "share", "people"], orient="row")
+        shares = pl.DataFrame(
+            {"topic": topic, "kind": kind, "words": words, "share": members.mean()}
+            for topic, kinds in topics.items()
+            for kind, (words, members) in kinds.items()
+        )
+        # Running totals are rounded, so that each topic's whole people add up to 100.
+        so_far = (100 * pl.col("share").cum_sum()).round(9).round().cast(pl.Int64)
+        return shares.with_columns(people=(so_far - so_far.shift(fill_value=0)).over("topic"))
 
-    def differences(self, other: "Outlook") -> pl.DataFrame:
+    def differences(self, other: "Consequences") -> pl.DataFrame:
         """For each lesion, the first showing at which `action` here and `other` there differ.
 
         What follows is left out, as the two clinics no longer know the same.
@@ -90,7 +105,9 @@ class Outlook(ABC):
             pl.col("action", "other").replace_strict(ACTIONS, return_dtype=pl.String),
         )
 
-    def history(self, patient: str, *others: "Outlook", everything: bool = False) -> pl.DataFrame:
+    def history(
+        self, patient: str, *others: "Consequences", everything: bool = False
+    ) -> pl.DataFrame:
         """A patient's showings and events: day, event, lesion, score, action, truth and why.
 
         The lesions that matter, here or in `others`, come first. Unless `everything`, only a few
@@ -116,6 +133,7 @@ class Outlook(ABC):
         return self._last[patient]
 
     def plot_history(self, history: pl.DataFrame) -> "Figure":
+        """Draw what `history` returns: a line for each lesion, and a mark for each decision."""
         from .figures import lesions_over_visits
 
         return lesions_over_visits(history, self.result.simulated)
@@ -127,11 +145,11 @@ class Outlook(ABC):
 
     @property
     @abstractmethod
-    def with_melanoma(self) -> list[str]: ...
+    def with_melanoma(self) -> list[str]:
+        """The ids of the patients who had a melanoma."""
 
     @abstractmethod
-    def _people(self) -> tuple[Array, Array, Array, Array]:
-        """Who had a melanoma, one that was not caught, a benign excision, and any monitoring."""
+    def _patient_flags(self) -> PatientFlags: ...
 
     @cached_property
     @abstractmethod
@@ -143,9 +161,3 @@ class Outlook(ABC):
 
     @abstractmethod
     def _history(self, patient: str) -> pl.DataFrame: ...
-
-
-def _hundred(shares: Array) -> Array:
-    """Whole people who add up to 100. The last kind's number depends on its own share alone."""
-    people: Array = np.diff(np.round(100 * shares.cumsum(), 9).round().astype(int), prepend=0)
-    return people

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -9,21 +10,23 @@ from matplotlib.ticker import StrMethodFormatter
 
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ..reporting import INK, literal, new_figure
-from .consequences import Outlook
 
-SIDES = (("#0072B2", "o", 13), ("#D55E00", "D", 7))  # the second still shows on top of the first
-ACTIONS = {
-    "dismiss": ("#999999", ".", 5),
-    "monitor": ("#56B4E9", "s", 6),
-    "treat": ("#009E73", "^", 7),
-    "excise": ("#E69F00", "X", 10),
+SIDES: tuple[dict[str, Any], ...] = (  # the second still shows on top of the first
+    {"color": "#0072B2", "marker": "o", "ms": 13},
+    {"color": "#D55E00", "marker": "D", "ms": 7},
+)
+ACTIONS: dict[str, dict[str, Any]] = {
+    "dismiss": {"color": "#999999", "marker": ".", "ms": 5},
+    "monitor": {"color": "#56B4E9", "marker": "s", "ms": 6},
+    "treat": {"color": "#009E73", "marker": "^", "ms": 7},
+    "excise": {"color": "#E69F00", "marker": "X", "ms": 10},
 }
 ROOM = 2  # the view reaches this many times the furthest point
 MOST_LESIONS, NAME_LENGTH = 15, 16
 WIDTH = 5  # inches
 
 
-def _frame(figure: Figure, height: float, *, left: float, bottom: float) -> None:
+def _set_margins(figure: Figure, height: float, *, left: float, bottom: float) -> None:
     """Margins in inches. A layout engine would draw everything twice, at every keystroke."""
     figure.set_layout_engine(None)
     figure.set_size_inches(WIDTH, height)
@@ -32,17 +35,16 @@ def _frame(figure: Figure, height: float, *, left: float, bottom: float) -> None
 
 
 def on_the_curve(
-    label: str, curve: pl.DataFrame, outlooks: Mapping[str, Outlook], simulated: bool
+    label: str, curve: pl.DataFrame, totals: Mapping[str, dict[str, Any]], simulated: bool
 ) -> Figure:
+    """A point for each table, from its `totals`, on a curve with this label."""
     figure, (axes,) = new_figure("Benefit against harm", simulated=simulated)
-    _frame(figure, 3.5, left=0.75, bottom=0.55)
+    _set_margins(figure, 3.5, left=0.75, bottom=0.55)
     axes.plot(curve["benign_excised"], curve["melanomas_caught"], color="#999999", label=label)
-    for (name, outlook), (colour, marker, size) in zip(outlooks.items(), cycle(SIDES)):
-        point = outlook.totals["benign_excised"], outlook.totals["melanomas_caught"]
-        axes.plot(
-            *point, marker, color=colour, markeredgecolor="white", ms=size, label=literal(name)
-        )
-    furthest = max(outlook.totals["benign_excised"] for outlook in outlooks.values())
+    for (name, own), style in zip(totals.items(), cycle(SIDES)):
+        point = own["benign_excised"], own["melanomas_caught"]
+        axes.plot(*point, ls="", markeredgecolor="white", label=literal(name), **style)
+    furthest = max(own["benign_excised"] for own in totals.values())
     right = min(ROOM * furthest, axes.get_xlim()[1]) or axes.get_xlim()[1]
     axes.set(
         xlabel="Benign lesions excised", ylabel="Melanomas caught", xlim=(-0.02 * right, right)
@@ -68,7 +70,7 @@ def lesions_over_visits(history: pl.DataFrame, simulated: bool) -> Figure:
     title = "Lesions at the visit" if one_visit else "Lesions over visits"
     figure, (axes,) = new_figure(title + cut, simulated=simulated)
     longest = min(max(map(len, order["lesion"]), default=1), NAME_LENGTH)
-    _frame(figure, 2 + 0.2 * len(order), left=0.45 + 0.075 * longest, bottom=1.05)
+    _set_margins(figure, 2 + 0.2 * len(order), left=0.45 + 0.075 * longest, bottom=1.05)
     ill = rows.filter(pl.col("truth").str.contains("melanoma")).group_by("at")
     spans = ill.agg(start=pl.col("x").min().clip(0), end=pl.col("x").max())
     for number, (at, *ends) in enumerate(spans.rows()):
@@ -77,9 +79,9 @@ def lesions_over_visits(history: pl.DataFrame, simulated: bool) -> Figure:
             ends, [at, at], color="#CC79A7", alpha=0.45, lw=12, solid_capstyle="round", label=label
         )
         axes.plot(ends[0], at, "o", color="#EBC9DC", ms=15)  # a span of no length draws nothing
-    for action, (colour, marker, size) in ACTIONS.items():
+    for action, style in ACTIONS.items():
         if len(own := rows.filter(action=action)):
-            axes.plot(own["x"], own["at"], marker, color=colour, ms=size, label=action)
+            axes.plot(own["x"], own["at"], ls="", label=action, **style)
     if len(own := rows.filter(event="found by the patient")):
         axes.plot(own["x"], own["at"], "*", color=INK, ms=10, label="found by the patient")
     names = rows.unique("at").sort("at")["lesion"]

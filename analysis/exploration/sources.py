@@ -1,8 +1,8 @@
-"""The outlook of a recorded cohort, and of a generated one."""
+"""A table's consequences for a recorded cohort, and for generated patients."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,10 +16,11 @@ from ...policies.policy import Policy
 from ...simulator.generated import Group, Record, Strategy
 from ...simulator.recorded import Timeline
 from ..outcomes import tally
-from ..replay import NOT_SHOWN, TRUTH_NAMES, audit_patient, result as replay_result
-from ..simulation import result as simulate_result, run_study
+from ..replay import MELANOMAS, NOT_SHOWN, OTHER_CANCERS, TRUTH_NAMES, audit_patient, run_replay
+from ..sensitivity import AnyStudy
+from ..simulation import TALLIES, run_study
 from ..study import Study
-from .consequences import Outlook
+from .consequences import Consequences, PatientFlags
 from .reasons import reasons
 
 MOST_LESIONS = 1 << 20  # far more than a generated patient can have
@@ -35,10 +36,16 @@ SHOWN = pl.Schema(
 )
 
 
-class RecordedOutlook(Outlook):
-    _headings: ClassVar = replay_result.MELANOMAS | {
-        name: f"Other cancers {words.lower()}"
-        for name, words in replay_result.OTHER_CANCERS.items()
+def consequences_of(study: AnyStudy) -> Consequences:
+    """Follow the patients of a study of one policy."""
+    if isinstance(study, Study):
+        return GeneratedConsequences.of(study)
+    return RecordedConsequences(run_replay(study), study.given_rewards)
+
+
+class RecordedConsequences(Consequences):
+    _headings: ClassVar = MELANOMAS | {
+        name: f"Other cancers {words.lower()}" for name, words in OTHER_CANCERS.items()
     }
     _monitored = "had none cut out, but a mole monitored"
 
@@ -66,7 +73,7 @@ class RecordedOutlook(Outlook):
         truth: Array = timeline.truth(timeline.column["lesion"], timeline.column["day"])
         return truth
 
-    def _people(self) -> tuple[Array, Array, Array, Array]:
+    def _patient_flags(self) -> PatientFlags:
         timeline, excised = self.result.timeline, self._actions == Action.EXCISE
         column, lesions = timeline.column, timeline.lesions
         left = timeline.truth(lesions["lesion"], lesions["last_day"]) == Diagnosis.MEL
@@ -77,46 +84,42 @@ class RecordedOutlook(Outlook):
 
         late = anyone(lesions["patient"][left])
         caught = anyone(column["patient"][excised & (self._truth == Diagnosis.MEL)])
-        needless = anyone(column["patient"][excised & np.isin(self._truth, BENIGN_KINDS)])
-        return (
-            caught | late,
-            late,
-            needless,
-            anyone(column["patient"][self._actions == Action.MONITOR]),
-        )
-
-    @cached_property
-    def _rows(self) -> pl.DataFrame:
-        timeline: Timeline = self.result.timeline
-        ids = timeline.cohort.rows.select(patient="patient_id", lesion="lesion_id")
-        return ids[timeline.column["row"]].with_columns(
-            *timeline.rows.select("day", "recall", "score", key="lesion"),
-            truth=TRUTH_NAMES.gather(self._truth),
-            action=self._actions,
+        return PatientFlags(
+            melanoma=caught | late,
+            melanoma_not_caught=late,
+            benign_excised=anyone(column["patient"][excised & np.isin(self._truth, BENIGN_KINDS)]),
+            monitored=anyone(column["patient"][self._actions == Action.MONITOR]),
         )
 
     @cached_property
     def _showings(self) -> pl.DataFrame:
-        return self._rows.filter(pl.col("action") != NOT_SHOWN)
+        timeline: Timeline = self.result.timeline
+        ids = timeline.cohort.rows.select(patient="patient_id", lesion="lesion_id")
+        rows = ids[timeline.column["row"]].with_columns(
+            *timeline.rows.select("day", "recall", "score", key="lesion"),
+            truth=TRUTH_NAMES.gather(self._truth),
+            action=self._actions,
+        )
+        return rows.filter(pl.col("action") != NOT_SHOWN)
 
     def _history(self, patient: str) -> pl.DataFrame:
-        policy, rows = audit_patient(self.result, patient, self.totals["policy"])
+        policy, rows = audit_patient(self.result.study, patient, self.totals["policy"])
         event = pl.when("recall").then(pl.lit("recall")).otherwise(pl.lit("routine visit"))
         rows = rows.with_columns(event=event, changed=pl.when("monitored").then("changed"))
         return _explained(policy, rows)
 
 
-class _Watched(NamedTuple):
+class _GroupLog(NamedTuple):
     showings: pl.DataFrame
     counts: dict[str, Array]  # by patient
 
 
 @dataclass
-class GeneratedOutlook(Outlook):
-    groups: list[_Watched]
+class GeneratedConsequences(Consequences):
+    groups: list[_GroupLog]
     _headings: ClassVar[dict[str, str]] = {
         name: f"Melanomas {words.lower()}" if name.startswith("melanomas_") else words
-        for name, words in simulate_result.TALLIES.items()
+        for name, words in TALLIES.items()
     }
     _monitored = "had none cut out, but came for an extra check"
 
@@ -137,7 +140,7 @@ class GeneratedOutlook(Outlook):
 
             record.clinic.run(strategy.policy, on_decision)
             counts = tally(record.outcomes, group.rewards, group.tables)
-            groups.append(_Watched(pl.concat(batches), counts))
+            groups.append(_GroupLog(pl.concat(batches), counts))
             return record
 
         result = run_study(study, follow=follow, defer_replications=True)
@@ -153,16 +156,16 @@ class GeneratedOutlook(Outlook):
         arisen = self.result.melanomas.filter(pl.col("outcome") != "averted")
         return list(arisen["patient"].unique().sort().cast(pl.String))
 
-    @property
-    def _strategy(self) -> Any:
-        return self.result.study.strategies[self.totals["policy"]]
+    def _patient_flags(self) -> PatientFlags:
+        def count(name: str) -> Array:
+            return np.concatenate([group.counts[name] for group in self.groups])
 
-    def _people(self) -> tuple[Array, Array, Array, Array]:
-        names = ("melanomas", "melanomas_caught", "benign_excised", "recall_showings")
-        arisen, caught, needless, recalls = (
-            np.concatenate([group.counts[name] for group in self.groups]) for name in names
+        return PatientFlags(
+            melanoma=count("melanomas") > 0,
+            melanoma_not_caught=count("melanomas") > count("melanomas_caught"),
+            benign_excised=count("benign_excised") > 0,
+            monitored=count("recall_showings") > 0,
         )
-        return arisen > 0, arisen > caught, needless > 0, recalls > 0
 
     @cached_property
     def _showings(self) -> pl.DataFrame:
@@ -179,7 +182,8 @@ class GeneratedOutlook(Outlook):
     def _history(self, patient: str) -> pl.DataFrame:
         if not (patient.isascii() and patient.isdigit() and len(patient) < 20):
             raise InputError(f"Generated patients have numbers, such as 0, and not '{patient}'.")
-        return _explained(self._strategy.policy, self.result.timeline(int(patient)))
+        policy = self.result.study.policies[self.totals["policy"]]
+        return _explained(policy, self.result.timeline(int(patient)))
 
 
 def _explained(policy: Policy, rows: pl.DataFrame) -> pl.DataFrame:

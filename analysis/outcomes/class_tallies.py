@@ -14,7 +14,7 @@ TREATING_LOCALLY = [Action.TREAT, Action.AKIEC]
 
 
 def class_tally(outcomes: Outcomes, rewards: RewardTable) -> dict[str, Array]:
-    """Each count, by patient. A diagnosis table has these in place of `tally`'s."""
+    """Return counts of right and wrong decisions by patient. A diagnosis table has only these."""
     truth, action = outcomes.truth, outcomes.action
     row, right = rewards.row_of[truth], rewards.is_right(truth, action)
     melanoma, cancer = truth == Diagnosis.MEL, ~np.isin(truth, BENIGN_KINDS)
@@ -44,7 +44,7 @@ def class_tally(outcomes: Outcomes, rewards: RewardTable) -> dict[str, Array]:
 
 
 def class_rates(rewards: RewardTable, truth: Array) -> dict[str, Measure]:
-    """A class that no lesion has is left out, also of the mean recall."""
+    """Return the rates of these counts. A class that no lesion has is left out of them all."""
     names = [ROW_NAMES[kind] for kind in present_classes(rewards, truth)]
     recalls = {f"sensitivity_{name}": Share(f"_{name}_right", f"_{name}") for name in names}
     rates = {"sensitivity": RATES["sensitivity"]}

@@ -7,6 +7,8 @@ from ..statistics import Comparison
 
 
 class Compared(Result):
+    """A result that compares policies on the same patients."""
+
     comparison: Comparison
 
     def __repr__(self) -> str:
@@ -14,12 +16,15 @@ class Compared(Result):
 
     @property
     def summary(self) -> pl.DataFrame:
+        """A row for each policy, with its counts and rates."""
         return self.comparison.summary.with_columns(simulated=self.simulated)
 
     @property
     def intervals(self) -> pl.DataFrame:
+        """A row for each policy and measure, with its 95% interval."""
         return self.comparison.intervals
 
     @property
     def differences(self) -> pl.DataFrame:
+        """Paired differences between policies in each measure, with their 95% intervals."""
         return self.comparison.differences

@@ -14,12 +14,7 @@ CANCER_ENDINGS = {
     Action.TREAT: "treated",
     Action.DISMISS: "missed",
 }
-BENIGN_ENDINGS = {
-    Action.EXCISE: "excised",
-    Action.MONITOR: "monitored",
-    Action.TREAT: "treated",
-    Action.DISMISS: "dismissed",
-}
+BENIGN_ENDINGS = CANCER_ENDINGS | {Action.EXCISE: "excised", Action.DISMISS: "dismissed"}
 
 
 def tally(
@@ -29,7 +24,10 @@ def tally(
     *,
     other_cancers: bool = False,
 ) -> dict[str, Array]:
-    """Each count, by patient."""
+    """Return each count, such as `melanomas_caught`, as an array with an entry per patient.
+
+    `tables` (patients, classes, columns) holds patients' own reward tables, if they have any.
+    """
     flags, melanoma = outcomes.flags, outcomes.truth == Diagnosis.MEL
     in_clinic = ~flags["self_detected"] if "self_detected" in flags else True
     treats = Action.TREAT in rewards.actions

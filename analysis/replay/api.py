@@ -1,41 +1,25 @@
 """Replay a recorded cohort under several policies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from ...cohorts.arrays import Array
-from ...cohorts.errors import InputError, check_choice
+from ...cohorts.errors import InputError
 from ...cohorts.files import check_destination
 from ...cohorts.model import built_in_cohort
 from ...cohorts.recorded import Cohort, read_cohort
-from ...policies.networks import DEVICES
-from ...policies.policy import Learner, Policy
-from ...policies.rewards import (
-    RewardsSource,
-    RewardTable,
-    read_rewards,
-    rewards_argument,
-    tables_from_columns,
-)
-from ...policies.specs import (
-    PolicySpecs,
-    kind_of,
-    make_policy,
-    named,
-    saved_networks,
-    specs_argument,
-)
-from ...simulator.recorded import Timeline
-from ..interface import analysis
-from ..reporting import Progress, Run, no_progress
+from ...policies.rewards import read_rewards
+from ...policies.specs import PolicySpecs, kind_of, make_policy, named
+from ..interface import Options, ReplayKeywords, analysis
+from ..reporting import Progress, no_progress
 from .by_class import ReplayByClass
-from .checks import check_apart, check_policies, check_table
-from .folds import WEIGHTINGS, assign_folds, check_folds, training_set
+from .folds import training_set
 from .ledger import ReplayLedger
 from .result import Replay
+from .study import ReplayStudy, input_files
 
 DEFAULT_POLICIES = ("naive", "threshold", "expected-reward", "dqn")
 
@@ -47,105 +31,67 @@ DEFAULT_POLICIES = ("naive", "threshold", "expected-reward", "dqn")
 )
 def replay(
     cohort: Any = None,
-    policies: PolicySpecs = DEFAULT_POLICIES,
+    policies: PolicySpecs | None = None,
     *,
-    rewards: RewardsSource = "default",
-    weighting: str = "natural",
-    folds: int = 5,
     fit_on: Any = None,
-    seed: int = 0,
-    device: str = "auto",
-    columns: Mapping[str, str] | None = None,
     save_network: str | Path | None = None,
-    progress: Progress = no_progress,
+    **keywords: Unpack[ReplayKeywords],
 ) -> Replay:
-    """Tally what each policy would catch, monitor and excise.
+    """Count what each policy would catch, monitor and excise in a recorded cohort.
 
-    `cohort` is a `Cohort`, or what `read_cohort` takes; without one, the built-in cohort is used.
-    Whatever needs fitting is cross-validated by patient, or else fitted on the cohort `fit_on`.
-    `save_network` names a file for `dqn`, fitted on all the patients that it may be fitted on.
+    Policies that need fitting are cross-validated by patient, or else fitted on `fit_on`.
+
+    Args:
+        cohort: A `Cohort`, or whatever `read_cohort` takes. By default, the built-in cohort.
+        policies: The policies to compare, as specs such as `"threshold:excise=0.2"` or as objects.
+            By default, `naive`, `threshold`, `expected-reward` and `dqn`.
+        fit_on: Another cohort to fit on, in place of folds.
+        save_network: A `.safetensors` file for `dqn`, fitted on all the training patients.
+        **keywords: The options that analyses share. See `ReplayKeywords`.
+
+    Returns:
+        Each policy's tallies, with intervals and paired differences.
+
+    Raises:
+        InputError: If an input is unreadable, if the cohort cannot support a policy or the table,
+            or if a policy was fitted on any of the patients that it would be reported on.
     """
-    check_choice("weighting", weighting, WEIGHTINGS)
-    check_choice("device", device, DEVICES)
-    if seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
-    specs, given = named(policies), read_rewards(rewards)
+    options = Options.of(replay, keywords)
+    specs = named(DEFAULT_POLICIES if policies is None else policies)
+    table, columns, progress = read_rewards(options.rewards), options.columns, options.progress
     to_save = _network_to_save(specs, Path(save_network)) if save_network else None
     progress("Reading", 0)
     cohort = as_cohort(cohort, columns)
-    timeline = Timeline.of(cohort)
-    table = given.over_time() if timeline.several_visits and not given.diagnostic else given
-    timeline = _priced(timeline, table, weighting)
-    made = {name: make_policy(spec, name, table, device) for name, spec in specs.items()}
-    notes = check_policies(cohort, made)
-    learners = {name: policy for name, policy in made.items() if isinstance(policy, Learner)}
-
-    apart = None
-    if fit_on is None:
-        fold = assign_folds(timeline, folds, seed)
-        if learners:
-            check_folds(timeline, fold, folds)
-            how = f"in {len(np.unique(fold))} folds by patient, and reported on held-out patients"
-            notes.append(_fitting_note(learners, how))
-    else:
-        fit_on, fold = as_cohort(fit_on, columns), np.zeros(timeline.patients, np.int32)
-        apart = _priced(Timeline.of(fit_on), table, weighting)
-        notes += [check_apart(cohort, fit_on), *(f"To fit on: {note}" for note in fit_on.notes)]
-        if learners:
-            check_policies(fit_on, learners)
-            check_folds(apart, None, 1)
-            notes.append(_fitting_note(learners, f"on the {apart.patients:,} patients of --fit-on"))
-    inputs = (*cohort.sources, *filter(None, [given.source]), *saved_networks(specs))
-    inputs += () if fit_on is None else fit_on.sources
+    fit_on = None if fit_on is None else as_cohort(fit_on, columns)
     if save_network:
-        check_destination(Path(save_network), inputs)
-
-    ledger = ReplayLedger(timeline, table, list(made), seed)
-    for name, policy in made.items():
-        if isinstance(policy, Policy):
-            progress(name, 0)
-            ledger.follow(name, policy, timeline, np.arange(timeline.patients))
-    fitted: dict[str, dict[int, Policy]] = {name: {} for name in learners}
-    parts = len(np.unique(fold))
-    for done, (part, rest, reported) in enumerate(_splits(timeline, fold, apart) if fitted else ()):
-        training = training_set(rest, table, weighting, seed, device)
-        for name, learner in learners.items():
-            progress(f"Fold {done + 1} of {parts}: {name}", done / parts)
-            fitted[name][part] = learner.fit(training)
-            ledger.follow(name, fitted[name][part], reported, np.flatnonzero(fold == part))
-    for name, fits in fitted.items():
-        own = (fit.note for fit in fits.values() if fit.note and fit.note != learners[name].note)
-        notes += [f"{name}: {note}" for note in dict.fromkeys(own)]
+        check_destination(Path(save_network), input_files(cohort, specs, table, fit_on))
+    study = ReplayStudy.prepare(cohort, specs, replace(options, rewards=table), fit_on)
+    result = run_replay(study, progress)
     if to_save:
         progress(f"Saving {to_save}", 1)
-        network: Any = fitted[to_save].get(0)
-        if apart is None:
-            network = learners[to_save].fit(training_set(timeline, table, weighting, seed, device))
-        network.save(save_network)
-        notes.append(f"{save_network} holds {to_save}. Use it on patients it was not fitted on.")
+        _fitted_on_all(study, to_save).save(save_network)
+        study.notes.append(
+            f"{save_network} holds {to_save}. Use it on patients it was not fitted on."
+        )
+    return result
 
-    arguments = {
-        "cohort": _files(cohort),
-        "columns": cohort.columns,
-        "policies": specs_argument(specs),
-        "rewards": rewards_argument(given),
-        "weighting": weighting,
-        "folds": folds,
-        "seed": seed,
-        "device": device,
-    }
-    if fit_on is not None:
-        arguments["fit_on"] = _files(fit_on) or "built-in"
-    details = {
-        "rewards_in_force": table.to_frame().to_dicts(),
-        "fitted": {name: [p.describe() for p in by.values()] for name, by in fitted.items()},
-    }
-    run = Run("replay", arguments, inputs, details)
-    kind = ReplayByClass if table.lesion_level else Replay
-    return kind(timeline, table, ledger, fold, fitted, run, notes)
+
+def run_replay(study: ReplayStudy, progress: Progress = no_progress) -> Replay:
+    """Follow every patient under each policy. A fitted policy meets only its held-out patients."""
+    timeline, table = study.timeline, study.rewards
+    ledger = ReplayLedger(timeline, table, list(study.specs), study.options.seed)
+    for name, policy in study.fixed.items():
+        progress(name, 0)
+        ledger.follow(name, policy, timeline, np.arange(timeline.patients))
+    for done, (fold, held_out) in enumerate(study.held_out()):
+        progress("Following held-out patients", done / len(study.folds))
+        for name, policy in fold.policies.items():
+            ledger.follow(name, policy, held_out, fold.patients)
+    return (ReplayByClass if table.lesion_level else Replay)(study, ledger, study.run())
 
 
 def as_cohort(cohort: Any, columns: Mapping[str, str] | None = None) -> Cohort:
+    """Return a `Cohort` as it is, read one from files, or give the built-in one for None."""
     if isinstance(cohort, Cohort):
         return cohort
     if cohort is None or (isinstance(cohort, str) and cohort == "built-in"):
@@ -153,40 +99,14 @@ def as_cohort(cohort: Any, columns: Mapping[str, str] | None = None) -> Cohort:
     return read_cohort(cohort, columns=columns)
 
 
-def cohort_argument(cohort: Cohort) -> str | None:
-    """How `run.json` names a cohort that came from no file."""
-    return None if cohort.simulated and cohort is built_in_cohort() else "<a cohort in memory>"
-
-
-def _files(cohort: Cohort) -> list[str] | str | None:
-    return [str(path) for path in cohort.sources] or cohort_argument(cohort)
-
-
-def _priced(timeline: Timeline, table: RewardTable, weighting: str) -> Timeline:
-    """The timeline with its patients' own reward tables, if they have any."""
-    check_table(timeline, table)
-    tables = tables_from_columns(table, timeline.cohort.rows)
-    if tables is None:
-        return timeline
-    if weighting != "natural":
-        raise InputError("Patients' own reward tables cannot be combined with --weighting.")
-    return Timeline(timeline.cohort, timeline.rows, tables)
-
-
-def _splits(
-    timeline: Timeline, fold: Array, apart: Timeline | None
-) -> Iterator[tuple[int, Timeline, Timeline]]:
-    """Each fold, the patients to fit on, and the patients to report on."""
-    if apart is not None:
-        yield 0, apart, timeline
-        return
-    for part in np.unique(fold).tolist():
-        rest, held_out = np.flatnonzero(fold != part), np.flatnonzero(fold == part)
-        yield part, timeline.select(rest), timeline.select(held_out)
-
-
-def _fitting_note(learners: Mapping[str, Learner], how: str) -> str:
-    return f"Fitted {how}: {', '.join(learners)}. Intervals hold those fits fixed."
+def _fitted_on_all(study: ReplayStudy, name: str) -> Any:
+    if study.fit_on:
+        return study.fitted[name][0]
+    table, options = study.rewards, study.options
+    learner: Any = make_policy(study.specs[name], name, table, options.device)
+    return learner.fit(
+        training_set(study.timeline, table, options.weighting, options.seed, options.device)
+    )
 
 
 def _network_to_save(specs: Mapping[str, Any], path: Path) -> str:

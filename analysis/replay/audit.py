@@ -1,7 +1,5 @@
 """The reasons for each decision about one recorded patient."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
@@ -14,30 +12,27 @@ from ...policies.policy import Policy
 from ...policies.rewards import ROW_NAMES
 from ...simulator.clinic import Clinic
 from ...simulator.recorded import RecordedVisits
-
-if TYPE_CHECKING:
-    from .result import Replay
+from .study import ReplayStudy
 
 TRUTH_NAMES = pl.Series(
     ["benign" if kind in BENIGN_KINDS else ROW_NAMES[kind] for kind in Diagnosis]
 )
 
 
-def audit_patient(result: "Replay", patient: str, name: str) -> tuple[Policy, pl.DataFrame]:
-    """The policy that decided for this patient, and its decisions."""
-    check_choice("policy", name, list(result.actions))
-    rows = result.timeline.cohort.rows
+def audit_patient(study: ReplayStudy, patient: str, name: str) -> tuple[Policy, pl.DataFrame]:
+    """Return the policy that decided for this patient, and a row for each of its decisions."""
+    check_choice("policy", name, list(study.specs))
+    rows = study.timeline.cohort.rows
     if not len(own := (rows["patient_id"] == patient).arg_true()):
         raise InputError(f"This cohort has no patient '{patient}'.")
     number = rows["patient_id"].rle_id()[own[0]]
-    fits = result.fitted.get(name)
-    policy = fits[result.fold[number]] if fits else result.ledger.followed[name]
-    alone, batches = result.timeline.select(np.array([number])), []
+    policy = study.fixed[name] if name in study.fixed else study.fitted[name][study.fold_of[number]]
+    alone, batches = study.timeline.select(np.array([number])), []
     source = RecordedVisits(alone)
 
     def on_decision(seen: Observation, actions: Array) -> None:
         lesion = rows["lesion_id"].gather(alone.column["row"][source.rows]).alias("lesion")
-        known = audit(policy, seen, actions, result.rewards)
+        known = audit(policy, seen, actions, study.rewards)
         batches.append(known.select(lesion, pl.all(), truth=TRUTH_NAMES.gather(source.truth(seen))))
 
     Clinic(source).run(policy, on_decision)

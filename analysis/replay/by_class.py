@@ -9,8 +9,18 @@ import polars as pl
 
 from ...policies.rewards import ROW_NAMES
 from ..outcomes import present_classes
-from ..reporting import View, wording
-from .result import Replay
+from ..reporting import (
+    INTERVALS,
+    View,
+    counts_view,
+    differences_views,
+    estimates_view,
+    number,
+    ranking,
+    rewards_view,
+    with_interval,
+)
+from .result import Harm, Replay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,11 +42,8 @@ class ReplayByClass(Replay):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.title = f"Replay of lesion {'diagnosis' if self.rewards.diagnostic else 'management'}"
-
-    @property
-    def harm(self) -> tuple[str, str]:
-        named = "benign_called_melanoma", "Benign lesions called melanoma"
-        return named if self.rewards.diagnostic else super().harm
+        if self.rewards.diagnostic:
+            self.harm = Harm("benign_called_melanoma", "Benign lesions called melanoma")
 
     @cached_property
     def confusion(self) -> pl.DataFrame:
@@ -70,9 +77,9 @@ class ReplayByClass(Replay):
         return pl.DataFrame(rows, labels | numbers, orient="row")
 
     def findings(self) -> list[str]:
-        best, sentences = wording.ranking(self.comparison, self.run.arguments["policies"])
+        best, sentences = ranking(self.comparison, self.run.arguments["policies"])
         right, melanomas, mismanaged = (
-            wording.with_interval(self.comparison.interval(best, name), ".1%")
+            with_interval(self.comparison.interval(best, name), ".1%")
             for name in ("accuracy", "sensitivity", "mismanagement_rate")
         )
         lead = f"{best} earns the highest reward. It" if sentences else best
@@ -87,10 +94,10 @@ class ReplayByClass(Replay):
         if self.rewards.diagnostic:
             counts = {"right": "Right", "unknown": "Unknown", "mismanaged": "Cancers mismanaged"}
             counts |= {"melanomas_caught": "Melanomas named", "reward": "Reward"}
-            tallies = [wording.counts_view(self.size, self.summary, counts)]
+            tallies = [counts_view(self._tallies_title, self.summary, counts)]
             caption = "Mismanaged: a cancer called benign, or a melanoma called akiec."
         else:
-            tallies = self.tally_views()
+            tallies = self._tally_views()
             rates["cancers_excised_rate"] = ("Cancers excised", ".1%")
             caption = (
                 "Right: the table's best action for the true class. "
@@ -100,15 +107,15 @@ class ReplayByClass(Replay):
         differences |= {"sensitivity": ("Melanomas caught", ".1%"), "reward": ("Reward", ",.0f")}
         return [
             *tallies,
-            wording.estimates_view("Rates", comparison, rates, f"{caption} {wording.INTERVALS}"),
+            estimates_view("Rates", comparison, rates, f"{caption} {INTERVALS}"),
             self._sensitivity_view(),
-            *wording.differences_views(comparison, differences),
+            *differences_views(comparison, differences),
             *self._entropy_views(),
             *(
                 View(f"Confusion matrix: {policy}", frame.drop("policy").cast(pl.String))
                 for (policy,), frame in self.confusion.group_by("policy", maintain_order=True)
             ),
-            wording.rewards_view(self.rewards),
+            rewards_view(self.rewards),
         ]
 
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
@@ -125,7 +132,7 @@ class ReplayByClass(Replay):
         names = [ROW_NAMES[kind] for kind in kinds]
         columns = {
             f"{policy} ": [  # the space keeps a policy's name from clashing with the first heading
-                wording.with_interval(self.comparison.interval(policy, f"sensitivity_{n}"), ".1%")
+                with_interval(self.comparison.interval(policy, f"sensitivity_{n}"), ".1%")
                 for n in names
             ]
             for policy in self.actions
@@ -139,7 +146,7 @@ class ReplayByClass(Replay):
             return []
         wide = self.entropy.pivot("answers", index="policy", values="median")
         cells = {
-            column.name.title(): [wording.number(bits, ".2f") for bits in column]
+            column.name.title(): [number(bits, ".2f") for bits in column]
             for column in wide.drop("policy")
         }
         frame = pl.DataFrame({"Policy": wide["policy"], **cells})

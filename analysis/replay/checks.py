@@ -14,6 +14,7 @@ from .overlap import Identities, fingerprints, refuse_overlap
 
 
 def check_table(timeline: Timeline, rewards: RewardTable) -> None:
+    """Refuse a table that lacks one of the cohort's classes, or asks what it cannot answer."""
     cohort, name = timeline.cohort, f"The reward table {rewards.name}"
     if rewards.diagnostic and cohort.probabilities is None:
         raise InputError(f"{name} asks for a diagnosis, which needs a probability for each class.")
@@ -27,7 +28,7 @@ def check_table(timeline: Timeline, rewards: RewardTable) -> None:
 
 
 def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> list[str]:
-    """Gives notes on the networks that were trained beforehand."""
+    """Refuse policies that the cohort cannot support, and return notes on the others."""
     notes = []
     for name, policy in policies.items():
         if policy.needs_change and "changed" not in cohort.rows.columns:
@@ -46,7 +47,7 @@ def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> 
 
 
 def check_apart(cohort: Cohort, fit_on: Cohort) -> str:
-    """Gives a note on what was checked."""
+    """Refuse cohorts that differ in classes or share patients; return a note on the check."""
     if cohort.classes != fit_on.classes:
         ours, theirs = (
             ", ".join(kind.name.lower() for kind in one.classes) or "one score"

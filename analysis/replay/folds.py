@@ -15,7 +15,6 @@ from ...simulator.clinic import Clinic
 from ...simulator.recorded import RecordedVisits, Timeline
 from .overlap import fingerprints
 
-WEIGHTINGS = ("natural", "balanced")
 MOST_TRIAL_ROWS = 500_000  # a search replays its training patients many times
 
 
@@ -56,9 +55,19 @@ def check_folds(timeline: Timeline, fold: Array | None, folds: int) -> None:
             )
 
 
+def class_weights(timeline: Timeline, rewards: RewardTable, weighting: str) -> Array:
+    """Return the factor (classes, 1) on each row of the table when fitting on these patients."""
+    ones, truth = (
+        replace(rewards, values=np.ones((len(rewards.classes), 1))),
+        timeline.lesions["truth"],
+    )
+    return (ones.balanced(truth, np.ones(len(truth))) if weighting == "balanced" else ones).values
+
+
 def training_set(
     timeline: Timeline, rewards: RewardTable, weighting: str, seed: int, device: str
 ) -> Training:
+    """Return what a policy may learn from these patients."""
     seen, truth = timeline.examples()
     weight = np.ones(len(truth))
     if timeline.tables is not None:

@@ -15,10 +15,12 @@ from ...simulator.recorded import RecordedVisits, Timeline
 from ..outcomes import class_rates, class_tally, tally
 from ..statistics import RATES, Comparison, add_to, grouped
 
-NOT_SHOWN = -1
+NOT_SHOWN = -1  # in place of an action, for a row of the cohort that a policy never led to
 
 
 class ReplayLedger:
+    """Each policy's decisions and counts so far."""
+
     def __init__(self, timeline: Timeline, rewards: RewardTable, names: list[str], seed: int):
         rows = len(timeline.rows)
         # By policy, for each row of the cohort
@@ -26,15 +28,14 @@ class ReplayLedger:
         self.entropy = {name: np.full(rows, np.nan) for name in names if rewards.lesion_level}
         # By policy: lesions by their truth and their last action
         self.endings = {name: np.zeros((len(Diagnosis), len(Action)), int) for name in self.entropy}
-        self.followed: dict[str, Policy] = {}
         self._groups: dict[str, dict[str, Array]] = {name: {} for name in names}
         self._rewards, self._truth = rewards, timeline.lesions["truth"]
         self._other_cancers = bool(np.isin(self._truth, OTHER_CANCERS).any())
-        self._number = np.random.default_rng(seed).permutation(timeline.patients)
+        self._shuffled = np.random.default_rng(seed).permutation(timeline.patients)
 
     def follow(self, name: str, policy: Policy, part: Timeline, patients: Array) -> None:
-        """`part` holds these patients of the whole timeline."""
-        source, self.followed[name] = RecordedVisits(part), policy
+        """Run the clinic on `part`, which holds these `patients` of the whole timeline."""
+        source = RecordedVisits(part)
 
         def on_decision(seen: Observation, actions: Array) -> None:
             rows = part.column["row"][source.rows]
@@ -48,7 +49,7 @@ class ReplayLedger:
         if self.endings:
             np.add.at(self.endings[name], (outcomes.truth, outcomes.action), 1)
         counts = self._counts(outcomes, part.tables)
-        add_to(self._groups[name], grouped(counts, self._number[patients]))
+        add_to(self._groups[name], grouped(counts, self._shuffled[patients]))
 
     def comparison(self) -> Comparison:
         rates = class_rates(self._rewards, self._truth) if self._rewards.lesion_level else RATES

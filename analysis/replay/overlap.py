@@ -20,6 +20,7 @@ STAND_IN = r"^(lesion|image) "  # how the reader fills a gap among patient ids
 # Facts that are hashed beside the ids. Networks saved by 0.1.0 hold none of them.
 HAS_IDS, EVERY_PATIENT, FACTS_KNOWN = "has {} ids", "every row has a patient id", "facts are known"
 FEWEST_SHARED_SCORES = 20
+TOO_GOOD = "Results on them would be too good. Report on other patients"
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,15 @@ class Identities:
 
     @classmethod
     def of(cls, cohort: Cohort, rows: Array | None = None) -> Self:
-        """With `rows`, the ids are those rows' alone. The scores are always the whole cohort's."""
-        chosen = cohort.rows.select("patient_id", "lesion_id")
+        """Return the identities of these `rows` of the cohort, or of all."""
+        chosen = cohort.rows.select("patient_id", "lesion_id", "score")
         chosen = chosen if rows is None else chosen[rows]
         ids = {
             kind: chosen[f"{kind}_id"] for kind in KINDS[:2] if f"{kind}_id" in cohort.id_columns
         }
         if cohort.images is not None:
             ids["image"] = cohort.images.join(chosen, "lesion_id", how="semi")["image_id"]
-        return cls(ids, cohort.rows["score"].to_numpy())
+        return cls(ids, chosen["score"].to_numpy())
 
     @property
     def names_every_patient(self) -> bool:
@@ -54,7 +55,9 @@ class Identities:
 
 
 def fingerprints(cohort: Cohort, rows: Array | None = None) -> Array:
-    return Identities.of(cohort, rows).fingerprints()
+    """Return the int64 hashes of these rows. They also recognise the whole cohort's scores."""
+    whole = _hashed(pl.Series([_digest(cohort.rows["score"].to_numpy())]))
+    return np.union1d(Identities.of(cohort, rows).fingerprints(), whole)
 
 
 def refuse_overlap(reported: Identities, fitted_on: Array, subject: str) -> str:
@@ -66,8 +69,12 @@ def refuse_overlap(reported: Identities, fitted_on: Array, subject: str) -> str:
         _refuse_ids(kind, ids, fitted_on, subject)
     if not common:
         _refuse_other_kinds(reported, fitted_on, subject)
-        if _same_rows(reported.scores, fitted_on):
-            raise _shared(subject, "these very lesions, to judge by their scores")
+    # Ids that were respelt match nothing. But a few scores may be alike by chance, so where the
+    # ids differ it takes many to overrule them.
+    telling = not common or len(np.unique(reported.scores)) >= FEWEST_SHARED_SCORES
+    if telling and _same_rows(reported.scores, fitted_on):
+        raise InputError(f"{subject} on these very lesions, to judge by their scores. {TOO_GOOD}.")
+    if not common:
         why = "The two sides have no kind of id in common"
         if not _holds(fitted_on, FACTS_KNOWN):
             why = "No id matches, but it does not record which kinds of id it had"
@@ -81,7 +88,10 @@ def refuse_overlap(reported: Identities, fitted_on: Array, subject: str) -> str:
 def _refuse_ids(kind: str, ids: pl.Series, fitted_on: Array, subject: str) -> None:
     labelled = _labelled(kind, ids)
     if len(shared := labelled.filter(np.isin(_hashed(labelled), fitted_on))):
-        raise _shared(subject, f"{len(shared):,} of this cohort's ids, such as {shared.min()!s}")
+        raise InputError(
+            f"{subject} on {len(shared):,} of this cohort's ids, such as {shared.min()!s}. "
+            f"{TOO_GOOD}; if these are other patients, give both sides ids that tell them apart."
+        )
 
 
 def _refuse_other_kinds(reported: Identities, fitted_on: Array, subject: str) -> None:
@@ -107,13 +117,6 @@ def _same_rows(scores: Array, fitted_on: Array) -> bool:
     by_chance = len(fitted_on) * (2 * twice + 3) / len(scores)
     # However coarse they are, the lone scores of other rows match at most 37% (1/e) of ours.
     return bool(shared >= FEWEST_SHARED_SCORES and shared > min(3 * by_chance, 0.8 * len(lone)))
-
-
-def _shared(subject: str, what: str) -> InputError:
-    return InputError(
-        f"{subject} on {what}. Results on them would be too good. Report on other patients; if "
-        "these are other patients, give both sides ids that tell them apart."
-    )
 
 
 def _labelled(kind: str, ids: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,14 +11,23 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...policies.actions import Action
-from ...policies.policy import Policy
-from ...policies.rewards import ROW_NAMES, RewardTable
-from ...simulator.recorded import Timeline
+from ...policies.rewards import ROW_NAMES
 from ..outcomes import Compared
-from ..reporting import Run, View, wording
+from ..reporting import (
+    INTERVALS,
+    Run,
+    View,
+    counts_view,
+    differences_views,
+    estimates_view,
+    ranking,
+    rewards_view,
+    with_interval,
+)
 from ..statistics import Comparison
 from .audit import audit_patient
 from .ledger import NOT_SHOWN, ReplayLedger
+from .study import ReplayStudy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,38 +65,43 @@ DIFFERENCES = {
 }
 
 
+class Harm(NamedTuple):
+    """The tally that melanomas caught are set against."""
+
+    column: str
+    heading: str
+
+
+BENIGN_EXCISED = Harm("benign_excised", "Benign lesions excised")
+
+
 @dataclass(repr=False)
 class Replay(Compared):
-    """`summary`, `intervals`, `differences`, `curve` and `decisions` are polars frames."""
+    """What each policy did in a recorded cohort. Its tables are polars frames.
 
-    timeline: Timeline
-    rewards: RewardTable
+    Attributes:
+        rewards: The reward table in force.
+        fold: Each patient's cross-validation fold, in the cohort's order.
+        fitted: The fitted policies, by name and then by the fold that was held out.
+        actions: For each policy, an int8 `Action` for each row of the cohort; -1 if not shown.
+    """
+
+    study: ReplayStudy
     ledger: ReplayLedger
-    fold: Array  # by patient
-    fitted: dict[str, dict[int, Policy]]  # by policy, then by the fold that was held out
     run: Run
-    fitting_notes: list[str]
 
     def __post_init__(self) -> None:
-        self.title = "Replay of lesion sequences"
-        self.simulated = self.timeline.cohort.simulated
+        self.timeline, self.rewards = self.study.timeline, self.study.rewards
+        self.fold, self.fitted = self.study.fold_of, self.study.fitted
+        self.actions, self.harm = self.ledger.actions, BENIGN_EXCISED
+        self.title, self.simulated = "Replay of lesion sequences", self.timeline.cohort.simulated
 
     @cached_property
     def comparison(self) -> Comparison:  # type: ignore[override]
         return self.ledger.comparison()
 
     @property
-    def actions(self) -> dict[str, Array]:
-        """By policy, an `Action` or `NOT_SHOWN` for each row of the cohort."""
-        return self.ledger.actions
-
-    @property
-    def harm(self) -> tuple[str, str]:
-        """The tally that melanomas caught are set against, and its heading."""
-        return "benign_excised", "Benign lesions excised"
-
-    @property
-    def size(self) -> str:
+    def _tallies_title(self) -> str:
         first = self.summary.row(0, named=True)
         return "Tallies: {patients:,} patients, {lesions:,} lesions".format(**first)
 
@@ -97,8 +111,19 @@ class Replay(Compared):
         return self._decisions().collect()
 
     def audit(self, patient: str, policy: str | None = None) -> pl.DataFrame:
-        """Each of one patient's decisions: its inputs, each action's value, and the table."""
-        return audit_patient(self, patient, policy or list(self.actions)[-1])[1]
+        """Explain each decision about one patient.
+
+        Args:
+            patient: The patient's id.
+            policy: The policy's name. By default, the last one.
+
+        Returns:
+            A row for each decision, with its inputs, each action's value, and the reward table.
+
+        Raises:
+            InputError: If there is no such patient or policy.
+        """
+        return audit_patient(self.study, patient, policy or list(self.actions)[-1])[1]
 
     def _decisions(self) -> pl.LazyFrame:
         rows = self.timeline.cohort.rows
@@ -124,7 +149,7 @@ class Replay(Compared):
 
     @cached_property
     def curve(self) -> pl.DataFrame:
-        """What excising at each cut-off would give, and then each policy's own point."""
+        """A row for what excising at each cut-off would give, then one for each policy's point."""
         column, lesions = self.timeline.column, self.timeline.lesions
         routine = ~column["recall"]
         before_onset = column["day"] < lesions["onset"][column["lesion"]]
@@ -145,17 +170,17 @@ class Replay(Compared):
         swept = {
             "cut_off": cut_offs,
             "melanomas_caught": reaching(peaks[melanoma]) - averted,
-            self.harm[0]: reaching(peaks[np.isin(lesions["truth"], BENIGN_KINDS)]) + averted,
+            self.harm.column: reaching(peaks[np.isin(lesions["truth"], BENIGN_KINDS)]) + averted,
         }
-        points = self.summary.select("policy", "melanomas_caught", self.harm[0])
+        points = self.summary.select("policy", "melanomas_caught", self.harm.column)
         curve = pl.concat([pl.DataFrame(swept), points], how="diagonal")
         return curve.select("policy", *swept)
 
     def findings(self) -> list[str]:
-        best, sentences = wording.ranking(self.comparison, self.run.arguments["policies"])
+        best, sentences = ranking(self.comparison, self.run.arguments["policies"])
         row = self.summary.filter(policy=best).row(0, named=True)
-        share = wording.with_interval(self.comparison.interval(best, "sensitivity"), ".0%")
-        excised = wording.with_interval(self.comparison.interval(best, "benign_excised"))
+        share = with_interval(self.comparison.interval(best, "sensitivity"), ".0%")
+        excised = with_interval(self.comparison.interval(best, "benign_excised"))
         lead = f"{best} earns the highest reward. It" if sentences else best
         return [
             f"{lead} catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or "
@@ -163,24 +188,24 @@ class Replay(Compared):
             *sentences,
         ]
 
-    def tally_views(self) -> list[View]:
+    def _tally_views(self) -> list[View]:
         summary = self.summary
         if Action.MONITOR not in self.rewards.actions:
             summary = summary.select(pl.exclude("^.*_monitored$"))
-        views = [wording.counts_view(self.size, summary, MELANOMAS)]
+        views = [counts_view(self._tallies_title, summary, MELANOMAS)]
         if "other_cancers" in summary.columns:
-            views.append(wording.counts_view("Other cancers", summary, OTHER_CANCERS))
+            views.append(counts_view("Other cancers", summary, OTHER_CANCERS))
         if summary["censored"].sum():
             title = "Left in place, with a record that ends before the patient's"
-            views.append(wording.counts_view(title, summary, CENSORED))
+            views.append(counts_view(title, summary, CENSORED))
         return views
 
     def views(self) -> list[View]:
         return [
-            *self.tally_views(),
-            wording.estimates_view("Rates", self.comparison, RATES, wording.INTERVALS),
-            *wording.differences_views(self.comparison, DIFFERENCES),
-            wording.rewards_view(self.rewards, personal=self.timeline.tables is not None),
+            *self._tally_views(),
+            estimates_view("Rates", self.comparison, RATES, INTERVALS),
+            *differences_views(self.comparison, DIFFERENCES),
+            rewards_view(self.rewards, personal=self.timeline.tables is not None),
         ]
 
     def notes(self) -> list[str]:
@@ -201,8 +226,8 @@ class Replay(Compared):
                 "Rewards are by each patient's own table. Of the fitted policies, threshold, "
                 "change and dqn find one rule for all; expected-reward follows each table."
             )
-        notes += self.fitting_notes
-        if self.run.arguments["weighting"] == "balanced":
+        notes += self.study.notes
+        if self.study.options.weighting == "balanced":
             notes.append("Fitting weighed each class the same. The reward shown is per lesion.")
         return notes
 

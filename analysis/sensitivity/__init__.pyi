@@ -1,4 +1,9 @@
 from .api import sweep as sweep
-from .cells import cells_of as cells_of
+from .cells import named_cells as named_cells
 from .points import LARGEST as LARGEST
-from .recalibration import Calibrated as Calibrated
+from .studies import (
+    AnyStudy as AnyStudy,
+    has_several_visits as has_several_visits,
+    prepare_study as prepare_study,
+    under_table as under_table,
+)

@@ -20,7 +20,7 @@ from ...policies.rewards import (
     RewardTable,
     read_rewards,
 )
-from .points import Axis, axis
+from .points import Axis, read_axis
 
 EXPERTS = "paper-experts"
 TABLE_FILES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet")
@@ -29,7 +29,8 @@ USUAL_RANGE = (0.5, 2)  # times the cell's value (assumption)
 Tables: TypeAlias = str | Path | Sequence[RewardsSource] | Mapping[str, RewardsSource]
 
 
-def cells_of(table: RewardTable) -> dict[str, float]:
+def named_cells(table: RewardTable) -> dict[str, float]:
+    """Return the table's cells by name, row after row."""
     columns = [action.label for action in table.actions]
     columns += [] if table.time is None else TIME_COLUMNS
     keys = [f"{ROW_NAMES[kind]}.{column}" for kind in table.classes for column in columns]
@@ -38,16 +39,16 @@ def cells_of(table: RewardTable) -> dict[str, float]:
 
 
 def with_cells(table: RewardTable, cells: Array) -> RewardTable:
-    """`cells` are in the order of `cells_of`."""
+    """Return the table with other cells, given in the order of `named_cells`."""
     values, time = np.hsplit(cells.reshape(len(table.classes), -1), [len(table.actions)])
     return replace(
         table, name="swept", values=values, time=time if time.size else None, source=None
     )
 
 
-def filled(table: RewardTable, keys: Sequence[str], values: Array) -> Array:
-    """All the cells, for each row of `values` of the cells in `keys`."""
-    base = cells_of(table)
+def varied_cells(table: RewardTable, keys: Sequence[str], values: Array) -> Array:
+    """Return whole tables (tables, cells) in which `keys` take the `values` (tables, keys)."""
+    base = named_cells(table)
     cells = np.tile(list(base.values()), (len(values), 1))
     cells[:, [list(base).index(key) for key in keys]] = values
     return cells
@@ -66,7 +67,7 @@ def cell_axes(
     table: RewardTable, ranges: Mapping[str, Any], points: int, *, timed: bool
 ) -> list[Axis]:
     """With no `ranges`, every cell that is not 0 and can matter, from half to twice its value."""
-    cells, axes = cells_of(table), []
+    cells, axes = named_cells(table), []
     usual = [k for k, value in cells.items() if value and (timed or not k.endswith(TIME_COLUMNS))]
     for key, given in (ranges or dict.fromkeys(usual)).items():
         if key not in cells:
@@ -76,7 +77,7 @@ def cell_axes(
         if given is None and not cells[key]:
             raise InputError(f"{key} is 0, so it needs a range, as in {key}=-1:0.")
         default = ":".join(str(cells[key] * times) for times in USUAL_RANGE)
-        axes.append(axis(key, default if given is None else given, points))
+        axes.append(read_axis(key, default if given is None else given, points))
         if key.endswith(TIME_COLUMNS) and axes[-1].high > 0:
             raise InputError(f"Time is a cost: {key} must stay at 0 or below.")
     if not axes:
@@ -85,7 +86,7 @@ def cell_axes(
 
 
 def read_tables(source: Tables) -> dict[str, RewardTable]:
-    """From a folder of files, `paper-experts`, or a list or dictionary of tables."""
+    """Read tables by name from a folder, `paper-experts`, or a list or dictionary of tables."""
     if isinstance(source, str) and source == EXPERTS:
         source = [name for name in NAMED if name.startswith("paper-expert-")]
     elif isinstance(source, str | Path):
@@ -103,12 +104,14 @@ def read_tables(source: Tables) -> dict[str, RewardTable]:
     return tables
 
 
-def median_table(tables: Sequence[RewardTable]) -> RewardTable | None:
-    """None where the tables do not all have the same cells."""
-    cells = [cells_of(table) for table in tables]
-    if any(list(other) != list(cells[0]) for other in cells):
-        return None
-    median = np.median([list(other.values()) for other in cells], axis=0)
+def same_cells(tables: Sequence[RewardTable]) -> bool:
+    """Whether all the tables have the same rows and columns, in the same order."""
+    return len({tuple(named_cells(table)) for table in tables}) == 1
+
+
+def median_table(tables: Sequence[RewardTable]) -> RewardTable:
+    """Return the median of each cell, over tables with the same cells."""
+    median = np.median([list(named_cells(table).values()) for table in tables], axis=0)
     return replace(with_cells(tables[0], median), name="the median of each cell")
 
 

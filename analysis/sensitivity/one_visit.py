@@ -15,58 +15,70 @@ from numba import njit
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import OTHER_CANCERS, Diagnosis
 from ...cohorts.kernels import kernel
+from ...policies.actions import Action
 from ...policies.rewards import RewardTable
+from ...policies.rules import ExpectedReward
 from ...simulator.outcomes import Outcomes
 from ..outcomes import class_rates, class_tally, tally
 from ..replay import Replay
 from ..statistics import RATES, Measure
-from .recalibration import Calibrated
 
 MARGIN = 1e-12  # a closer call than this share of the stakes is left to the single lesions
 
 
 @dataclass(frozen=True)
 class OneVisit:
+    """A replay reduced to what `expected-reward` needs under any table of the same shape."""
+
     policy: str
     base: RewardTable
     patients: int
-    risk: Array  # a row per lesion and a column per class of the table
-    group: Array  # each lesion's row of `groups`
-    groups: Array  # the pairs of truth and action under the base table that occur
+    risk: Array  # (lesions, classes of the table), weighted as in fitting
+    group: Array  # (lesions,): a row of `groups`
+    groups: Array  # (groups, 2): each pair of truth and action under the base table that occurs
 
     @classmethod
-    def of(cls, replay: Replay, calibrated: Calibrated) -> Self | None:
-        """None unless each lesion is shown exactly once, and nothing happens to it later."""
-        timeline, base, name = replay.timeline, replay.rewards, calibrated.name
-        dated_onsets = "onset_date" in timeline.cohort.rows.columns
-        if timeline.several_visits or timeline.column["recall"].any() or dated_onsets:
+    def of(cls, replay: Replay) -> Self | None:
+        """None unless this one policy is shown each lesion once, and nothing happens later."""
+        timeline, base, (name, *others) = replay.timeline, replay.rewards, replay.actions
+        later = timeline.column["recall"].any() or "onset_date" in timeline.cohort.rows
+        if others or timeline.several_visits or later or not replay.study.takes_any_table:
             return None
         risks, pairs = [], []
-        for fold in calibrated.folds:
-            (seen, truth), calibration = fold.timeline.examples(), fold.policy.calibration
+        for fold, held_out in replay.study.held_out():
+            if not isinstance(policy := fold.policies[name], ExpectedReward):
+                return None
+            (seen, truth), calibration = held_out.examples(), policy.calibration
             risk, priced = np.zeros((len(base.classes), len(truth))), calibration.rows >= 0
             risk[calibration.rows[priced]] = calibration.probabilities(seen)[priced]
-            risks.append((risk * fold.weights).T)
-            usual = replay.actions[name][fold.timeline.column["row"]]
-            pairs.append(truth.astype(np.int64) * 256 + usual)
+            risks.append((risk * fold.class_weights).T)
+            base_action = replay.actions[name][held_out.column["row"]]
+            pairs.append(truth.astype(np.int64) * len(Action) + base_action)
         risk = np.vstack(risks)
         order = np.lexsort((risk[:, base.row_of[Diagnosis.MEL]], risk.argmax(axis=1)))
         found, group = np.unique(np.concatenate(pairs)[order], return_inverse=True)
-        groups = np.column_stack(np.divmod(found, 256))
+        groups = np.column_stack(np.divmod(found, len(Action)))
         return cls(name, base, timeline.patients, risk[order], group, groups)
 
     def tallies(self, cells: Array) -> pl.DataFrame:
-        """A row for each table, from `cells`: tables by classes by columns."""
-        base, (truth, usual) = self.base, self.groups.T
+        """Return a row for each table in `cells` (tables, classes, columns)."""
+        base, (truth, base_action) = self.base, self.groups.T
         values = np.ascontiguousarray(cells[:, :, : len(base.actions)])
         counts = _count(values, np.ascontiguousarray(self.risk), self.group, len(self.groups))
         table, group, column = counts.nonzero()
         lesions, action = counts[table, group, column], base.codes[column]
         # Each table takes the place of a patient, so that one call tallies them all.
         none = np.zeros(len(table), np.int64)
-        flags = {"censored": none > 0}
         ended = Outcomes(
-            len(cells), table, truth[group], action, lesions, lesions, none, none, flags
+            patients=len(cells),
+            patient=table,
+            truth=truth[group],
+            action=action,
+            count=lesions,
+            decisions=lesions,
+            recalls=none,
+            months=none,
+            flags={"censored": none > 0},
         )
         totals = {"patients": np.full(len(cells), self.patients)}
         rates: Mapping[str, Measure] = RATES
@@ -80,14 +92,14 @@ class OneVisit:
         with np.errstate(divide="ignore", invalid="ignore"):
             derived = {name: rate(totals) for name, rate in rates.items()}
         totals |= {name: np.where(np.isfinite(v), v, np.nan) for name, v in derived.items()}
-        totals["decisions_changed"] = ended.by_patient(lesions * (action != usual[group]))
+        totals["decisions_changed"] = ended.by_patient(lesions * (action != base_action[group]))
         frame = pl.DataFrame(totals).fill_nan(None).cast({pl.Int32: pl.Int64})
         return frame.select(pl.lit(self.policy).alias("policy"), pl.exclude("^_.*$"))
 
 
 @kernel
 def _count(tables: Array, risk: Array, group: Array, groups: int) -> Array:
-    """Lesions by table, group and the column of highest expected reward."""
+    """Count lesions by table, group and the column of highest expected reward."""
     size = int(len(risk) ** 0.5) + 1
     counts = np.zeros((len(tables), groups, tables.shape[2]), np.int64)
     for start in range(0, len(risk), size):
@@ -120,6 +132,7 @@ def _best(tables: Array, at: int, risk: Array, lesion: int) -> int:
 
 @njit(inline="always")
 def _best_throughout(tables: Array, at: int, best: int, low: Array, high: Array) -> bool:
+    """Whether column `best` leads at every risk from `low` to `high`."""
     clear = True
     for column in range(tables.shape[2]):
         least_lead = 0.0

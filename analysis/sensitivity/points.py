@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,8 @@ Vary: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
 
 @dataclass(frozen=True)
 class Axis:
+    """A cell or setting, and the values to try."""
+
     key: str
     values: Array  # ascending
 
@@ -30,6 +32,19 @@ class Axis:
     @property
     def high(self) -> float:
         return float(self.values[-1])
+
+
+class Point(NamedTuple):
+    """One cell or setting at one value, with all the others as in the base case."""
+
+    key: str
+    value: float
+
+
+def one_at_a_time(axes: Sequence[Axis]) -> list[Point]:
+    """Return every value of each axis in turn."""
+    check_size(sum(len(axis.values) for axis in axes))
+    return [Point(axis.key, value) for axis in axes for value in axis.values.tolist()]
 
 
 def ranges_by_key(vary: Vary) -> dict[str, Any]:
@@ -45,8 +60,8 @@ def ranges_by_key(vary: Vary) -> dict[str, Any]:
     return ranges
 
 
-def axis(key: str, given: Any, points: int) -> Axis:
-    """From a list of values, or from text. `points` fills a range that gives no count."""
+def read_axis(key: str, given: Any, points: int) -> Axis:
+    """Read a list of values, or text. `points` fills a range that gives no count."""
     spaced = isinstance(given, str) and ":" in given
     try:
         items = given.split(":" if spaced else ",") if isinstance(given, str) else given
@@ -73,26 +88,17 @@ def check_size(points: float, most: int = MOST_POINTS) -> None:
         raise InputError(f"Such a sweep has at most {most:,} points, not {points:,.0f}.")
 
 
-def one_way(axes: Sequence[Axis], base: Array) -> tuple[list[str], Array]:
-    """Each axis in turn, with the others at `base`: the key varied, and a column per axis."""
-    check_size(sum(len(one.values) for one in axes))
-    blocks = [np.tile(base, (len(one.values), 1)) for one in axes]
-    for column, one in enumerate(axes):
-        blocks[column][:, column] = one.values
-    return [one.key for one in axes for _ in one.values], np.vstack(blocks)
-
-
 def grid(axes: Sequence[Axis]) -> Array:
+    """Return every pair of the two axes' values, as (points, 2)."""
     if len(axes) != 2:
         raise InputError(f"A two-way sweep needs --vary twice, not {len(axes)} times.")
     check_size(len(axes[0].values) * len(axes[1].values))
     return np.array(list(product(*(one.values for one in axes))))
 
 
-def at_random(axes: Sequence[Axis], samples: int, seed: int) -> Array:
-    """Independent and uniform over each range."""
-    low, high = [one.low for one in axes], [one.high for one in axes]
-    return np.random.default_rng(seed).uniform(low, high, (samples, len(axes)))
+def labelled(rows: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """Insert, after the column `point`, what was varied there. `labels` has a row per point."""
+    return pl.DataFrame([rows["point"], *labels[rows["point"]], *rows.drop("point")])
 
 
 @dataclass(frozen=True)
@@ -111,26 +117,26 @@ class Switch:
         return (self.low + self.high) / 2
 
     @property
-    def place(self) -> str:
-        """In words, with no more precision than the search had."""
+    def worded(self) -> str:
+        """The value in words, with no more precision than the search had."""
         digits = 4 if abs(self.value) < 1000 else len(f"{abs(self.value):.0f}")
         ends = (f"{end:z,.{digits}g}" for end in (self.low, self.high))
         exact = self.high - self.low < 1e-4 * abs(self.value)
         return f"{self.value:z,.{digits}g}" if exact else " to ".join(dict.fromkeys(ends))
 
 
-Verdicts = Callable[[list[tuple[str, float]]], list[dict[str, str]]]  # by question, for each point
+Verdicts = Callable[[list[Point]], list[dict[str, str]]]  # by question, for each point
 
 
 def find_switches(
     axes: Sequence[Axis], verdicts: Verdicts, halvings: int, whole: Sequence[str] = ()
 ) -> list[Switch]:
     """Bisect wherever neighbouring values get different verdicts. `whole` keys are integers."""
-    places = [(one.key, float(value)) for one in axes for value in one.values]
-    known = dict(zip(places, verdicts(places), strict=True))
+    points = one_at_a_time(axes)
+    known = dict(zip(points, verdicts(points), strict=True))
 
     def between(key: str, question: str, *values: float) -> list[Switch]:
-        said = [(value, known[key, value][question]) for value in values]
+        said = [(value, known[Point(key, value)][question]) for value in values]
         return [
             Switch(key, question, low, high, before, after)
             for (low, before), (high, after) in pairwise(said)
@@ -143,13 +149,13 @@ def find_switches(
     switches = [
         switch
         for one in axes
-        for question in known[one.key, one.low]
+        for question in known[Point(one.key, one.low)]
         for switch in between(one.key, question, *one.values.tolist())
     ]
     for _ in range(halvings):
-        if not (places := sorted({(s.key, middle(s)) for s in switches} - known.keys())):
+        if not (points := sorted({Point(s.key, middle(s)) for s in switches} - known.keys())):
             break
-        known |= zip(places, verdicts(places), strict=True)
+        known |= zip(points, verdicts(points), strict=True)
         switches = [
             n for s in switches for n in between(s.key, s.question, s.low, middle(s), s.high)
         ]
@@ -158,7 +164,18 @@ def find_switches(
 
 def switches_frame(switches: Sequence[Switch], key: str) -> pl.DataFrame:
     """The switch lies between `low` and `high`; `value` is halfway."""
-    schema = dict.fromkeys([key, "question", "before", "after"], pl.String())
-    numbers = dict.fromkeys(["value", "low", "high"], pl.Float64())
-    rows = [(s.key, s.question, s.before, s.after, s.value, s.low, s.high) for s in switches]
-    return pl.DataFrame(rows, [*schema.items(), *numbers.items()], orient="row")
+    schema: dict[str, Any] = dict.fromkeys([key, "question", "before", "after"], pl.String)
+    schema |= dict.fromkeys(["value", "low", "high"], pl.Float64)
+    columns = {
+        name: [getattr(s, "key" if name == key else name) for s in switches] for name in schema
+    }
+    return pl.DataFrame(columns, schema)
+
+
+def worded_switches(switches: Sequence[Switch], heading: str) -> pl.DataFrame:
+    """Return the switches as a table for reading, with their keys under `heading`."""
+    return pl.DataFrame(
+        {heading: s.key, "At": s.worded, "What changes": s.question}
+        | {"Below": s.before, "Above": s.after}
+        for s in switches
+    )

@@ -1,7 +1,7 @@
 """The result of a sweep over a scenario's settings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import hypot
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from ..costing import Units
 from ..reporting import Result, Run, View, number, rewards_view
 from ..simulation import settings_view
 from ..study import Study
-from .points import Axis, Switch, switches_frame
+from .points import Axis, Switch, switches_frame, worded_switches
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +23,7 @@ GAIN = "incremental_net_benefit"
 MOST_ROWS = 45
 
 
-def unclear(rows: pl.DataFrame) -> list[int]:
+def too_close_to_call(rows: pl.DataFrame) -> list[int]:
     """The points at which some strategy is within Monte Carlo error of the best."""
     exact = pl.when(pl.col("behind_best_se").is_not_null()).then("behind_best")  # no spread
     close = pl.coalesce("behind_best_low", exact, 0) <= 0
@@ -31,15 +31,21 @@ def unclear(rows: pl.DataFrame) -> list[int]:
 
 
 @dataclass(repr=False)
-class SettingSweep(Result):
-    """`summary`, `base`, `tornado`, `switches` and `sobol` are polars frames, for each patient."""
+class SettingSweepResult(Result):
+    """Each strategy's net benefit for each patient, as settings vary. Tables are polars frames.
+
+    Attributes:
+        base: A row per strategy, for the base case.
+        strategy: The strategy whose incremental net benefit `tornado` and `sobol` explain.
+        sobol: Each setting's first-order and total index, with their 95% margins.
+    """
 
     method: str
     axes: Sequence[Axis]
     rows: pl.DataFrame
     base: pl.DataFrame
-    strategy: str  # whose incremental net benefit the tornado and the indices explain
-    found: Sequence[Switch]
+    strategy: str
+    break_evens: Sequence[Switch]
     sobol: pl.DataFrame
     study: Study
     run: Run
@@ -58,7 +64,8 @@ class SettingSweep(Result):
 
     @property
     def switches(self) -> pl.DataFrame:
-        return switches_frame(self.found, "setting")
+        """A row for each value at which the best strategy, or the doubt about it, changes."""
+        return switches_frame(self.break_evens, "setting")
 
     @cached_property
     def tornado(self) -> pl.DataFrame:
@@ -97,7 +104,7 @@ class SettingSweep(Result):
             f"{money(base[GAIN])} for each simulated patient"
             + ("." if error is None else f", with a Monte Carlo error of {money(error)}."),
         ]
-        points, close = self.rows["point"].n_unique(), len(unclear(self.rows))
+        points, close = self.rows["point"].n_unique(), len(too_close_to_call(self.rows))
         wins = self.rows.filter("best")["strategy"].value_counts()
         tally = (
             f"{name} at {n:,}" for name, n in wins.sort("count", "strategy", descending=True).rows()
@@ -128,10 +135,10 @@ class SettingSweep(Result):
                 )
             ]
         if self.method == "break-even":
-            changes = [switch for switch in self.found if switch.question == BEST]
+            changes = [switch for switch in self.break_evens if switch.question == BEST]
             return [
                 f"As {s.key} rises, the best strategy changes from {s.before} to {s.after} "
-                f"at {s.place}. {self._doubt(s)}".strip()
+                f"at {s.worded}. {self._doubt(s)}".strip()
                 for s in changes
             ] or ["No setting changes the best strategy at the values tried in its range."]
         if self.method == "two-way":
@@ -149,7 +156,7 @@ class SettingSweep(Result):
 
     def _doubt(self, switch: Switch) -> str:
         """The stretch around a break-even value in which the ranking could be chance."""
-        edges = [s for s in self.found if (s.key, s.question) == (switch.key, CLEAR)]
+        edges = [s for s in self.break_evens if (s.key, s.question) == (switch.key, CLEAR)]
         starts = [s.low for s in edges if s.after == TOO_CLOSE and s.low <= switch.low]
         ends = [s.high for s in edges if s.before == TOO_CLOSE and s.high >= switch.high]
         if any(s.low == switch.low and TOO_CLOSE not in (s.before, s.after) for s in edges):
@@ -160,51 +167,47 @@ class SettingSweep(Result):
 
     def views(self) -> list[View]:
         heading = self._units.heading(f"Net benefit of {self._gain}")
-        rows: list[tuple[str, ...]]
+        caption = ""
         if self.method == "sobol":
-            rows = [
-                (key, f"{first:z.2f} ± {a:.2f}", f"{total:z.2f} ± {b:.2f}")
-                for key, first, a, total, b in self.sobol.rows()
-            ]
-            columns = ["Setting", "First order", "Total"]
-            caption = "Shares of variance, with 95% bootstrap margins. More --samples narrow them."
             heading = f"Sobol indices for the net benefit of {self._gain}"
+            caption = "Shares of variance, with 95% bootstrap margins. More --samples narrow them."
+            rows = [
+                {
+                    "Setting": row["setting"],
+                    "First order": "{first_order:z.2f} ± {first_order_margin:.2f}".format(**row),
+                    "Total": "{total:z.2f} ± {total_margin:.2f}".format(**row),
+                }
+                for row in self.sobol.to_dicts()
+            ]
         elif self.method == "two-way" or len(self.axes) == 1:
             keys = [axis.key for axis in self.axes]
             own = self.rows.filter(strategy=self.strategy).rename({"value": keys[0]}, strict=False)
-            own = own.with_columns(winner=self.rows.filter("best")["strategy"])
             rows = [
-                (*(f"{v:,.6g}" for v in values), number(gain), number(error), best)
-                for *values, gain, error, best in own[*keys, GAIN, f"{GAIN}_se", "winner"].rows()
+                {key: f"{row[key]:,.6g}" for key in keys}
+                | {"Net benefit": number(row[GAIN]), "Monte Carlo error": number(row[f"{GAIN}_se"])}
+                | {"Best": best}
+                for row, best in zip(
+                    own.to_dicts(), self.rows.filter("best")["strategy"], strict=True
+                )
             ]
-            columns, caption = [*keys, "Net benefit", "Monte Carlo error", "Best"], ""
         else:
             rows = [
-                (
-                    key,
-                    f"{low:,.6g} to {high:,.6g}",
-                    number(a),
-                    number(b),
-                    " to ".join(dict.fromkeys(best)),
-                )
-                for key, low, high, a, b, _, _, _, *best in self.tornado.rows()
+                {
+                    "Setting": row["setting"],
+                    "Range": "{low:,.6g} to {high:,.6g}".format(**row),
+                    "At the low end": number(row["at_low"]),
+                    "At the high end": number(row["at_high"]),
+                    "Best": " to ".join(dict.fromkeys([row["best_at_low"], row["best_at_high"]])),
+                }
+                for row in self.tornado.to_dicts()
             ]
-            columns, caption = ["Setting", "Range", "At the low end", "At the high end", "Best"], ""
         if len(rows) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(rows):,} rows."
-        views = [
-            View(heading, pl.DataFrame(rows[:MOST_ROWS], columns, orient="row"), caption.strip())
-        ]
-        if self.found:
-            switches = [(s.key, s.place, s.question, s.before, s.after) for s in self.found]
-            names = ["Setting", "At", "What changes", "Below", "Above"]
-            views.append(View("Break-even values", pl.DataFrame(switches, names, orient="row")))
-        table = rewards_view(self.study.rewards)
-        return [
-            *views,
-            View(table.title, table.frame, table.caption, detail=True),
-            settings_view(self.study.scenario, economics=True),
-        ]
+        views = [View(heading, pl.DataFrame(rows[:MOST_ROWS]), caption.strip())]
+        if self.break_evens:
+            views.append(View("Break-even values", worded_switches(self.break_evens, "Setting")))
+        table = replace(rewards_view(self.study.rewards), detail=True)
+        return [*views, table, settings_view(self.study.scenario, economics=True)]
 
     def notes(self) -> list[str]:
         patients = f"{self.study.scenario.cohort.patients:,} patients"
@@ -254,7 +257,7 @@ class SettingSweep(Result):
         }
         if len(keys) > 1:
             return figures
-        marks = [switch.value for switch in self.found if switch.question == BEST]
+        marks = [switch.value for switch in self.break_evens if switch.question == BEST]
         up = {GAIN: self._units.heading(f"Net benefit over {base['comparator']}")}
         return {
             "one_way": partial(draw.lines, self.rows, "strategy", keys[0], up, marks, True)

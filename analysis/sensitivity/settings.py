@@ -1,6 +1,7 @@
 """Sweeps over a scenario's settings, judged by net benefit."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, get_args
 
@@ -15,10 +16,19 @@ from ..execution import Runner
 from ..interface import Options
 from ..study import DEFAULT_POLICIES, Study, split_strategy
 from ..uncertainty import Own, drawn, strategy_key, uncertain
-from . import points as sweep_points
-from .net_benefit import Appraiser, Changes
-from .points import Axis, Switch
-from .setting_result import BEST, CLEAR, TOO_CLOSE, SettingSweep, unclear
+from .points import (
+    Axis,
+    Point,
+    Switch,
+    check_size,
+    find_switches,
+    grid,
+    labelled,
+    one_at_a_time,
+    read_axis,
+)
+from .setting_result import BEST, CLEAR, TOO_CLOSE, SettingSweepResult, too_close_to_call
+from .setting_sweep import Changes, SettingSweep
 
 UNCERTAIN = "uncertain"  # stands for every setting that has a distribution
 USUAL_RANGE = (0.75, 1.25)  # times the value of a setting that has none (assumption)
@@ -26,7 +36,7 @@ CAPACITIES = ("clinic.visits_per_day", "clinic.excisions_per_day")
 REPLICATIONS = "cohort.replications"
 MOST_POINTS = 100_000
 POINTS_OF_ONE, POINTS_OF_FEW = 9, 5
-HALVINGS = {True: 24, False: 8}  # by whether the setting is only priced
+HALVINGS, PRICE_HALVINGS = 8, 24  # where each look is a simulation, and where it only prices one
 
 
 def sweep_settings(
@@ -35,9 +45,10 @@ def sweep_settings(
     ranges: dict[str, Any],
     method: str,
     samples: int | None,
-    options: dict[str, Any],
+    options: Options,
     runner: Runner,
-) -> SettingSweep:
+) -> SettingSweepResult:
+    """Vary the settings in `ranges`, or else every setting that has a distribution."""
     if method == "random":
         raise InputError("For random settings, use `nevisim economics --draws`, or --method sobol.")
     strategies = named(policies or scenario.strategies or DEFAULT_POLICIES)
@@ -70,19 +81,15 @@ def sweep_settings(
         if not kinds[key] & {int, float}:
             raise InputError(f"{key} is not a number, so it cannot be swept.")
         span = _usual_range(scenario, key, parameters) if given is None else given
-        values = sweep_points.axis(key, span, count).values
-        axes.append(sweep_points.axis(key, values.round() if key in whole else values, count))
+        values = read_axis(key, span, count).values
+        axes.append(read_axis(key, values.round() if key in whole else values, count))
 
     if method in ("one-way", "break-even"):
-        places = [(axis.key, value) for axis in axes for value in axis.values.tolist()]
-        labels, points = pl.DataFrame(places, ["setting", "value"], orient="row"), _each(places)
+        each = one_at_a_time(axes)
+        labels, points = pl.DataFrame(each, ["setting", "value"], orient="row"), _changes(each)
     else:
         shaped = {key: parameters[key] for key in parameters if ranges.get(key, "") is None}
-        values = (
-            sweep_points.grid(axes)
-            if samples is None
-            else _saltelli(axes, shaped, samples, options["seed"])
-        )
+        values = grid(axes) if samples is None else _saltelli(axes, shaped, samples, options.seed)
         labels = pl.DataFrame(values, list(ranges), orient="row").with_columns(
             pl.col(whole).round()
         )
@@ -91,24 +98,31 @@ def sweep_settings(
     if REPLICATIONS in ranges:
         raise InputError(f"{REPLICATIONS} only sets the precision, so it cannot be swept.")
 
-    study = Study.prepare(scenario, strategies, Options(**options, progress=runner.progress))
+    study = Study.prepare(scenario, strategies, options)
     # Every point meets the same patients, even if only some have queues.
     queues = study.limited or any(settings[key] in CAPACITIES for key in ranges)
-    appraise = Appraiser(study, runner, scenario.cohort.replications if queues else 1)
-    rows = appraise(points, "Settings")
-    summary = pl.DataFrame([rows["point"], *labels[rows["point"]], *rows.drop("point")])
-    switches = _break_even(appraise, axes, rows, whole) if method == "break-even" else []
-    gains = summary.filter(strategy=appraise.strategy)["incremental_net_benefit"].to_numpy()
+    sweep = SettingSweep(study, runner, scenario.cohort.replications if queues else 1)
+    summary = labelled(sweep.appraise(points, "Settings"), labels)
+    gains = summary.filter(strategy=sweep.strategy)["incremental_net_benefit"].to_numpy()
     indices = _sobol(list(ranges), gains, study.seed) if method == "sobol" else pl.DataFrame()
 
     vary = {axis.key: None if ranges[axis.key] is None else axis.values.tolist() for axis in axes}
     run = study.run("sweep", vary=vary, method=method, samples=samples)
     run.arguments["source"] = run.arguments.pop("scenario")
-    remarks = [*appraise.ledger.notes, *appraise.ledger.noise_notes()]
-    return SettingSweep(
-        method, axes, summary, appraise.at_base(), appraise.strategy, switches, indices, study, run,
-        [*remarks, *_overridden(ranges, own), *runner.notes()], appraise.ledger.replications,
-    )  # fmt: skip
+    remarks = [*sweep.ledger.notes, *sweep.ledger.noise_notes(), *_overridden(ranges, own)]
+    return SettingSweepResult(
+        method=method,
+        axes=axes,
+        rows=summary,
+        base=sweep.at_base(),
+        strategy=sweep.strategy,
+        break_evens=_break_even(sweep, axes, summary, whole) if method == "break-even" else [],
+        sobol=indices,
+        study=study,
+        run=run,
+        remarks=[*remarks, *runner.notes()],
+        replications=sweep.ledger.replications,
+    )
 
 
 def _own_keys(own: Own) -> dict[str, str]:
@@ -127,12 +141,12 @@ def _usual_range(scenario: Scenario, key: str, distributions: Mapping[str, Distr
     return ":".join(str(min(value * times, most)) for times in USUAL_RANGE)
 
 
-def _each(places: Sequence[tuple[str, float]]) -> list[Changes]:
-    return [{key: value} for key, value in places]
+def _changes(points: Sequence[Point]) -> list[Changes]:
+    return [{key: value} for key, value in points]
 
 
 def _check(scenario: Scenario, own: Own, points: Sequence[Changes]) -> None:
-    sweep_points.check_size(len(points), MOST_POINTS)
+    check_size(len(points), MOST_POINTS)
     for changes in points:
         try:
             one, its_own = drawn(scenario, own, changes)
@@ -151,26 +165,25 @@ def _overridden(ranges: Mapping[str, Any], own: Own) -> list[str]:
 
 
 def _break_even(
-    appraise: Appraiser, axes: Sequence[Axis], first: pl.DataFrame, whole: Sequence[str]
+    sweep: SettingSweep, axes: Sequence[Axis], summary: pl.DataFrame, whole: Sequence[str]
 ) -> list[Switch]:
     """Where the best strategy changes, and where its lead sinks into the Monte Carlo error."""
-    switches, done = [], 0
+
+    def verdicts(axis: Axis, points: list[Point]) -> list[dict[str, str]]:
+        if points == one_at_a_time([axis]):
+            rows = summary.filter(setting=axis.key)
+        else:
+            rows = sweep.appraise(_changes(points), f"Break-even of {axis.key}")
+        close = set(too_close_to_call(rows))
+        return [
+            {BEST: name, CLEAR: TOO_CLOSE if point in close else name}
+            for point, name in rows.filter("best")["point", "strategy"].rows()
+        ]
+
+    switches = []
     for axis in axes:
-        swept = first.filter(pl.col("point").is_between(done, done + len(axis.values), "left"))
-        done += len(axis.values)
-
-        def verdicts(
-            places: list[tuple[str, float]], axis: Axis = axis, swept: pl.DataFrame = swept
-        ) -> list[dict[str, str]]:
-            known = [value for _, value in places] == axis.values.tolist()
-            rows = swept if known else appraise(_each(places), f"Break-even of {axis.key}")
-            close = set(unclear(rows))
-            return [
-                {BEST: name, CLEAR: TOO_CLOSE if point in close else name}
-                for point, name in rows.filter("best")["point", "strategy"].rows()
-            ]
-
-        found = sweep_points.find_switches([axis], verdicts, HALVINGS[is_priced(axis.key)], whole)
+        halvings = PRICE_HALVINGS if is_priced(axis.key) else HALVINGS
+        found = find_switches([axis], partial(verdicts, axis), halvings, whole)
         switches += sorted(found, key=lambda switch: switch.value)
     return switches
 
@@ -187,7 +200,7 @@ def _saltelli(
 
     if len(axes) < 2 or samples & (samples - 1):
         raise InputError("Sobol indices need two or more settings, and a power of 2 for --samples.")
-    sweep_points.check_size(samples * (len(axes) + 2), MOST_POINTS)
+    check_size(samples * (len(axes) + 2), MOST_POINTS)
     cube = _unit_cube([axis.key for axis in axes])
     shares = sobol.sample(cube, samples, calc_second_order=False, seed=seed)
     columns = [

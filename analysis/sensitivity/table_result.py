@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ...policies.rewards import TIME_COLUMNS, RewardTable
+from ...policies.rewards import TIME_COLUMNS
 from ...policies.specs import kind_of
-from ..reporting import Result, Run, View, wording
+from ..replay import BENIGN_EXCISED, Replay
+from ..reporting import Result, Run, View, counts_view, rewards_view
 from ..simulation import Simulation, settings_view
-from .points import switches_frame
-from .tables import BEST, Swept
+from .points import switches_frame, worded_switches
+from .tables import BEST, SweptTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,19 +32,26 @@ MOST_ROWS = 45  # of a table for reading; the files have them all
 
 
 @dataclass
-class TableSweep(Result):
-    """`summary`, `importance` and `switches` are polars frames."""
+class RewardSweepResult(Result):
+    """Each policy's outcomes under many reward tables. Its tables are polars frames.
+
+    Attributes:
+        base: The replay or simulation under the base table.
+        rewards: The base table.
+    """
 
     method: str
-    swept: Swept
-    rewards: RewardTable  # the base table
-    base: Any  # the replay or simulation under it
+    swept: SweptTables
+    base: Replay | Simulation
     run: Run
     remarks: list[str]
 
     def __post_init__(self) -> None:
-        self.title = "Sweep over reward tables"
-        self.simulated = self.base.simulated
+        self.title, self.simulated = "Sweep over reward tables", self.base.simulated
+        self.rewards = self.base.study.rewards
+        harm = self.base.harm if isinstance(self.base, Replay) else BENIGN_EXCISED
+        self._trade_off = {"melanomas_caught": "Melanomas caught", harm.column: harm.heading}
+        self._keys = [axis.key for axis in self.swept.axes]
 
     @property
     def summary(self) -> pl.DataFrame:
@@ -57,12 +65,8 @@ class TableSweep(Result):
 
     @property
     def switches(self) -> pl.DataFrame:
+        """A row for each value of a cell at which a best action or the best policy changes."""
         return switches_frame(self.swept.switches, "cell")
-
-    @property
-    def _trade_off(self) -> dict[str, str]:
-        harm = getattr(self.base, "harm", ("benign_excised", "Benign lesions excised"))
-        return dict([("melanomas_caught", "Melanomas caught"), harm])
 
     @cached_property
     def _policy(self) -> str:
@@ -70,10 +74,6 @@ class TableSweep(Result):
         spread = pl.col(*self._trade_off).max() - pl.col(*self._trade_off).min()
         moved = self.summary.group_by("policy", maintain_order=True).agg(spread)
         return str(moved.sort(*self._trade_off, descending=True, maintain_order=True)["policy"][0])
-
-    @property
-    def _keys(self) -> list[str]:
-        return [axis.key for axis in self.swept.axes]
 
     def _effects(self, measure: str) -> pl.DataFrame:
         return self.importance.filter(policy=self._policy, measure=measure)
@@ -129,17 +129,9 @@ class TableSweep(Result):
         if len(self._keys) > 1:
             views.append(self._importance())
         if self.swept.switches:
-            words = {
-                "cell": "Cell",
-                "question": "What changes",
-                "before": "Below",
-                "after": "Above",
-            }
-            shown = self.switches.head(MOST_ROWS)
-            at = pl.Series("At", [s.place for s in self.swept.switches[:MOST_ROWS]])
-            frame = shown.select(list(words)).rename(words).insert_column(1, at)
+            frame = worded_switches(self.swept.switches[:MOST_ROWS], "Cell")
             views.append(View("Switching values", frame, "Each is narrowed down by bisection."))
-        views.append(wording.rewards_view(self.rewards))
+        views.append(rewards_view(self.rewards))
         if isinstance(self.base, Simulation):
             views.append(settings_view(self.base.study.scenario))
         return views
@@ -166,7 +158,7 @@ class TableSweep(Result):
             caption = "Each reward is in its own table's units."
         else:
             label, caption = pl.Series(self._keys[0], [f"{v:zg}" for v in summary["value"]]), ""
-        frame = wording.counts_view("", summary, tallies).frame
+        frame = counts_view("", summary, tallies).frame
         if summary["policy"].n_unique() == 1:
             return View(f"Tallies of {self._policy}", frame.replace_column(0, label), caption)
         return View("Tallies", frame.insert_column(0, label), caption)
@@ -193,7 +185,7 @@ class TableSweep(Result):
         same = "Every table meets the same patients, so differences come from the table alone."
         notes = [*self.base.notes(), same]
         timed = any(key.endswith(TIME_COLUMNS) for key in self._keys)
-        for name, spec in self.run.arguments["policies"].items():
+        for name, spec in self.base.study.specs.items():
             if timed and kind_of(spec).ignores_time:
                 notes.append(f"{name} looks at one visit, so prices of time never move it.")
         return [*notes, *self.remarks]

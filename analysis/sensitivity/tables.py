@@ -1,4 +1,4 @@
-"""Sweeps over reward tables."""
+"""Which reward tables a sweep tries, and which of their cells turn out to matter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,11 +8,9 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...policies.rewards import RewardTable
-from ..study import within
-from . import points as points
-from .cells import cells_of, filled, with_cells
-from .outcomes import Tallier
-from .points import Axis, Switch
+from .cells import named_cells, same_cells, varied_cells, with_cells
+from .points import Axis, Point, Switch, find_switches, labelled, one_at_a_time
+from .reward_sweep import RewardSweep
 
 MEASURES = (
     "melanomas_caught",
@@ -29,11 +27,12 @@ ENDINGS = {
 }
 BEST = "best policy"
 HALVINGS, EXACT_HALVINGS = 6, 24  # where each look is a whole run, and where it costs nothing
-BINS, SPARE_DRAWS = 10, 5
+BINS = 10  # into which a cell's random values are sorted
+SPARE_DRAWS = 5  # times the tables wanted, where some may be outside a network's range
 
 
 @dataclass(frozen=True)
-class Swept:
+class SweptTables:
     """`summary` has a row per table and policy, `importance` one per cell and measure."""
 
     summary: pl.DataFrame
@@ -42,70 +41,69 @@ class Swept:
     switches: Sequence[Switch] = ()
 
 
-def answerable(tallier: Tallier, axis: Axis) -> Axis:
-    """Those of its values that `rl` was trained for, if it is among the policies."""
-    cells = filled(tallier.base, [axis.key], axis.values[:, None])
-    kept = axis.values[within(tallier.trained, cells)]
+def cut_to_trained_range(sweep: RewardSweep, axis: Axis) -> Axis:
+    """Keep the values that every network was trained for, if two or more are."""
+    kept = axis.values[_in_trained_range(sweep, axis)]
     return Axis(axis.key, kept) if len(kept) > 1 else axis
 
 
-def at_random(tallier: Tallier, axes: Sequence[Axis], samples: int) -> Array:
-    """A table that `rl` was not trained for is drawn again."""
-    spare = SPARE_DRAWS if tallier.trained else 1
-    values = points.at_random(axes, spare * samples, tallier.subject.options["seed"])
-    kept = values[within(tallier.trained, filled(tallier.base, [a.key for a in axes], values))]
+def at_random(sweep: RewardSweep, axes: Sequence[Axis], samples: int, seed: int) -> Array:
+    """Draw (samples, axes) uniformly, passing over tables that a network was not trained for."""
+    shape = samples * (SPARE_DRAWS if sweep.trained_ranges else 1), len(axes)
+    low, high = [axis.low for axis in axes], [axis.high for axis in axes]
+    values = np.random.default_rng(seed).uniform(low, high, shape)
+    cells = varied_cells(sweep.base_table, [axis.key for axis in axes], values)
+    kept = values[sweep.in_trained_range(cells)]
     return (kept if len(kept) >= samples else values)[:samples]
 
 
-def one_way(tallier: Tallier, axes: Sequence[Axis]) -> Swept:
-    summary = _each_in_turn(tallier, axes)
-    return Swept(summary, axes, _swings(summary), _switches(tallier, axes, summary))
+def one_way(sweep: RewardSweep, axes: Sequence[Axis]) -> SweptTables:
+    """Vary each cell alone, and find the values at which something changes."""
+    summary = _each_in_turn(sweep, axes)
+    return SweptTables(summary, axes, _swings(summary), _switches(sweep, axes, summary))
 
 
-def together(tallier: Tallier, axes: Sequence[Axis], values: Array) -> Swept:
-    """A grid or a random sample: `values` has a row per table and a column per axis."""
-    cells = filled(tallier.base, [axis.key for axis in axes], values)
-    summary = _labelled(tallier.cells(cells, "Reward tables"), _cell_columns(tallier.base, cells))
-    return Swept(summary, axes, _main_effects(summary, axes))
+def together(sweep: RewardSweep, axes: Sequence[Axis], values: Array) -> SweptTables:
+    """Vary the cells together, over a grid or a random sample of `values` (tables, axes)."""
+    cells = varied_cells(sweep.base_table, [axis.key for axis in axes], values)
+    summary = labelled(sweep.tally_cells(cells), _cell_columns(sweep.base_table, cells))
+    return SweptTables(summary, axes, _main_effects(summary, axes))
 
 
-def given_tables(tallier: Tallier, tables: dict[str, RewardTable], *, alike: bool) -> Swept:
-    """If they are `alike`, each cell also goes alone from its lowest value to its highest."""
+def given_tables(sweep: RewardSweep, tables: dict[str, RewardTable]) -> SweptTables:
+    """Tally whole tables. If all have the same cells, also vary each cell alone over its span."""
     labels = pl.DataFrame(
-        [{"table": name} | cells_of(t) for name, t in tables.items()], infer_schema_length=None
+        [{"table": name} | named_cells(t) for name, t in tables.items()], infer_schema_length=None
     )
-    summary = _labelled(tallier.tables(list(tables.values()), "Reward tables"), labels)
+    summary = labelled(sweep.tally_tables(list(tables.values())), labels)
+    alike = same_cells([sweep.base_table, *tables.values()])
     ends = [Axis(c.name, np.unique([c.min(), c.max()])) for c in labels.drop("table") if alike]
     axes = [axis for axis in ends if len(axis.values) == 2]
-    # Each table may be in the range of `rl`, while a mix of their cells is not.
-    mixes = (filled(tallier.base, [axis.key], axis.values[:, None]) for axis in axes)
-    if not (axes and all(within(tallier.trained, cells).all() for cells in mixes)):
-        return Swept(summary)
-    return Swept(summary, axes, _swings(_each_in_turn(tallier, axes)))
+    # Each table may be in a network's range, while a mix of their cells is not.
+    if not (axes and all(_in_trained_range(sweep, axis).all() for axis in axes)):
+        return SweptTables(summary)
+    return SweptTables(summary, axes, _swings(_each_in_turn(sweep, axes)))
 
 
-def _each_in_turn(tallier: Tallier, axes: Sequence[Axis]) -> pl.DataFrame:
-    keys, base = [axis.key for axis in axes], cells_of(tallier.base)
-    varied, values = points.one_way(axes, np.array([base[key] for key in keys]))
-    cells = filled(tallier.base, keys, values)
-    labels = pl.DataFrame({"cell": varied, "value": np.concatenate([a.values for a in axes])})
-    labels = labels.hstack(_cell_columns(tallier.base, cells))
-    return _labelled(tallier.cells(cells, "Reward tables"), labels)
+def _in_trained_range(sweep: RewardSweep, axis: Axis) -> Array:
+    return sweep.in_trained_range(_cells_at(sweep.base_table, one_at_a_time([axis])))
+
+
+def _cells_at(base: RewardTable, points: Sequence[Point]) -> Array:
+    """A whole table (points, cells) for each point."""
+    named = named_cells(base)
+    return np.array([list((named | {key: value}).values()) for key, value in points])
+
+
+def _each_in_turn(sweep: RewardSweep, axes: Sequence[Axis]) -> pl.DataFrame:
+    points = one_at_a_time(axes)
+    cells = _cells_at(sweep.base_table, points)
+    labels = pl.DataFrame(points, ["cell", "value"], orient="row")
+    return labelled(sweep.tally_cells(cells), labels.hstack(_cell_columns(sweep.base_table, cells)))
 
 
 def _cell_columns(base: RewardTable, cells: Array) -> pl.DataFrame:
-    return pl.DataFrame(cells, list(cells_of(base)), orient="row")
-
-
-def _labelled(tallies: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    columns = [*tallies.select("point"), *labels[tallies["point"]], *tallies.drop("point")]
-    return pl.DataFrame(columns)
-
-
-def _long(summary: pl.DataFrame, index: list[str]) -> pl.DataFrame:
-    measures = [name for name in MEASURES if name in summary.columns]
-    long = summary.unpivot(measures, index=index, variable_name="measure", value_name="outcome")
-    return long.cast({"outcome": pl.Float64})
+    return pl.DataFrame(cells, list(named_cells(base)), orient="row")
 
 
 def _ranked(importance: pl.DataFrame, by: str) -> pl.DataFrame:
@@ -114,10 +112,14 @@ def _ranked(importance: pl.DataFrame, by: str) -> pl.DataFrame:
 
 
 def _swings(summary: pl.DataFrame) -> pl.DataFrame:
-    outcome = pl.col("outcome")
-    by_cell = _long(summary, ["policy", "cell", "value"]).group_by(
-        "policy", "measure", "cell", maintain_order=True
-    )
+    """How far each measure moves as each cell alone crosses its range."""
+    outcome = pl.col("outcome").cast(pl.Float64)
+    by_cell = summary.unpivot(
+        [name for name in MEASURES if name in summary],
+        index=["policy", "cell", "value"],
+        variable_name="measure",
+        value_name="outcome",
+    ).group_by("policy", "measure", "cell", maintain_order=True)
     swings = by_cell.agg(
         low=pl.col("value").first(),
         high=pl.col("value").last(),
@@ -147,32 +149,30 @@ def _main_effects(summary: pl.DataFrame, axes: Sequence[Axis]) -> pl.DataFrame:
                 if sampled:  # levels of a random sample differ by chance too
                     left *= (len(values) - 1) / (len(values) - len(sizes))
                 share = max(1 - left / total, 0.0) if total else 0.0
-                ends = axis.low, axis.high, means[0], means[-1], np.ptp(means)
-                rows.append((policy, measure, axis.key, *map(float, (*ends, share))))
-    names = ["low", "high", "at_low", "at_high", "swing", "variance_share"]
-    frame = pl.DataFrame(rows, ["policy", "measure", "cell", *names], orient="row")
-    return _ranked(frame, "variance_share")
+                rows.append(
+                    {"policy": policy, "measure": measure, "cell": axis.key}
+                    | {"low": axis.low, "high": axis.high, "at_low": means[0], "at_high": means[-1]}
+                    | {"swing": np.ptp(means), "variance_share": share}
+                )
+    return _ranked(pl.DataFrame(rows), "variance_share")
 
 
-def _switches(tallier: Tallier, axes: Sequence[Axis], summary: pl.DataFrame) -> list[Switch]:
+def _switches(sweep: RewardSweep, axes: Sequence[Axis], summary: pl.DataFrame) -> list[Switch]:
     """Where a table's own best actions change, then where the policies' conduct or rank does."""
-    base = tallier.base
+    base = sweep.base_table
 
-    def cells(places: list[tuple[str, float]]) -> Array:
-        return np.vstack([filled(base, [key], np.array([[value]])) for key, value in places])
-
-    def of_table(places: list[tuple[str, float]]) -> list[dict[str, str]]:
-        bands = (with_cells(base, row).best_by_risk() for row in cells(places))
+    def of_table(points: list[Point]) -> list[dict[str, str]]:
+        bands = (with_cells(base, row).best_by_risk() for row in _cells_at(base, points))
         question = "best actions at one visit, by rising risk"
         return [{question: ", ".join(action.label for action, _, _ in band)} for band in bands]
 
-    def of_policies(places: list[tuple[str, float]]) -> list[dict[str, str]]:
-        swept = places == [(axis.key, value) for axis in axes for value in axis.values]
-        return _verdicts(summary if swept else tallier.cells(cells(places), "Switches"), base)
+    def of_policies(points: list[Point]) -> list[dict[str, str]]:
+        if points == one_at_a_time(axes):
+            return _verdicts(summary, base)
+        return _verdicts(sweep.tally_cells(_cells_at(base, points), "Switches"), base)
 
-    found = points.find_switches(axes, of_table, EXACT_HALVINGS) if len(base.classes) == 2 else []
-    halvings = HALVINGS if tallier.at_once is None else EXACT_HALVINGS
-    found += points.find_switches(axes, of_policies, halvings)
+    found = find_switches(axes, of_table, EXACT_HALVINGS) if len(base.classes) == 2 else []
+    found += find_switches(axes, of_policies, EXACT_HALVINGS if sweep.one_visit else HALVINGS)
     order = [axis.key for axis in axes]
     return sorted(found, key=lambda switch: (order.index(switch.key), switch.value))
 

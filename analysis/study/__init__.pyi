@@ -1,11 +1,6 @@
 from .decision_log import audit_of as audit_of, showings as showings, timeline_of as timeline_of
 from .gymnasium_environment import environment as environment
 from .policy_map import map_figure as map_figure
-from .refitting import (
-    trained_ranges as trained_ranges,
-    under_table as under_table,
-    within as within,
-)
 from .sources import as_scenario as as_scenario
 from .study import (
     DEFAULT_POLICIES as DEFAULT_POLICIES,

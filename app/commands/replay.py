@@ -25,11 +25,9 @@ def replay(
 ) -> None:
     """Replay recorded lesions under naive, threshold, expected-reward and dqn, or --policy."""
     from ...analysis.replay import replay
-    from ...analysis.replay.api import DEFAULT_POLICIES
     from ..terminal import deliver, with_progress
 
-    policies = policy or DEFAULT_POLICIES
     result = with_progress(
-        replay, files, policies, fit_on=fit_on, save_network=save_network, **keywords
+        replay, files, policy, fit_on=fit_on, save_network=save_network, **keywords
     )
     deliver(result, out)

@@ -86,9 +86,9 @@ def differences(found: pl.DataFrame, sides: Sequence[str]) -> TagList:
         return TagList(tags.p("The two tables decide alike on every lesion."))
     kinds = found.group_by("truth", "action", "other", maintain_order=True).len()
     rows = [
-        (patient, lesion, truth, *actions, day, score_text(score))
-        for patient, lesion, truth, day, score, *actions in found.head(MOST_ROWS)
-        .select("patient", "lesion", "truth", "day", "score", "action", "other")
+        (*row, score_text(score))
+        for *row, score in found.head(MOST_ROWS)
+        .select("patient", "lesion", "truth", "action", "other", "day", "score")
         .rows()
     ]
     return TagList(
@@ -105,15 +105,18 @@ def differences(found: pl.DataFrame, sides: Sequence[str]) -> TagList:
 
 
 def history(events: pl.DataFrame) -> Tag:
+    def why(row: dict[str, Any]) -> str:
+        return f"{row['event'].capitalize()}: score {score_text(row['score'])}. {row['why']}"
+
     rows = [
         (
-            lesion,
-            day,
-            action or event,
-            truth,
-            why and f"{event.capitalize()}: score {score_text(score)}. {why}",
+            row["lesion"],
+            row["day"],
+            row["action"] or row["event"],
+            row["truth"],
+            row["why"] and why(row),
         )
-        for day, event, lesion, score, action, truth, why in events.rows()
+        for row in events.to_dicts()
     ]
     return table(["Lesion", "Day", "Decision", "Truth", "Why"], rows, "history")
 

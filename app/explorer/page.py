@@ -7,27 +7,30 @@ from typing import Any
 from htmltools import Tag, tags
 from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
-import nevisim as ns
-
-from . import html as html
+from ...analysis.exploration import Consequences, Exploration
+from ...cohorts.errors import InputError
+from . import html
 
 SIDES = {"clinician": "Clinician", "patient": "Patient"}
 OPENING_ANSWERS = {"patient": {"excisions": 30}}  # an example, so that the two sides differ
 CAUTION = "This is a research model. It is not advice for any person's care."
 
 
-def page_app(exploration: Any) -> App:
+def page_app(exploration: Exploration) -> App:
+    """Return the Shiny app, with a table for each of `SIDES`."""
     exploration.plot({"": exploration.base})  # the first visitor should not wait for the curve
     layout = _layout(exploration)
 
     def server(inputs: Inputs, outputs: Outputs, session: Session) -> None:
-        outlooks = {side: _side(exploration, side, inputs, outputs) for side in SIDES}
-        _comparison(exploration, outlooks, inputs, outputs)
+        sides = {side: _side(exploration, side, inputs, outputs) for side in SIDES}
+        _comparison(exploration, sides, inputs, outputs)
 
     return App(layout, server)
 
 
-def _opening(exploration: Any, side: str) -> tuple[dict[str, float], dict[str, float | None]]:
+def _opening(
+    exploration: Exploration, side: str
+) -> tuple[dict[str, float], dict[str, float | None]]:
     """A side's first cells and answers."""
     if not exploration.takes_answers:
         return exploration.base_cells, {}
@@ -38,7 +41,7 @@ def _opening(exploration: Any, side: str) -> tuple[dict[str, float], dict[str, f
     return exploration.answered(*answers.values()) if asked else exploration.base_cells, answers
 
 
-def _layout(exploration: Any) -> Tag:
+def _layout(exploration: Exploration) -> Tag:
     base = exploration.base
     kind = "simulated" if base.result.simulated else "recorded"
     size = f"{base.totals['patients']:,} {kind} patients"
@@ -108,18 +111,20 @@ def _layout(exploration: Any) -> Tag:
     )
 
 
-def _side(exploration: Any, side: str, inputs: Inputs, outputs: Outputs) -> Callable[[], Any]:
-    """One table's editor. Gives its outlook, which stays as it was while an entry is bad."""
-    outlook = reactive.value(exploration.base)
+def _side(
+    exploration: Exploration, side: str, inputs: Inputs, outputs: Outputs
+) -> Callable[[], Consequences]:
+    """One table's editor. Return its consequences, which a bad entry leaves as they were."""
+    shown = reactive.value(exploration.base)
     bad_cell, bad_answer = reactive.value(""), reactive.value("")
 
     @reactive.effect(priority=1)
     def follow() -> None:
         cells = {key: inputs[html.cell_id(side, key)]() for key in exploration.base_cells}
         try:
-            outlook.set(exploration.under(cells))
+            shown.set(exploration.under(cells))
             bad_cell.set("")
-        except ns.InputError as error:
+        except InputError as error:
             bad_cell.set(f"The outcomes are still those of the last good table. {error}")
 
     if exploration.takes_answers:
@@ -130,7 +135,7 @@ def _side(exploration: Any, side: str, inputs: Inputs, outputs: Outputs) -> Call
         def fill_in() -> None:
             try:
                 cells = exploration.answered(*(answer() for answer in answers))
-            except ns.InputError as error:
+            except InputError as error:
                 bad_answer.set(str(error).replace("_", " ").capitalize())
                 return
             bad_answer.set("")
@@ -145,28 +150,31 @@ def _side(exploration: Any, side: str, inputs: Inputs, outputs: Outputs) -> Call
     @outputs(id=f"{side}_advice")
     @render.text
     def advice() -> str:
-        return str(outlook().advice)
+        return shown().advice
 
     @outputs(id=f"{side}_people")
     @render.ui
     def people() -> Any:
-        return html.icon_arrays(outlook().of_100, outlook().span)
+        return html.icon_arrays(shown().of_100, shown().span)
 
     @outputs(id=f"{side}_file")
     @render.download_button(filename=f"{side}.csv")
     def file() -> Iterator[str]:
-        yield outlook().rewards.to_frame().write_csv()
+        yield shown().rewards.to_frame().write_csv()
 
-    return outlook
+    return shown
 
 
 def _comparison(
-    exploration: Any, outlooks: dict[str, Callable[[], Any]], inputs: Inputs, outputs: Outputs
+    exploration: Exploration,
+    sides: dict[str, Callable[[], Consequences]],
+    inputs: Inputs,
+    outputs: Outputs,
 ) -> None:
-    clinician, patient = outlooks.values()
+    clinician, patient = sides.values()
 
     @reactive.calc
-    def parting() -> Any:
+    def disagreements() -> Any:
         return clinician().differences(patient())
 
     @render.ui
@@ -180,16 +188,16 @@ def _comparison(
 
     @render.ui
     def curve() -> Any:
-        figure = exploration.plot({SIDES[side]: outlook() for side, outlook in outlooks.items()})
+        figure = exploration.plot({SIDES[side]: shown() for side, shown in sides.items()})
         return html.picture(figure, "Melanomas caught against benign excisions, for each table")
 
     @render.ui
     def differences() -> Any:
-        return html.differences(parting(), list(SIDES.values()))
+        return html.differences(disagreements(), list(SIDES.values()))
 
     @render.download_button(filename="scenario.toml")
     def scenario_file() -> Iterator[str]:
-        yield exploration.scenario_file()
+        yield exploration.scenario_file() or ""
 
     def step(patients: Sequence[str]) -> None:
         after = patients.index(inputs.who()) + 1 if inputs.who() in patients else 0
@@ -206,7 +214,7 @@ def _comparison(
     @reactive.effect
     @reactive.event(inputs.next_difference)
     def next_difference() -> None:
-        step(parting()["patient"].unique(maintain_order=True).to_list())
+        step(disagreements()["patient"].unique(maintain_order=True).to_list())
 
     @reactive.calc
     def histories() -> dict[str, Any]:
@@ -216,7 +224,7 @@ def _comparison(
                 "clinician": clinician().history(who, patient(), everything=everything),
                 "patient": patient().history(who, clinician(), everything=everything),
             }
-        except ns.InputError as error:
+        except InputError as error:
             return {"problem": str(error)}
 
     @render.ui
@@ -233,7 +241,7 @@ def _comparison(
                 return None
             if not (drawn and events.equals(drawn[0])):
                 words = "This patient's lesions, with the decision at each visit"
-                picture = html.picture(outlooks[side]().plot_history(events), words)
+                picture = html.picture(sides[side]().plot_history(events), words)
                 drawn[:] = events, picture, html.history(events)
             return drawn[1:]
 

@@ -8,11 +8,10 @@ import webbrowser
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-import nevisim as ns
-
-from ...cohorts.errors import require
+from ...analysis.interface import ExploreKeywords
+from ...cohorts.errors import InputError, require
 
 LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost")
@@ -29,31 +28,41 @@ def explore(
     port: int = 0,
     browser: bool = True,
     ready: Callable[[str], None] = print,
-    **options: Any,
+    **keywords: Unpack[ExploreKeywords],
 ) -> None:
-    """Serve the page until interrupted. `ready` gets its address; port 0 is any free one.
+    """Serve, until interrupted, a local page on which two people compare reward tables.
 
-    The address holds a secret token, without which the server answers nothing.
-    `source`, `policy` and `options` are those of `Exploration`.
+    Args:
+        source: A cohort or a scenario, as for `Exploration`.
+        policy: The policy, as for `Exploration`.
+        port: The port on this machine's loopback address. 0 stands for any free one.
+        browser: Whether to open the page in a browser.
+        ready: Called with the page's address. That holds a secret token, without which the server
+            answers nothing.
+        **keywords: The options that analyses share. See `ExploreKeywords`.
+
+    Raises:
+        InputError: If an input is not valid, the port is taken, or Shiny is not installed.
     """
     require("shiny", "explore")
     os.environ["SHINY_OTEL_COLLECT"] = "none"  # no traces, even where a collector is set up
     import uvicorn
 
+    from ...analysis.exploration import Exploration
     from ..terminal import progress_bar
     from .page import page_app
 
     try:
         listener = socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
-        raise ns.InputError(
+        raise InputError(
             f"Cannot listen on port {port}. Leave out --port for a free one."
         ) from error
     token = secrets.token_hex(24)
     with listener, tempfile.TemporaryDirectory(prefix="nevisim-") as private:
         with progress_bar() as progress:
-            options.setdefault("progress", progress)
-            exploration = ns.Exploration(source, policy, **options)
+            keywords["progress"] = keywords.get("progress") or progress
+            exploration = Exploration(source, policy, **keywords)
             progress("Tracing the curve", 0)
             app = _guarded(page_app(exploration), token)
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"

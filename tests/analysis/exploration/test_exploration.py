@@ -54,8 +54,8 @@ def test_differences_and_reasons_agree_with_each_patients_history(source):
     found = sides["action"].differences(sides["other"])
     assert found["truth"][0] == "melanoma"
     for row in found[[0, -1]].to_dicts():
-        for column, outlook in sides.items():
-            history = outlook.history(row["patient"], everything=True).drop_nulls("action")
+        for column, consequences in sides.items():
+            history = consequences.history(row["patient"], everything=True).drop_nulls("action")
             then = history.filter(lesion=row["lesion"], day=row["day"])
             assert then["action", "truth"].rows() == [(row[column], row["truth"])]
             assert (
@@ -64,12 +64,17 @@ def test_differences_and_reasons_agree_with_each_patients_history(source):
 
 
 def test_of_100_generated_people_agrees_with_their_melanomas():
-    outlook = ns.Exploration(None, RULE, **SMALL).base
-    rows = outlook.result.melanomas.filter(pl.col("outcome") != "averted")
+    consequences = ns.Exploration(None, RULE, **SMALL).base
+    rows = consequences.result.melanomas.filter(pl.col("outcome") != "averted")
     late = rows.filter(pl.col("outcome") != "caught")["patient"].n_unique()
     expected = [rows["patient"].n_unique() - late, late]
-    assert (outlook.of_100["share"][:2] * SMALL["patients"]).to_list() == pytest.approx(expected)
-    assert outlook.of_100.group_by("topic").agg(pl.sum("people"))["people"].to_list() == [100, 100]
+    assert (consequences.of_100["share"][:2] * SMALL["patients"]).to_list() == pytest.approx(
+        expected
+    )
+    assert consequences.of_100.group_by("topic").agg(pl.sum("people"))["people"].to_list() == [
+        100,
+        100,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +96,10 @@ def test_too_many_generated_patients_are_refused():
         ns.Exploration(patients=1_000_000)
 
 
-def test_an_outlook_repeats_to_its_own_numbers():
-    outlook = ns.Exploration("built-in", weighting="balanced", folds=2).under({"benign.excise": -9})
-    assert ns.replay(**outlook.result.run.arguments).summary.equals(outlook.result.summary)
+def test_a_tables_consequences_repeat_to_their_own_numbers():
+    consequences = ns.Exploration("built-in", weighting="balanced", folds=2).under(
+        {"benign.excise": -9}
+    )
+    assert ns.replay(**consequences.result.run.arguments).summary.equals(
+        consequences.result.summary
+    )

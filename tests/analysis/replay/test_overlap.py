@@ -70,6 +70,18 @@ def test_the_same_rows_are_recognised_without_ids(notes, part):
         notes(rows("a").head(270), rows("a", [])[part].reverse())
 
 
+@pytest.mark.parametrize("part", [slice(None), slice(100)])
+def test_the_same_rows_are_recognised_under_respelt_ids(notes, part):
+    with pytest.raises(ns.InputError, match="these very lesions"):
+        notes(rows("A"), rows("a")[part])
+
+
+def test_a_folds_network_may_be_reported_on_the_patients_held_out_from_it():
+    cohort = rows("a").with_columns(fold=pl.int_range(300) // 150)
+    network = ns.replay(cohort, "dqn:updates=1").fitted["dqn:updates=1"][0]
+    assert "none of this cohort's" in " ".join(ns.replay(cohort.filter(fold=0), [network]).notes())
+
+
 @pytest.mark.parametrize("digits", [1, 2, 3, 4, 16])
 @pytest.mark.parametrize("count", [40, 3000])
 def test_rounded_scores_of_other_rows_are_not_taken_for_the_same(digits, count):
@@ -100,7 +112,10 @@ def test_numbers_of_different_kinds_or_patients_do_not_clash(notes):
     images, lesions = rows("", []), rows("", [], seed=1)
     said = notes(images.with_columns(image_id=numbered), lesions.with_columns(lesion_id=numbered))
     assert "no kind of id in common" in said
-    restarting = (rows(x, ["patient_id"]).with_columns(lesion_id=numbered % 3) for x in "ab")
+    restarting = (
+        rows(x, ["patient_id"], seed).with_columns(lesion_id=numbered % 3)
+        for seed, x in enumerate("ab")
+    )
     assert "none of this cohort's patient ids" in notes(*restarting)
 
 

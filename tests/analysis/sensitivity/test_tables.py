@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.special import expit, logit
 
 import nevisim as ns
-from nevisim.analysis.sensitivity.cells import cells_of, with_cells
-from nevisim.analysis.sensitivity.points import Axis, axis, find_switches
+from nevisim.analysis.sensitivity.cells import named_cells, with_cells
+from nevisim.analysis.sensitivity.points import Axis, find_switches, read_axis
 
 TALLIES = ["melanomas_caught", "melanomas_missed", "decisions", "reward"]
 FIXED = ["dismiss-all", "excise-all"]
@@ -40,7 +41,9 @@ def classes():
 def assert_as_replayed(cohort, result, rows, **options):
     base = ns.replay(cohort, ["expected-reward"], rewards=result.rewards, **options)
     for row in result.summary.gather_every(len(result.summary) // rows).to_dicts():
-        table = with_cells(result.rewards, np.array([row[key] for key in cells_of(result.rewards)]))
+        table = with_cells(
+            result.rewards, np.array([row[key] for key in named_cells(result.rewards)])
+        )
         replayed = ns.replay(cohort, ["expected-reward"], rewards=table, **options)
         both = base.decisions.join(replayed.decisions, ["lesion", "visit"])
         expected = replayed.summary.row(0, named=True)
@@ -70,6 +73,21 @@ def test_so_do_lesions_seen_several_times():
     result = ns.sweep(vary={"melanoma.dismiss": [-20, -10]}, **options)
     assert_as_replayed(None, result, 2, **options)
     assert result.simulated
+
+
+@pytest.mark.parametrize(
+    ("policies", "samples"), [(["expected-reward"], 200), (["expected-reward", "threshold"], 8)]
+)
+def test_a_sweep_is_the_same_when_the_logits_are_multiplied_by_6(scored, policies, samples):
+    plain = pl.read_csv(scored)
+    stretched = plain.with_columns(score=expit(6 * logit(plain["score"].to_numpy())))
+    assert stretched["score"].min() < 1e-12
+    one, other = (
+        ns.sweep(cohort, policies, method="random", samples=samples, folds=2).summary
+        for cohort in (plain, stretched)
+    )
+    assert one["benign_excised"].n_unique() > 3
+    assert_frame_equal(one, other)
 
 
 def test_tied_actions_go_to_the_first_column_as_in_a_replay(scored):
@@ -137,7 +155,7 @@ def test_a_folder_of_tables_of_different_shapes(scored, tmp_path):
 def test_the_papers_experts_are_set_against_their_median(classes):
     result = ns.sweep(classes, tables="paper-experts", folds=2)
     assert len(result.summary) == 10
-    assert cells_of(result.rewards)["benign.excise"] == -3
+    assert named_cells(result.rewards)["benign.excise"] == -3
     assert result.importance.filter(cell="benign.dismiss")["low", "high"].row(0) == (2, 20)
     assert_as_replayed(classes, result, 2, folds=2)
 
@@ -186,7 +204,7 @@ def test_the_command_saves_a_run_that_repeats(cli, scored, tmp_path, options, fi
     [("0:0.3:4", [0, 0.1, 0.2, 0.3]), ("5:1", [1, 3, 5]), ("3, 1,2", [1, 2, 3]), ((1, 9), [1, 9])],
 )
 def test_ranges(given, values):
-    assert axis("x", given, 3).values.tolist() == values
+    assert read_axis("x", given, 3).values.tolist() == values
 
 
 @pytest.mark.parametrize(

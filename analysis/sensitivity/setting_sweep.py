@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,10 +14,19 @@ from ..uncertainty import drawn
 PRICINGS_PER_PART = 32
 ERRORS = ("incremental_net_benefit_se", "behind_best_se", "behind_best_low")
 
-Changes = dict[str, float]
+Changes = dict[str, float]  # new values, by the setting's key
+Part = dict[int, Changes]  # points that share one simulation, by their numbers
 
 
-class Appraiser:
+class _BaseCase(NamedTuple):
+    """What a worker needs to appraise any other point."""
+
+    study: Study
+    ledger: Ledger
+    comparator: str
+
+
+class SettingSweep:
     """Policies are fitted once, in the base case, and every point meets the same patients."""
 
     def __init__(self, study: Study, runner: Runner, replications: int) -> None:
@@ -30,34 +40,34 @@ class Appraiser:
         )
 
     def at_base(self) -> pl.DataFrame:
+        """Return a row per strategy, for the base case."""
         return _rows(self.base, self.comparator)
 
-    def __call__(self, points: Sequence[Changes], stage: str) -> pl.DataFrame:
-        """A row per point and strategy. Points that differ only in prices share a simulation."""
+    def appraise(self, points: Sequence[Changes], stage: str) -> pl.DataFrame:
+        """Return a row per point and strategy. Points that differ only in price share a run."""
         alike: dict[tuple[tuple[str, float], ...], list[tuple[int, Changes]]] = {}
         for number, changes in enumerate(points):
             simulated = tuple((key, value) for key, value in changes.items() if not is_priced(key))
             alike.setdefault(simulated, []).append((number, changes))
         parts = [
-            members[start : start + PRICINGS_PER_PART]
+            dict(members[start : start + PRICINGS_PER_PART])
             for members in alike.values()
             for start in range(0, len(members), PRICINGS_PER_PART)
         ]
-        shared = self.study, self.ledger, self.comparator
+        shared = _BaseCase(self.study, self.ledger, self.comparator)
         frames = self.runner.map(_appraise, shared, parts, policies=self.study.specs, stage=stage)
         return pl.concat(frames).sort("point", maintain_order=True)
 
 
-def _appraise(shared: tuple[Study, Ledger, str], part: list[tuple[int, Changes]]) -> pl.DataFrame:
-    study, ledger, comparator = shared
-    frames = []
-    for at, (number, changes) in enumerate(part):
+def _appraise(base: _BaseCase, part: Part) -> pl.DataFrame:
+    study, ledger, frames = base.study, base.ledger, []
+    for at, (number, changes) in enumerate(part.items()):
         scenario, own = drawn(study.scenario, study.own, changes)
         if at == 0 and not all(map(is_priced, changes)):
             changed = replace(study, world=replace(study.world, scenario=scenario), own=own)
             ledger = Ledger.of(changed, replications=ledger.replications)
         priced = replace(ledger, scenario=scenario, own=own)
-        rows = _rows(Appraisal(priced, scenario.economics.willingness_to_pay), comparator)
+        rows = _rows(Appraisal(priced, scenario.economics.willingness_to_pay), base.comparator)
         frames.append(rows.select(pl.lit(number, pl.Int64).alias("point"), pl.all()))
     return pl.concat(frames)
 
