@@ -1,6 +1,7 @@
 """The tallies of each policy under each of many reward tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +77,8 @@ class RewardSweep:
         if usable := [table.cells for table in tables if table.for_monitoring]:
             for trained in self.trained_ranges:  # before the first table, not at the one that fails
                 trained.check(np.array(usable))
-        return self._map(_tally_table, self._base_case, tables, stage)
+        # Copies, since what a table has cached would change the hash that its part is stored by.
+        return self._map(_tally_table, self._base_case, list(map(replace, tables)), stage)
 
     def _map(self, function: Any, shared: Any, parts: Sequence[Any], stage: str) -> pl.DataFrame:
         policies, inputs = self.study.specs, self.base_result.run.inputs

@@ -78,7 +78,8 @@ def test_the_same_rows_are_recognised_under_respelt_ids(notes, part):
 
 def test_a_folds_network_may_be_reported_on_the_patients_held_out_from_it():
     cohort = rows("a").with_columns(fold=pl.int_range(300) // 150)
-    network = ns.replay(cohort, "dqn:updates=1").fitted["dqn:updates=1"][0]
+    folded = ns.replay(cohort, "dqn:updates=1", columns={"fold": "fold"})
+    network = folded.fitted["dqn:updates=1"][0]
     assert "none of this cohort's" in " ".join(ns.replay(cohort.filter(fold=0), [network]).notes())
 
 
