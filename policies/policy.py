@@ -66,6 +66,13 @@ class Policy(Traits, ABC):
         """Return the probabilities behind each decision, a row per lesion, if there are any."""
         return None
 
+    def class_risks(self, seen: Observation) -> Array | None:
+        """Return the chance of each row of the reward table, as (rows, lesions), or else None.
+
+        Only a policy that takes the action of highest expected reward under them gives these.
+        """
+        return None
+
     @property
     def trained_for(self) -> dict[str, Any] | None:
         """The settings of the scenario that a sequential network was trained on."""

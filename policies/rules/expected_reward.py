@@ -19,30 +19,36 @@ ROWS_PER_CLASS = 100_000  # more would not move a handful of coefficients
 
 @dataclass(frozen=True)
 class Calibration:
-    """Logistic regression from the classifier's output to a reward table's rows."""
+    """Logistic regression from the classifier's output to the chance of each reward table row."""
 
-    rows: Array  # -1 stands for the cancers that have no row
-    slopes: Array
+    rows: Array  # of the table, ascending; -1 stands for the cancers that have no row
+    slopes: Array  # (outcomes, inputs)
     intercepts: Array
     scale: LogitScale
+    members: Array | None = None  # bool (rows, outcomes), where the outcomes are diagnoses
 
     def probabilities(self, seen: Observation) -> Array:
-        """A row for each of `rows`, and a column per lesion."""
+        """Return the chance of each of `rows`, as (rows, lesions)."""
         evidence = self.scale.evidence(seen.score, seen.probabilities)
         logits = np.einsum("ci,ni->cn", self.slopes, evidence, order="C") + self.intercepts[:, None]
-        odds = np.exp(logits - logits.max(axis=0))
-        probabilities: Array = odds / odds.sum(axis=0)
-        return probabilities
+        chances: Array = softmax(logits, axis=0)
+        return chances if self.members is None else self.members @ chances
 
 
 def calibrate(training: Training) -> Calibration:
+    """Fit the regression on the training patients.
+
+    With class probabilities its outcomes are the diagnoses, which are then summed into rows. A
+    row such as `benign` pools several classes, so its log odds are not linear in their logits.
+    """
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
-    target = training.rewards.row_of[training.truth]
+    seen, row_of = training.seen, training.rewards.row_of
+    by_diagnosis = seen.probabilities is not None
+    target = training.truth if by_diagnosis else row_of[training.truth]
     share = np.minimum(1, ROWS_PER_CLASS / np.bincount(target + 1)[target + 1])
     kept = np.random.default_rng(training.seed).random(len(target)) < share
-    seen = training.seen
     scale = LogitScale.of(logits_of(seen.score, seen.probabilities))
     evidence = scale.evidence(seen.score, seen.probabilities)
     # The slight penalty only keeps the fit finite where the classes do not overlap.
@@ -52,24 +58,33 @@ def calibrate(training: Training) -> Calibration:
     slopes, intercepts = model.coef_, model.intercept_
     if len(model.classes_) == 2:
         slopes, intercepts = np.vstack([0 * slopes, slopes]), np.append(0, intercepts)
-    return Calibration(model.classes_, slopes, intercepts, scale)
+    if not by_diagnosis:
+        return Calibration(model.classes_, slopes, intercepts, scale)
+    rows = np.unique(row_of[model.classes_])
+    return Calibration(rows, slopes, intercepts, scale, rows[:, None] == row_of[model.classes_])
 
 
 @dataclass(frozen=True)
 class ExpectedReward(Policy):
+    """Decides each visit as if it were the last."""
+
     calibration: Calibration
     rewards: RewardTable
     thread_safe = follows_table = True
 
+    def class_risks(self, seen: Observation) -> Array:
+        risks, rows = np.zeros((len(self.rewards.classes), len(seen))), self.calibration.rows
+        risks[rows[rows >= 0]] = self.calibration.probabilities(seen)[rows >= 0]
+        return risks
+
     def values(self, seen: Observation) -> Array:
-        """Expected rewards: a row per lesion and a column per action."""
-        priced = self.calibration.rows >= 0
-        rows, risk = self.calibration.rows[priced], self.calibration.probabilities(seen)[priced]
-        if seen.visits.tables is None:
-            values: Array = np.einsum("ca,cn->an", self.rewards.values[rows], risk).T
-        else:
-            own = seen.visits.per_row(seen.visits.tables[:, rows, :-2])
-            values = np.einsum("nca,cn->na", own, risk)
+        """Return the expected rewards, as (lesions, actions)."""
+        risks, tables = self.class_risks(seen), seen.visits.tables
+        values: Array = (
+            np.einsum("ca,cn->an", self.rewards.values, risks).T
+            if tables is None
+            else np.einsum("nca,cn->na", seen.visits.per_row(tables[:, :, :-2]), risks)
+        )
         return values
 
     def act(self, seen: Observation) -> Array:
@@ -80,9 +95,8 @@ class ExpectedReward(Policy):
         return replace(self, rewards=rewards)
 
     def explain(self, seen: Observation) -> dict[str, Array]:
-        melanoma = self.calibration.rows == self.rewards.row_of[Diagnosis.MEL]
         values = zip(self.rewards.actions, self.values(seen).T, strict=True)
-        risk = self.calibration.probabilities(seen)[melanoma].sum(axis=0)
+        risk = self.class_risks(seen)[self.rewards.row_of[Diagnosis.MEL]]
         return {"risk": risk} | {f"value_{action.label}": value for action, value in values}
 
     def beliefs(self, seen: Observation) -> Array:
