@@ -92,7 +92,7 @@ def commands(_: str) -> Iterator[str]:
     rows = {name: [_option(option) for option in found[name].params] for name in found}
     first, *others = rows.values()
     shared = [row for row in first if all(row in other for other in others)]
-    headings = ["Argument or option", "Default", "Meaning"]
+    headings = ["Argument or option", "Meaning"]
     for name, command in found.items():
         yield f"## {name}"
         yield _escaped(inspect.cleandoc(command.help))
@@ -116,8 +116,8 @@ def _option(option: Any) -> list[str]:
         value = "" if option.is_flag else option.metavar or option.name.upper()
         usage = f"{' / '.join(option.opts + option.secondary_opts)} {value}".strip()
     unset = option.default is None or option.default is False
-    default = "Required" if option.required else "" if unset else f"`{option.default}`"
-    return [f"`{usage}`", default, _escaped(option.help or "")]
+    default = "Required." if option.required else "" if unset else f"Default: {option.default}."
+    return [f"`{usage}`", _escaped(f"{option.help or ''} {default}")]
 
 
 def settings(_: str) -> Iterator[str]:
@@ -125,29 +125,30 @@ def settings(_: str) -> Iterator[str]:
     for section, rows in groupby(described(DEFAULT), lambda row: row[0].rpartition(".")[0]):
         yield f"## {section}"
         yield inspect.cleandoc(type(getattr(DEFAULT, section.split(".")[0])).__doc__ or "")
-        headings = ["Setting", "Default", "Unit or meaning", "Source"]
+        headings = ["Setting", "Default", "Unit, limits and source"]
         yield _table(headings, [_setting(*row) for row in rows])
 
 
 def _setting(key: str, value: Any, unit: str, source: str) -> list[str]:
     limits = [
-        f"{words} {getattr(limit, name):,.10g}"
+        f"{words} {getattr(limit, name):.10g}"
         for limit in SETTINGS[key].metadata
         for name, words in LIMITS.items()
         if hasattr(limit, name)
     ]
     if limits:
         unit += f" ({', '.join(limits)})"
+    text = f"{_escaped(unit)}<br>*Source:* {_escaped(source)}"
     if key in DEFAULT.uncertainty:
-        source += f". Distribution: {DEFAULT.uncertainty[key]}"
+        text += f"<br>*Distribution:* {DEFAULT.uncertainty[key]}"
     if isinstance(value, dict):  # a distribution, whose mean is the default
         value = value["mean"]
     default = "none" if value in (None, "", (), []) else str(value)
-    return [f"`{key}`", default, _escaped(unit), _escaped(source)]
+    return [f"`{key}`", default, text]
 
 
 def _escaped(text: str) -> str:
-    return text.replace("$", r"\$").replace("<", r"\<")
+    return text.replace("<", r"\<")
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
