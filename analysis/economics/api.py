@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource
-from ...cohorts.scenario import Economics, ScenarioSource
+from ...cohorts.scenario import Economics, Scenario, ScenarioSource
 from ..costing import Units, style_for
 from ..interface import EconomicsKeywords, Options, analysis
 from ..reporting import Run
@@ -22,6 +22,53 @@ if TYPE_CHECKING:
 MOST_THRESHOLDS = 1000
 
 
+class _Keywords(EconomicsKeywords, total=False):
+    """The keywords that do not change which kind of result `economics` returns."""
+
+    wtp: float | Sequence[float] | None
+    draws: int | None
+    draw_patients: int | None
+    evppi: Sequence[Sequence[str]]
+    from_run: "str | Path | CostEffectiveness | None"
+
+
+@overload
+def economics(
+    scenario: ScenarioSource = None,
+    policies: "PolicySpecs | None" = None,
+    **keywords: Unpack[_Keywords],
+) -> "CostEffectiveness": ...
+@overload
+def economics(
+    scenario: ScenarioSource = None,
+    policies: "PolicySpecs | None" = None,
+    *,
+    what_if: Mapping[str, Any],
+    versus: ScenarioSource = None,
+    **keywords: Unpack[_Keywords],
+) -> "SideBySide": ...
+@overload
+def economics(
+    scenario: ScenarioSource = None,
+    policies: "PolicySpecs | None" = None,
+    *,
+    versus: str | Path | Mapping[str, Any] | Scenario,
+    **keywords: Unpack[_Keywords],
+) -> "SideBySide": ...
+@overload
+def economics(
+    *, from_draws: "TableSource | Sequence[TableSource]", **keywords: Unpack[_Keywords]
+) -> DrawsAnalysis: ...
+@overload  # for arguments that may be None
+def economics(
+    scenario: ScenarioSource = None,
+    policies: "PolicySpecs | None" = None,
+    *,
+    versus: ScenarioSource = None,
+    what_if: Mapping[str, Any] | None = None,
+    from_draws: "TableSource | Sequence[TableSource] | None" = None,
+    **keywords: Unpack[_Keywords],
+) -> "CostEffectiveness | SideBySide | DrawsAnalysis": ...
 @analysis(
     repeats="scenario policies wtp draws draw_patients evppi versus what_if from_run from_draws",
     writes="cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations, permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,10 +22,11 @@ from ...cohorts.files import (
     named_grid,
     stripped,
 )
-from .draw_rows import counts_draws, refuse_unnamed_mean, without_summaries
+from .draw_rows import counts_draws, refuse_rows_set_apart, refuse_unnamed_mean, without_summaries
 from .draws import COST, EFFECT, Draws
 
 ROUNDING = 0.01  # of a cost, which a spreadsheet may have saved to few digits
+DRAWS_COMPARED = 50
 _COST, _EFFECTS = "costs?", ("effectiveness|effects?|eff", "qalys?")
 _ANY = "|".join((_COST, *_EFFECTS))
 _UNIT = r"(?:\s+\([A-Z]{0,3}[$£€¥]\))?"  # as in Cost Old (£)
@@ -37,7 +38,7 @@ _POSITIONS = (
 _LABEL = (
     r"|(draw|iter(ation)?|sim(ulation)?|run|trial|sample|psa)(_?(id|no_?|num(ber)?|#))?|id|index|#"
 )
-_INCREMENT = r"(^|_)(inc|incr|increment(al)?|delta|diff(erence)?|vs|minus|δ)(_|$)"
+_INCREMENT = r"(^|_)(d|inc|incr|increment(al)?|delta|diff(erence)?|vs|minus|δ)(_|$)"
 _DERIVED = r"(icer|i?nmb|i?nhb|inb|net_(monetary_|health_)?benefit)"
 _NET_BENEFIT = rf"^{_DERIVED}(_|\d|$)|_{_DERIVED}$"
 
@@ -81,6 +82,10 @@ def read_draws(*sources: TableSource) -> Draws:
     cost = np.array([each.cost.numbers() for each in strategies])
     effect = np.array([each.effect.numbers() for each in strategies])
     refuse_unnamed_mean(strategies[0].cost.table, np.vstack([cost, effect]))
+    for file in files:
+        if file.label is None or file.table.frame[file.label].has_nulls():
+            refuse_rows_set_apart(file.table, set(file.summaries))
+    _refuse_unnamed_increment(strategies, cost, effect)
 
     used = {column for each in strategies for column in (each.cost, each.effect)}
     increments = {column for each in paired for column in (each.cost, each.effect)}
@@ -96,7 +101,12 @@ def read_draws(*sources: TableSource) -> Draws:
     lists = {
         "Costs": [each.cost.typed for each in strategies],
         "Effects": [each.effect.typed for each in strategies],
-        **{f"Rows of {f.table.name} left out as summaries": f.summaries for f in files},
+        **{
+            f"Rows of {f.table.name} left out as summaries": [
+                f"{name} (row {line})" for line, name in f.summaries.items()
+            ]
+            for f in files
+        },
         "Columns worked out from the costs and effects were not used": derived,
         "Columns without numbers were not used": wordy,
     }
@@ -110,7 +120,7 @@ class _DrawsFile:
     table: Table
     columns: list[_Column]  # all but the labels
     label: str | None  # the column that numbers or names the draws
-    summaries: list[str]
+    summaries: dict[int, str]  # the label of each row left out, by its line
     simulated: bool
     only_parameters: bool
 
@@ -178,6 +188,12 @@ def _strategies(columns: Sequence[_Column], files: str) -> list[_Strategy]:
     found = {naming: _paired(columns, *naming) for naming in namings}
     position, effect = naming = max(namings, key=lambda each: min(len(found[each]), 2))
     strategies = found[naming]
+    for first, second in zip(*(found[position, word] for word in _EFFECTS), strict=False):
+        if first.cost is second.cost:
+            raise InputError(
+                f"{files} has both '{first.effect.typed}' and '{second.effect.typed}', so it is "
+                f"unclear which is the effect of {first.name}. Rename or delete the other."
+            )
     used = {column for each in strategies for column in (each.cost, each.effect)}
     for word, partner, letter in ((_COST, "effect", "c"), (effect, "cost", "e")):
         matches = {c: match for c in columns if (match := _split(c.heading, position, word))}
@@ -226,6 +242,20 @@ def _is_increment(strategy: _Strategy, every: Sequence[_Strategy]) -> bool:
         np.abs(one - other - gap).max() < ROUNDING * np.abs([one, other]).max() and other.any()
         for one, other in permutations(others, 2)
     )
+
+
+def _refuse_unnamed_increment(strategies: Sequence[_Strategy], cost: Array, effect: Array) -> None:
+    """If one strategy is the sum of two others, the numbers cannot say which is the increment."""
+    some = np.array([cost, effect])[..., :DRAWS_COMPARED]
+    margin = ROUNDING * some.std(axis=-1)
+    for one, other in combinations(range(len(strategies) if some.shape[-1] > 2 else 0), 2):
+        gaps = np.abs(some - (some[:, one] + some[:, other])[:, None]).max(axis=-1)
+        for total in np.flatnonzero((gaps < margin[:, [one, other]].min(axis=1)[:, None]).all(0)):
+            names = [strategies[at].name for at in (total, one, other)]
+            raise InputError(
+                f"In {strategies[total].cost.table.name}, {names[0]} is the sum of {names[1]} and "
+                f"{names[2]}, so one is an increment and not a strategy. Delete its columns."
+            )
 
 
 def _check_one_currency(costs: Sequence[_Column]) -> None:

@@ -46,20 +46,21 @@ def economics(
     changes = options.pairs(what_if, "--what-if")
 
     from ...analysis.economics import economics
-    from ..terminal import deliver, with_progress
+    from ..terminal import deliver, progress_bar
 
-    result = with_progress(
-        economics,
-        scenario,
-        policy,
-        wtp=wtp,
-        draws=draws,
-        draw_patients=draw_patients,
-        evppi=[[name.strip() for name in group.split(",")] for group in evppi or []],
-        versus=versus,
-        what_if=changes,
-        from_run=from_run,
-        from_draws=from_draws,
-        **keywords,
-    )
+    with progress_bar() as progress:
+        keywords["progress"] = progress
+        result = economics(
+            scenario,
+            policy,
+            wtp=wtp,
+            draws=draws,
+            draw_patients=draw_patients,
+            evppi=[[name.strip() for name in group.split(",")] for group in evppi or []],
+            versus=versus,
+            what_if=changes,
+            from_run=from_run,
+            from_draws=from_draws,
+            **keywords,
+        )
     deliver(result, out)

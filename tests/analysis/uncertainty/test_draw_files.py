@@ -16,6 +16,7 @@ from nevisim.analysis.uncertainty.draws import Draws
 SAMPLES = Path(__file__).parent / "draws"
 FRAME = pl.read_csv(SAMPLES / "suffix.csv")
 COSTS, EFFECTS = FRAME[:, :2].to_numpy().T, FRAME[:, 2:4].to_numpy().T
+GAPS = [pl.col(f"New_{x}") - pl.col(f"Old_{x}") for x in ("Cost", "Eff")]
 NUMBERED = (SAMPLES / "summary_rows.csv").read_text().split("Mean")[0]
 
 
@@ -121,6 +122,17 @@ def test_two_summaries_may_share_a_label():
     assert is_whole(read_draws(pl.concat([FRAME, FRAME[:3]]).with_columns(remark=labels)))
 
 
+@pytest.mark.parametrize("labels", [[None] * 30, [f"sim{n}" for n in range(30)]])
+@pytest.mark.parametrize("summaries", [["Mean", "2.5%", "97.5%"], ["2.5%", "50%", "97.5%"]])
+def test_percentiles_are_left_out_however_the_draws_are_labelled(labels, summaries):
+    table = pl.concat([FRAME, FRAME[:3]]).with_columns(run=pl.Series(labels + summaries))
+    assert is_whole(read_draws(table))
+
+
+def test_d_marks_an_increment():
+    assert is_whole(read_draws(FRAME.with_columns(d_Cost=GAPS[0], d_Eff=GAPS[1])))
+
+
 def test_a_word_in_every_row_marks_no_summary():
     assert is_whole(read_draws(FRAME.with_columns(scenario=pl.lit("Base case"))))
 
@@ -136,6 +148,19 @@ def test_a_word_in_every_row_marks_no_summary():
         ),
         ({"a": FRAME.write_csv() + "966.52,3017.089,5.028,5.109,0\n"}, "row 32: this is the mean"),
         ({"a": FRAME.write_csv() + "967,3017,5.028,5.109,0\n98,287,.097,.09,0\n"}, "is the mean"),
+        ({"a": FRAME.write_csv() + "967,3017,5.03,5.11,0.48\n"}, "row 32: this is the mean"),
+        ({"a": FRAME.write_csv() + "\n28995,90512,150,153,14\n"}, "row 33: a blank row"),
+        ({"a": FRAME.write_csv().replace("\n", "\n9,8,7,6,5\n1,2,3,4,5\n\n", 1)}, "row 2: a blank"),
+        ({"a": FRAME.describe().write_csv()}, "there are no draws"),
+        (
+            {"a": FRAME.with_columns(run=pl.Series([*[None] * 29, "Mittel"])).write_csv()},
+            "row 31: 'Mittel' stands where",
+        ),
+        ({"a": "cost_A,qaly_A,effect_A\n1,2,3\n"}, "both 'effect_A' and 'qaly_A'"),
+        (
+            {"a": FRAME.with_columns(Gain_Cost=GAPS[0], Gain_Eff=GAPS[1]).write_csv()},
+            "New is the sum of Old and Gain",
+        ),
         ({"a": NUMBERED, "b": NUMBERED}, "both have the column 'cost_Old'"),
         ({"a": NUMBERED, "b": "p\n1\n"}, "has 30 draws, but .*b.csv has 1"),
         ({"a": "draw,cost_A\n1,5\n2,6\n", "b": "draw,effect_A\n2,5\n1,6\n"}, "same order"),
