@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ from ...cohorts.recorded import (
     read_reads,
     read_score_files,
 )
-from ..interface import analysis
+from ..interface import EvaluateKeywords, Options, analysis
 from ..replay import KINDS, Identities, refuse_overlap
 from ..reporting import Run
 from ..statistics import Roc
@@ -52,15 +52,13 @@ ROLES = tuple(dict.fromkeys([*USUAL_NAMES, *READER_ROLES, *PAIR_ROLES]))
 def evaluate(
     files: Any,
     *more: Any,
-    columns: Mapping[str, str] | None = None,
     models: Sequence[str] = (),
     positive: str | None = None,
     fit_on: Any = None,
     sensitivity: float | None = None,
     specificity: float | None = None,
     cut_off: float | None = None,
-    folds: int = 5,
-    seed: int = 0,
+    **keywords: Unpack[EvaluateKeywords],
 ) -> Evaluation | ReaderStudy | Agreement:
     """Measure the accuracy of classifiers, of readers or of continuous predictions.
 
@@ -69,7 +67,6 @@ def evaluate(
     Args:
         files: A file, a data frame or a cohort, or a list of them.
         *more: Further files or data frames.
-        columns: The column that plays each role, as in `{"score": "risk"}`.
         models: Score columns to compare as models.
         positive: The value of the truth that marks a case, for an outcome other than melanoma.
         fit_on: Training files on which to choose the cut-off. Without them or a `cut_off`, it is
@@ -78,8 +75,7 @@ def evaluate(
         specificity: Choose the cut-off that reaches this specificity. With neither, the cut-off
             with the highest sum of the two is chosen.
         cut_off: A cut-off that was fixed beforehand. Scores at or above it are positive.
-        folds: The number of folds for cross-validation.
-        seed: The seed of the folds and of the bootstrap.
+        **keywords: The options that analyses share. See `EvaluateKeywords`.
 
     Returns:
         An `Evaluation` for scores, a `ReaderStudy` for readers alone, or an `Agreement` for
@@ -89,14 +85,14 @@ def evaluate(
         InputError: If a file cannot be read, the options conflict, or the training files share
             patients with those evaluated.
     """
-    sources, training, columns = [*as_list(files), *more], as_list(fit_on), dict(columns or {})
+    options = Options.of(evaluate, keywords)
+    columns, folds, seed = dict(options.columns or {}), options.folds, options.seed
+    sources, training = [*as_list(files), *more], as_list(fit_on)
     models, aim = as_list(models), Aim(sensitivity, specificity, cut_off)
     if not sources:
         raise InputError("Give at least one file or data frame.")
     if not 2 <= folds <= 1000:
         raise InputError(f"Cross-validation needs from 2 to 1,000 folds, not {folds}.")
-    if seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
     if training and cut_off is not None:
         raise InputError("Give a cut-off, or files to choose one on, not both.")
     arguments: dict[str, Any] = {"files": _named(sources), "columns": columns, "models": models}

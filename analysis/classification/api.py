@@ -3,10 +3,10 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,8 @@ from ...cohorts.diagnoses import LABELS, Diagnosis
 from ...cohorts.errors import InputError, require
 from ...cohorts.files import as_list
 from ...cohorts.recorded import Labels, read_labels
-from ..interface import analysis
-from ..reporting import Progress, Run, no_progress
+from ..interface import ClassifyKeywords, Options, TrainClassifierKeywords, analysis
+from ..reporting import Run
 from ..statistics import numbered
 from .result import WEIGHTS, Classification
 
@@ -37,14 +37,13 @@ def train_classifier(
     size: int = 168,
     tune_blocks: int = 4,
     epochs: int | None = None,
-    folds: int = 5,
-    seed: int = 0,
-    device: str = "auto",
     cache: str | Path | None = None,
-    columns: Mapping[str, str] | None = None,
-    progress: Progress = no_progress,
+    **keywords: Unpack[TrainClassifierKeywords],
 ) -> Classification:
     """Train a classifier on labelled images, with class-weighted cross-entropy.
+
+    Fine-tuning holds out one of the folds. A head alone is cheap, so it is cross-validated, and
+    every image gets an out-of-fold score.
 
     Args:
         images: A folder of images, each named after its id. Subfolders are searched too.
@@ -53,13 +52,8 @@ def train_classifier(
         size: The side, in pixels, of the square to which images are resized.
         tune_blocks: How many of the backbone's top blocks learn, along with the linear head.
         epochs: Passes over the images. The default is 5, or 30 for the head alone.
-        folds: Fine-tuning holds out one of these. A head alone is cheap, so it is
-            cross-validated, and every image gets an out-of-fold score.
-        seed: The seed of the folds and of the order of training.
         cache: A folder that keeps the frozen blocks' output for later runs.
-        device: "cpu", "cuda", "mps" or "auto", which is CUDA where there is one and else the CPU.
-        columns: The column of the labels that plays each role, as in `{"image": "photo"}`.
-        progress: Called with the name of each stage and the share of it that is done.
+        **keywords: The options that analyses share. See `TrainClassifierKeywords`.
 
     Returns:
         Each image's scores and features, their out-of-fold accuracy, and the weights.
@@ -67,8 +61,8 @@ def train_classifier(
     Raises:
         InputError: If an input cannot be read, or a class has too few patients for the folds.
     """
-    if seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    options = Options.of(train_classifier, keywords)
+    folds, seed, progress = options.folds, options.seed, options.progress
     if epochs is None:
         epochs = EPOCHS_TUNED if tune_blocks else EPOCHS_HEAD_ONLY
     if not (16 <= size <= LARGEST_SIZE and tune_blocks >= 0 and epochs >= 1 and folds >= 2):
@@ -76,7 +70,7 @@ def train_classifier(
             f"The size must be from 16 to {LARGEST_SIZE} pixels, tune-blocks at least 0, "
             "epochs at least 1 and folds at least 2."
         )
-    rows, paths, known, notes = _gather(Path(images), labels, columns, progress)
+    rows, paths, known, notes = _gather(Path(images), labels, options)
     if known is None:
         raise InputError("Training needs a file of labels.")
     from ...cohorts.images import (
@@ -94,7 +88,7 @@ def train_classifier(
     hashes = np.array([content_hash(path) for path in paths])
     fold = split_folds(label, numbered(rows["patient_id"]), hashes, folds, seed)
     progress("Loading the backbone", 0)
-    where = pick_device(device)
+    where = pick_device(options.device)
     classes = [LABELS[kind] for kind in kinds]
     network = pretrained(str(backbone), classes, size, tune_blocks).to(where)
     trained = fold != 0 if tune_blocks else np.ones(len(rows), bool)
@@ -132,7 +126,7 @@ def train_classifier(
         )
         + " No fold splits a patient, a lesion or copies of one file."
     )
-    arguments = _arguments(images, known, columns, device) | {
+    arguments = _arguments(images, known, options) | {
         "backbone": str(backbone),
         "size": size,
         "tune_blocks": tune_blocks,
@@ -150,10 +144,7 @@ def classify(
     model: str | Path,
     images: str | Path,
     labels: Any = None,
-    *,
-    device: str = "auto",
-    columns: Mapping[str, str] | None = None,
-    progress: Progress = no_progress,
+    **keywords: Unpack[ClassifyKeywords],
 ) -> Classification:
     """Score a folder of images with a trained classifier.
 
@@ -161,9 +152,7 @@ def classify(
         model: A saved classifier, or the folder that training wrote.
         images: A folder of images, each named after its id. Subfolders are searched too.
         labels: Files or data frames with each image's diagnosis, if they are known.
-        device: "cpu", "cuda", "mps" or "auto", which is CUDA where there is one and else the CPU.
-        columns: The column of the labels that plays each role, as in `{"image": "photo"}`.
-        progress: Called with the name of each stage and the share of it that is done.
+        **keywords: The options that analyses share. See `ClassifyKeywords`.
 
     Returns:
         Each image's scores and features and, with labels, their accuracy.
@@ -171,24 +160,25 @@ def classify(
     Raises:
         InputError: If the classifier, an image or the labels cannot be read.
     """
-    rows, paths, known, notes = _gather(Path(images), labels, columns, progress)
+    options = Options.of(classify, keywords)
+    rows, paths, known, notes = _gather(Path(images), labels, options)
     from ...cohorts.images import content_hash, frozen_batch, load_network, score_images
     from ...policies.networks import pick_device
 
     file = Path(model) / WEIGHTS if Path(model).is_dir() else Path(model)
-    network = load_network(file).to(pick_device(device))
+    network = load_network(file).to(pick_device(options.device))
     probabilities, features = score_images(
         network,
         lambda batch: frozen_batch(network, paths[batch]),
         len(paths),
-        partial(progress, "Scoring"),
+        partial(options.progress, "Scoring"),
     )
     hashes = [content_hash(path) for path in paths]
     seen = pl.Series(hashes).is_in(network.trained_on)
     rows = rows.with_columns(out_of_fold=~seen)
     if known:  # another image of a lesion that it was trained on is no fair test either
         rows = rows.with_columns(pl.col("out_of_fold").all().over("lesion_id"))
-    arguments = {"model": str(model)} | _arguments(images, known, columns, device)
+    arguments = {"model": str(model)} | _arguments(images, known, options)
     run = Run(
         "classify", arguments, (file, *(known.sources if known else ())), _fingerprint(rows, hashes)
     )
@@ -196,7 +186,7 @@ def classify(
 
 
 def _gather(
-    folder: Path, labels: Any, columns: Mapping[str, str] | None, progress: Progress
+    folder: Path, labels: Any, options: Options
 ) -> tuple[pl.DataFrame, list[Path], Labels | None, list[str]]:
     """The folder's images, with their labels if there are any."""
     for module in "PIL", "transformers":
@@ -207,7 +197,7 @@ def _gather(
     rows, known = pl.DataFrame({"image_id": list(files)}), None
     notes: list[str] = []
     if sources := as_list(labels):
-        known = read_labels(*sources, columns=columns)
+        known = read_labels(*sources, columns=options.columns)
         if "image_id" not in known.rows.columns:
             raise InputError("The labels have no image id. Name it with --column image=NAME.")
         rows = rows.join(known.rows, on="image_id", maintain_order="left")
@@ -224,7 +214,7 @@ def _gather(
             if missing := sorted(set(ids) - set(rows["image_id"])):
                 notes.append(f"Left out: {len(missing):,} {what}, such as '{missing[0]}'.")
     paths = [files[name] for name in rows["image_id"]]
-    check_readable(paths, partial(progress, "Checking the images"))
+    check_readable(paths, partial(options.progress, "Checking the images"))
     return rows, paths, known, notes
 
 
@@ -246,13 +236,7 @@ def _fingerprint(rows: pl.DataFrame, hashes: Iterable[str]) -> dict[str, Any]:
     return {"images_sha256": hashlib.sha256(images.encode()).hexdigest()}
 
 
-def _arguments(
-    images: str | Path, known: Labels | None, columns: Mapping[str, str] | None, device: str
-) -> dict[str, Any]:
+def _arguments(images: str | Path, known: Labels | None, options: Options) -> dict[str, Any]:
     labels = known and ([str(path) for path in known.sources] or "<labels in memory>")
-    return {
-        "images": str(images),
-        "labels": labels,
-        "columns": dict(columns or {}),
-        "device": device,
-    }
+    columns = dict(options.columns or {})
+    return {"images": str(images), "labels": labels, "columns": columns, "device": options.device}
