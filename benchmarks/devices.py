@@ -26,7 +26,7 @@ def bare(network, batch, workers):
         torch.set_num_threads(cores() // workers)
         states, prices = (
             torch.rand(len(INPUTS), batch, device=network.device),
-            network.prices(terms),
+            network.encode(terms),
         )
         for _ in range(repeats):
             values = network(states, prices)

@@ -34,7 +34,7 @@ from ...policies.specs import (
     specs_argument,
 )
 from ...simulator.generated import Group, Strategy, group_size, over_groups
-from ...simulator.training import TrainingSample
+from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
 from ..reporting import Run
 
@@ -112,7 +112,7 @@ class Study:
                     sample = TrainingSample.draw(
                         replace(world, scenario=scenarios[name]), in_force, seed
                     )
-                    trainings[clinic] = sample.training(weighting, device, options.progress)
+                    trainings[clinic] = training_from(sample, weighting, device, options.progress)
                 policy = policy.fit(trainings[clinic])
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy.special import softmax
 
 from ...cohorts.arrays import Array
@@ -14,7 +13,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ..actions import Action
-from ..networks import QNetwork, infer, moved_to, save_weights, sole_use, tensors_of
+from ..networks import QNetwork, infer, moved_to, save_weights, sole_use
 from ..observation import Observation
 from ..policy import Policy, Training
 from .q_learning import Episodes, learn
@@ -24,6 +23,8 @@ from .state import StateLayout
 
 @dataclass(frozen=True, eq=False)
 class DqnPolicy(Policy):
+    """A trained network, whose outputs stand for `actions` in order."""
+
     network: QNetwork
     layout: StateLayout
     actions: tuple[Action, ...]
@@ -32,7 +33,7 @@ class DqnPolicy(Policy):
     thread_safe = True
 
     def values(self, seen: Observation) -> Array:
-        """Q-values, in the reward table's units: a row per lesion and a column per action."""
+        """Return the Q-values as (lesions, actions), in the reward table's units."""
         return infer(self.network, self.layout.states(seen), len(seen), self.network.device)
 
     def act(self, seen: Observation) -> Array:
@@ -51,7 +52,7 @@ class DqnPolicy(Policy):
 
     def save(self, path: str | Path) -> None:
         """Write a file that `--policy FILE.safetensors` runs."""
-        tensors = tensors_of(self.network)
+        tensors = self.network.arrays()
         if self.fitted_on is not None:
             tensors["fitted_on"] = self.fitted_on
         settings = {
@@ -65,14 +66,14 @@ class DqnPolicy(Policy):
     def from_weights(
         cls, tensors: Mapping[str, Array], settings: Mapping[str, Any], device: str = "auto"
     ) -> Self:
-        weights = {n: torch.tensor(values) for n, values in tensors.items() if n != "fitted_on"}
+        weights = {name: values for name, values in tensors.items() if name != "fitted_on"}
         try:
             classes = tuple(Diagnosis[name] for name in settings["layout"]["classes"])
             scale = (saved := settings["layout"].get("scale")) and LogitScale(**saved)
             layout = StateLayout(**settings["layout"] | {"classes": classes, "scale": scale})
             actions = tuple(Action[name] for name in settings["actions"])
             network = _untrained(layout, len(actions), np.random.default_rng(0))
-            network.load_state_dict(weights)
+            network.load_arrays(weights)
             described = settings["details"], tensors.get("fitted_on")
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError("The saved network does not match its own settings.") from error
@@ -95,7 +96,7 @@ def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPoli
     with sole_use(network.device):
         learn(network, episodes, settings, random, features=features, huber=not repaired)
         if repaired:
-            network.absorb(centre, spread, unit)
+            network.unstandardise(centre, spread, unit)
     return DqnPolicy(
         network,
         layout,
@@ -110,7 +111,7 @@ def _untrained(layout: StateLayout, actions: int, random: np.random.Generator) -
 
 
 def _standardise(states: Array, features: int) -> tuple[Array, Array]:
-    """In place. All the features together weigh as much as one score."""
+    """Standardise in place, and return the centre and spread. All features weigh as one score."""
     centre, spread = states.mean(axis=0, dtype=float), states.std(axis=0, dtype=float)
     spread[:features] = np.linalg.norm(spread[:features])
     spread[spread < 1e-6] = 1

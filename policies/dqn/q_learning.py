@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import huber_loss, mse_loss
 
 from ...cohorts.arrays import Array, offsets, ranges
-from ..networks import QNetwork, one_thread, q_target, single
+from ..networks import QNetwork, as_float32, one_thread, q_target
 from .settings import DqnSettings
 
 DROPOUT, GRADIENT_NORM = 0.05, 1.0  # Barata et al. 2023
@@ -21,14 +21,14 @@ DROPOUT_POOL = 1 << 18
 class Episodes:
     """An episode is a run of rows, taken by falling score. No action changes what follows."""
 
-    states: Array
-    payoffs: Array  # a column per action; the learner is told only that of the action it took
+    states: Array  # (lesions, inputs)
+    payoffs: Array  # (lesions, actions); the learner is told only that of the action it took
     weight: Array
     score: Array
-    bounds: Array
+    bounds: Array  # episode i holds the rows from bounds[i] to bounds[i + 1]
 
     def walk(self, steps: int, random: np.random.Generator) -> tuple[Array, Array]:
-        """The row of each step, over shuffled passes, and whether it ends its episode."""
+        """Return the row of each step, over shuffled passes, and whether it ends its episode."""
         sizes, passes = np.diff(self.bounds), -(-steps // len(self.score))
         every = np.tile(np.flatnonzero(sizes), (passes, 1))
         chosen = random.permuted(every, axis=1).ravel()
@@ -54,7 +54,7 @@ def learn(
     """Train `network` in place, on its device. Dropout touches a state's first `features`."""
     device = network.device
     states, payoffs, weight = (
-        single(values, device)
+        as_float32(values, device)
         for values in (episodes.states, episodes.payoffs, episodes.weight / episodes.weight.mean())
     )
     # The replay memory is the last `settings.memory` entries of these three.
@@ -111,7 +111,7 @@ def _dropout_masks(
 ) -> Callable[[int, int], Tensor]:
     """Masks cut from one pool at random places: drawing each anew would double an update's cost."""
     kept = (random.random(DROPOUT_POOL + largest) >= DROPOUT) / (1 - DROPOUT)
-    pool = single(kept, device)
+    pool = as_float32(kept, device)
 
     def mask(columns: int, rows: int) -> Tensor:
         start = int(random.integers(DROPOUT_POOL))

@@ -54,7 +54,7 @@ class StateLayout:
         return self.features + self.scores * (self.repaired or not self.features)
 
     def states(self, seen: Observation) -> Callable[[slice], Array]:
-        """A function that builds the states of a run of rows."""
+        """Return a function from a slice of the lesions to their float32 (lesions, inputs)."""
         self._check(seen)
         scores, visits = self._scores(seen), seen.visits
         if not self.features or (features := seen.features) is None:

@@ -1,6 +1,6 @@
 """Q-networks and their batched inference. This module needs torch and numpy alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import Lock, RLock, Thread
 from typing import Any, TypeVar
@@ -64,7 +64,7 @@ def one_thread() -> Iterator[None]:
 
 
 def q_target(reward: Tensor, discount: float | Tensor, next_value: Tensor, ended: Tensor) -> Tensor:
-    """What a Q-value is trained towards.
+    """Return what a Q-value is trained towards.
 
     `next_value` is the same patient's. `ended` is true only where nothing can follow, as at death:
     follow-up that is merely cut off keeps the value of what would have come next.
@@ -72,8 +72,8 @@ def q_target(reward: Tensor, discount: float | Tensor, next_value: Tensor, ended
     return reward + discount * next_value.masked_fill(ended, 0)
 
 
-def single(values: Array, device: torch.device) -> Tensor:
-    """A float32 tensor, converted before it is moved, since MPS has no float64."""
+def as_float32(values: Array, device: torch.device) -> Tensor:
+    """Return a float32 tensor, converted before it is moved, since MPS has no float64."""
     return torch.as_tensor(values.astype(np.float32, copy=False), device=device)
 
 
@@ -83,16 +83,16 @@ def infer(
     rows: int,
     device: torch.device,
 ) -> Array:
-    """The network's output for every row. `states` builds its input, one chunk at a time."""
+    """Return the network's output for every row. `states` builds its input, one chunk at a time."""
     with torch.inference_mode(), sole_use(device):
         step = ROWS_PER_CHUNK if device.type == "cpu" else ROWS_PER_TRANSFER
         chunks = (slice(at, at + step) for at in range(0, max(rows, 1), step))
-        outputs = [network(single(states(chunk), device)).cpu() for chunk in chunks]
+        outputs = [network(as_float32(states(chunk), device)).cpu() for chunk in chunks]
         return torch.cat(outputs).numpy()
 
 
 def linear(inputs: int, outputs: int, random: np.random.Generator) -> nn.Linear:
-    """A layer with Glorot's initial weights, drawn without touching torch's global seed."""
+    """Return a layer with Glorot's initial weights, drawn without touching torch's global seed."""
     layer = nn.Linear(inputs, outputs, device="meta")
     reach = (6 / (inputs + outputs)) ** 0.5
     weights = random.uniform(-reach, reach, (outputs, inputs)).astype(np.float32)
@@ -113,21 +113,27 @@ class PortableNetwork(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def arrays(self) -> dict[str, Array]:
+        """Return the weights by name, on the CPU."""
+        with sole_use(self.device):
+            return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> None:
+        self.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._sizes, tensors_of(self), self.device.type)
+        return _rebuild, (type(self), self._sizes, self.arrays(), self.device.type)
 
 
 def _rebuild(
-    kind: Callable[..., nn.Module], sizes: tuple[float, ...], tensors: dict[str, Array], device: str
+    kind: Callable[..., PortableNetwork],
+    sizes: tuple[float, ...],
+    arrays: dict[str, Array],
+    device: str,
 ) -> nn.Module:
     network = kind(*sizes, np.random.default_rng(0))
-    network.load_state_dict({name: torch.tensor(values) for name, values in tensors.items()})
+    network.load_arrays(arrays)
     return moved_to(network, device if torch.get_device_module(device).is_available() else "cpu")
-
-
-def tensors_of(network: PortableNetwork) -> dict[str, Array]:
-    with sole_use(network.device):
-        return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
 class QNetwork(PortableNetwork):
@@ -157,9 +163,9 @@ class QNetwork(PortableNetwork):
         return torch.addmm(self.head.bias, scores, of_scores).addmm_(hidden, of_hidden)
 
     @torch.no_grad()
-    def absorb(self, centre: Array, spread: Array, unit: float) -> None:
+    def unstandardise(self, centre: Array, spread: Array, unit: float) -> None:
         """After training on `(state - centre) / spread` and `reward / unit`: undo both."""
-        shift, scale = single(np.array([centre, spread]), self.device)
+        shift, scale = as_float32(np.array([centre, spread]), self.device)
         inputs, scores = slice(self.hidden.in_features), self.UNITS - self.head.in_features
         self.hidden.weight.div_(scale[inputs])
         self.hidden.bias.sub_(self.hidden.weight @ shift[inputs])

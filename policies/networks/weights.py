@@ -31,7 +31,7 @@ def save_weights(
 
 
 def load_weights(path: str | Path) -> tuple[str, dict[str, Array], dict[str, Any]]:
-    """The kind of network, its tensors and its settings. Raises InputError if any is damaged."""
+    """Return the kind of network, its tensors and its settings. A damaged file is refused."""
     path = Path(path)
     try:
         if not path.is_file():
@@ -48,7 +48,7 @@ def load_weights(path: str | Path) -> tuple[str, dict[str, Array], dict[str, Any
 
 
 def _header(path: Path, metadata: dict[str, str]) -> tuple[dict[str, Any], str | None]:
-    """What the file says that it holds, and its checksum if its format has one."""
+    """Return what the file says that it holds, and its checksum if its format has one."""
     try:
         saved = json.loads(metadata[HEADER])
         header = {name: saved[name] for name in ("format_version", "kind", "settings")}

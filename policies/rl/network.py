@@ -16,23 +16,34 @@ from ..networks import PortableNetwork, linear
 UNITS, TABLE_UNITS = 32, 64
 OUTPUTS = 5  # the risk's logit; if benign, and if melanoma: dismissing, and what monitoring adds
 TERMS, FACTORS = 7, 6
-PRIOR_LOGIT = -6.0
+RISK = 3  # the row of `forward`'s result that follows the three actions' values
+PRIOR_LOGIT, PRIOR_MELANOMA_VALUE = -6.0, -0.5  # what an untrained network gives
+
+# Assumptions, which bring each term to about unit size over the default `TableRange`. Saved
+# weights depend on every one of them.
+LOG_MISS_SPREAD, LOG_MISS_CENTRE = 1.5, 1.7  # a miss of 1 to 200 becomes -1.7 to 1.8
+RECALL_FLOOR, LOG_RECALL_CENTRE = 0.01, -2  # the floor lets a recall be free
+MOST_MONTH = 0.2  # the highest price of a month undetected, as a share of a miss
+MONTHS_AT_STAKE = 12  # a melanoma's stake is a miss and this long undetected
+HALF_STAKE = 200  # the stake at which its factor, which levels off at 1, is a half
 
 
-class Prices(NamedTuple):
-    """What the network makes of reward tables: a row for each table, or one for all."""
+class EncodedTables(NamedTuple):
+    """What the network makes of reward tables: a row for each lesion's table, or one for all."""
 
-    first_bias: Tensor
+    first_bias: Tensor  # (tables, units), for the first hidden layer
     second_bias: Tensor
-    factors: Tensor  # outputs are linear in these, as with successor features
+    factors: Tensor  # (tables, factors): outputs are linear in these, as with successor features
     stake: Tensor  # the scale of a melanoma's values
     caught: Tensor  # the value of excising one
 
 
-class Parts(NamedTuple):
-    logit: Tensor
-    benign: Tensor  # a row for dismiss and one for monitor
-    melanoma: Tensor  # the same, as `(value - caught) / stake`
+class Heads(NamedTuple):
+    """The network's estimates, before the risk weighs them. Each has a column per lesion."""
+
+    risk_logit: Tensor
+    benign: Tensor  # values if it is benign: a row for dismiss and one for monitor
+    melanoma: Tensor  # the same if it is a melanoma, as `(value - caught) / stake`
 
 
 class TableNetwork(PortableNetwork):
@@ -40,63 +51,69 @@ class TableNetwork(PortableNetwork):
 
     def __init__(self, inputs: int, wait_months: float, random: np.random.Generator) -> None:
         super().__init__(inputs, wait_months)
-        self.wait_months = wait_months
+        self.wait_months = wait_months  # from the decision to excise until the excision
         self.table = nn.Sequential(
             linear(TERMS, TABLE_UNITS, random), nn.ReLU(), linear(TABLE_UNITS, 2 * UNITS, random)
         )
         self.first, self.second = linear(inputs, UNITS, random), linear(UNITS, UNITS, random)
         self.head = nn.Parameter(torch.zeros(FACTORS, OUTPUTS, UNITS))
         self.head_bias = nn.Parameter(torch.zeros(FACTORS, OUTPUTS))
-        with torch.no_grad():
-            self.head_bias[0, 0], self.head_bias[0, 3] = PRIOR_LOGIT, -0.5
+        self.head_bias.data[0] = torch.tensor([PRIOR_LOGIT, 0, 0, PRIOR_MELANOMA_VALUE, 0])
 
-    def prices(self, terms: Tensor) -> Prices:
-        """`terms` has a row per table, as `table_range.terms_of` gives them."""
-        miss, monitored, month, benign_monitored, recall, its_recall, caught = terms.T
-        stake = miss * (1 + 12 * month.abs())
+    def encode(self, terms: Tensor) -> EncodedTables:
+        """`terms` is (tables, terms), in the order of `table_range.TERMS`."""
+        miss, monitored, month, benign_monitored, recall, melanoma_recall, caught = terms.T
+        stake = miss * (1 + MONTHS_AT_STAKE * month.abs())
+        month_share = month * (1 / MOST_MONTH)  # from 0 to 1, as `monitored` is
         inputs = (
-            *(miss.log() / 1.5 - 1.7, monitored * 2 - 1, month * 10 - 1, benign_monitored * 2),
-            *((recall.abs() + 0.01).log() + 2, its_recall / stake.sqrt(), caught / 2),
+            miss.log() / LOG_MISS_SPREAD - LOG_MISS_CENTRE,
+            monitored * 2 - 1,
+            month_share * 2 - 1,
+            benign_monitored * 2,
+            (recall.abs() + RECALL_FLOOR).log() - LOG_RECALL_CENTRE,
+            melanoma_recall / stake.sqrt(),
+            caught / 2,
         )
         first, second = self.table(torch.stack(inputs, 1)).split(UNITS, 1)
-        factors = torch.ones_like(miss), recall, benign_monitored, monitored - 0.5, 5 * month - 0.5
-        return Prices(
-            first + self.first.bias,
-            second + self.second.bias,
-            torch.stack([*factors, stake / (stake + 200)], 1),
-            stake,
-            miss * (caught - month * self.wait_months),
+        shares = recall, benign_monitored, monitored - 0.5, month_share - 0.5
+        return EncodedTables(
+            first_bias=first + self.first.bias,
+            second_bias=second + self.second.bias,
+            factors=torch.stack([torch.ones_like(miss), *shares, stake / (stake + HALF_STAKE)], 1),
+            stake=stake,
+            caught=miss * (caught - month * self.wait_months),
         )
 
-    def parts(self, states: Tensor, prices: Prices) -> Parts:
-        hidden = torch.addmm(prices.first_bias, states.T, self.first.weight.T).relu_()
-        hidden = torch.addmm(prices.second_bias, hidden, self.second.weight.T).relu_().T
-        factors = prices.factors.T.contiguous()
+    def heads(self, states: Tensor, tables: EncodedTables) -> Heads:
+        hidden = torch.addmm(tables.first_bias, states.T, self.first.weight.T).relu_()
+        hidden = torch.addmm(tables.second_bias, hidden, self.second.weight.T).relu_().T
+        factors = tables.factors.T.contiguous()
         bias = self.head_bias.T @ factors
-        if len(prices.factors) == 1:  # one table: fold it into the layer
+        if len(tables.factors) == 1:  # one table: fold it into the layer
             outputs = torch.addmm(bias, (factors[..., None] * self.head).sum(0), hidden)
         else:
             each = (self.head.flatten(0, 1) @ hidden).unflatten(0, (FACTORS, OUTPUTS))
             outputs = (each * factors[:, None]).sum(0) + bias
         logit, benign, benign_gain, melanoma, melanoma_gain = outputs
-        return Parts(
+        return Heads(
             logit,
             torch.stack([benign, benign + benign_gain]),
             torch.stack([melanoma, melanoma + melanoma_gain]),
         )
 
-    def forward(self, states: Tensor, prices: Prices) -> Tensor:
-        """A row for each action's value, and then one for the risk."""
-        return values_of(self.parts(states, prices), prices)
+    def forward(self, states: Tensor, tables: EncodedTables) -> Tensor:
+        """From (inputs, lesions) to (4, lesions): each action's value, and then the risk."""
+        return values_and_risk(self.heads(states, tables), tables)
 
 
-def given_truth(parts: Parts, prices: Prices) -> tuple[Tensor, Tensor]:
-    """Each action's value if the lesion is benign, and if it is a melanoma."""
-    benign = nn.functional.pad(parts.benign, (0, 0, 0, 1), value=-1)
-    melanoma = nn.functional.pad(parts.melanoma, (0, 0, 0, 1))
-    return benign, torch.addcmul(prices.caught, melanoma, prices.stake)
+def values_given_truth(heads: Heads, tables: EncodedTables) -> tuple[Tensor, Tensor]:
+    """Return the values as (actions, lesions) if each lesion is benign, and if it is a melanoma."""
+    add_excision = 0, 0, 0, 1  # pads with a last row
+    benign = nn.functional.pad(heads.benign, add_excision, value=-1)
+    melanoma = nn.functional.pad(heads.melanoma, add_excision)
+    return benign, torch.addcmul(tables.caught, melanoma, tables.stake)
 
 
-def values_of(parts: Parts, prices: Prices) -> Tensor:
-    risk = parts.logit.sigmoid()[None]
-    return torch.cat([torch.lerp(*given_truth(parts, prices), risk), risk])
+def values_and_risk(heads: Heads, tables: EncodedTables) -> Tensor:
+    risk = heads.risk_logit.sigmoid()[None]
+    return torch.cat([torch.lerp(*values_given_truth(heads, tables), risk), risk])

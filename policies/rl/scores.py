@@ -24,7 +24,7 @@ _MEANS: dict[tuple[int, LogitScale], _Means] = {}  # each lasts as long as its c
 
 
 def standard_scores(seen: Observation, scale: LogitScale) -> Array:
-    """Rows of today's standard logit, the previous one, the earlier mean and the patient's mean.
+    """Return standard logits as (4, lesions): today's, previous, earlier mean, patient's mean.
 
     Asking again about the same batch gives the same answer. Where showings passed without being
     asked about, the chart's mean score stands in.

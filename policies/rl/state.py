@@ -19,13 +19,14 @@ INPUTS = (
 SCORES = 4  # the first inputs, which enter as logits
 OF_LESION = 11  # the rest are the visit's
 MONITOR = Action.MONITOR.value
-TYPICAL_ODDS, TYPICAL_AGE = 0.05, 50
+# Assumptions, which bring each input to about unit size. Saved weights depend on them.
+TYPICAL_ODDS, TYPICAL_LESIONS, TYPICAL_GAP_DAYS, TYPICAL_AGE, AGE_SPREAD = 0.05, 100, 120, 50, 20
 BUILT_IN_FLOOR = 1e-6  # far below any score that the built-in model gives
 REACH = 20  # no input is further from 0
 
 
 def scale_for(model: ScoreModel) -> LogitScale | None:
-    """The scale that gives a model's logits the mean and spread of the built-in model's.
+    """Return the scale that gives a model's logits the mean and spread of the built-in model's.
 
     The inputs and the training were designed for that model, which itself needs no scale.
     """
@@ -40,7 +41,7 @@ def scale_for(model: ScoreModel) -> LogitScale | None:
 
 
 class States:
-    """Builds a batch's states a few rows at a time, a column per lesion."""
+    """Builds the states of a slice of a batch's lesions, as float32 (`INPUTS`, lesions)."""
 
     def __init__(self, seen: Observation, horizon: int, scale: LogitScale | None = None) -> None:
         self._standard = standard_scores(seen, scale) if scale else None
@@ -54,9 +55,9 @@ class States:
             visits.recall,
             days_left / horizon * 2 - 1,
             np.exp(-days_left / 365) * 2,
-            np.log(lesions.clip(1) / 100),
+            np.log(lesions.clip(1) / TYPICAL_LESIONS),
             chart.first_melanoma_day[visits.patient] < visits.day,
-            np.nan_to_num(visits.age - TYPICAL_AGE) / 20,
+            np.nan_to_num(visits.age - TYPICAL_AGE) / AGE_SPREAD,
         )
         self._context = np.array([mean, *context], np.float32)
 
@@ -72,11 +73,15 @@ class States:
             states[:SCORES] = self._standard[:, rows]
         return states
 
+    def whole(self) -> Array:
+        return self(slice(None))
+
 
 @kernel
 def _gather(
     rows: tuple[Array, ...], bounds: Array, day: Array, context: Array, chart: Chart
 ) -> Array:
+    """Fill in `INPUTS`, with the scores as odds. `context` is (the visit's inputs, visits)."""
     lesions, scores, changed = rows
     states = np.empty((len(INPUTS), len(lesions)), np.float32)
     one, quarter = np.float32(1), np.float32(0.25)
@@ -108,7 +113,7 @@ def _gather(
             )
     for at in range(len(lesions)):  # counts and gaps level off
         states[7, at] /= one + quarter * states[7, at]
-        states[8, at] /= np.float32(120) + quarter * states[8, at]
+        states[8, at] /= np.float32(TYPICAL_GAP_DAYS) + quarter * states[8, at]
         states[9, at] /= one + quarter * states[9, at]
         states[10, at] /= one + quarter * states[10, at]
     return states

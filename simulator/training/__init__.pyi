@@ -1,3 +1,4 @@
 from .environment import LesionEnvironment as LesionEnvironment
+from .fitting import training_from as training_from
 from .patients import TrainingSample as TrainingSample
 from .rl_training import train_rl as train_rl

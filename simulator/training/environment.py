@@ -50,11 +50,12 @@ class LesionEnvironment(gym.Env[Array, int]):
             self._episodes = 0
             self._draw_pool()
         self._episodes += 1
-        kind = int(self.np_random.random() < self._share)
-        lesions, reach = self._pool[kind]
-        lesion = lesions[reach.searchsorted(self.np_random.random() * reach[-1])]
-        odds = self._pool[1][1][-1] / self._pool[0][1][-1]
-        self._weight = odds * (1 - self._share) / self._share if kind else 1.0
+        melanoma = int(self.np_random.random() < self._share)
+        lesions, running = self._pool[melanoma]
+        lesion = lesions[running.searchsorted(self.np_random.random() * running[-1])]
+        benign_total, melanoma_total = (running[-1] for _, running in self._pool)
+        odds = melanoma_total / benign_total
+        self._weight = odds * (1 - self._share) / self._share if melanoma else 1.0
         pool = self._sample.group.population
         patient = pool.lesions.bounds.searchsorted(lesion, "right") - 1
         self._lesion = lesion - pool.lesions.bounds[patient]
@@ -88,10 +89,18 @@ class LesionEnvironment(gym.Env[Array, int]):
         return self._state.copy(), float(reward[0] * self._weight), ended, False, info
 
     def as_policy(self, decide: Callable[[Array], Array]) -> Policy:
-        """A policy for `simulate`, from a function of a batch of observations, a row each."""
+        """Turn what was learned in this environment into a policy that `simulate` can run.
+
+        Args:
+            decide: Maps observations, as (lesions, inputs), to one action for each lesion.
+
+        Returns:
+            A policy that gives `decide` the same observations as this environment does.
+        """
         return _Learned(decide, self._horizon, self._scale)
 
     def _advance(self) -> None:
+        """Run the clinic until it shows the episode's lesion, or until follow-up ends."""
         clinic = self._record.clinic
         while (seen := clinic.next_batch()) is not None and self._lesion not in seen._lesion:
             clinic.decide(np.zeros(len(seen), np.int8))
@@ -101,7 +110,7 @@ class LesionEnvironment(gym.Env[Array, int]):
             self._state: Array = States(seen, self._horizon, self._scale)(slice(row, row + 1))[:, 0]
 
     def _draw_pool(self) -> None:
-        """The lesions that some visit would show, with running sums of their weights."""
+        """List the benign lesions on show, and then the melanomas, with running sums of weight."""
         seed = int(self.np_random.integers(1 << 62))
         self._sample = sample = TrainingSample.draw(self._world, self._rewards, seed, EXPERIENCE)
         record = sample.group.follow(Strategy(Always(Action.DISMISS), sample.clinic), lethal=False)
@@ -120,4 +129,4 @@ class _Learned(Policy):
     needs_change = True
 
     def act(self, seen: Observation) -> Array:
-        return self.decide(States(seen, self.horizon, self.scale)(slice(None)).T)
+        return self.decide(States(seen, self.horizon, self.scale).whole().T)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -47,6 +48,7 @@ def train_rl(
     device: str,
     progress: Callable[[str, float], None],
 ) -> RlPolicy:
+    """Train a network for every table in `tables`. It is returned set to the table `rewards`."""
     scenario, random = world.scenario, np.random.default_rng(seed)
     wait = scenario.clinic.excision_wait_days / DAYS_PER_MONTH
     network = moved_to(TableNetwork(len(INPUTS), wait, random), device)
@@ -67,15 +69,15 @@ def train_rl(
         best, scores = learn(
             network, experience, lambda: held_out.trial(policy, rewards)[0], schedule, seed
         )
-    training = {
-        "scenario": world.experience,
-        "schedule": asdict(schedule),
-        "recipe": RECIPE,
-        "seed": seed,
-        "checkpoint": best,
-        "validation": {str(number): score for number, score in scores.items()},
-    }
-    return replace(policy, training=training)
+    validation = {str(number): score for number, score in scores.items()}
+    outcome = {"checkpoint": best, "validation": validation}
+    return replace(policy, training=_conditions(world, schedule, seed) | outcome)
+
+
+def _conditions(world: World, schedule: Schedule, seed: int) -> dict[str, Any]:
+    """What the weights depend on. Saved weights record it, and are reused only if it is equal."""
+    sizes = asdict(schedule)
+    return {"scenario": world.experience, "schedule": sizes, "recipe": RECIPE, "seed": seed}
 
 
 def rl_for(
@@ -85,15 +87,9 @@ def rl_for(
     device: str,
     progress: Callable[[str, float], None],
 ) -> RlPolicy:
-    """The shipped weights if they fit, else cached ones, else newly trained and cached ones."""
+    """Return the shipped weights if they fit, else cached ones. Failing both, train and cache."""
     TableRange().check(rewards.cells[None])
-    wanted = {
-        "scenario": world.experience,
-        "schedule": asdict(Schedule()),
-        "recipe": RECIPE,
-        "seed": seed,
-    }
-    scale = scale_for(world.fitted_scores)
+    wanted, scale = _conditions(world, Schedule(), seed), scale_for(world.fitted_scores)
     key = wanted | ({"scale": asdict(scale)} if scale else {})
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:24]
     folder = Path(os.environ.get("NEVISIM_CACHE") or user_cache_path("nevisim"))

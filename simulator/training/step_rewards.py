@@ -17,20 +17,23 @@ def step_rewards(
     ended: Array,
     next_recall: Array,
 ) -> Array:
-    """Each step's share of its lesion's reward: the time it takes, and the tally if it is last.
+    """Return each step's reward: the price of its time, and the final tally if it is the last.
 
-    `cells` has each step's reward table, and `days` the days on which each starts and ends.
+    A step runs from one showing of a lesion to the next. Each array has a row per step: `cells`
+    holds its `RewardTable.cells`, `days` its first and last days, `ended` whether no showing
+    follows, and `next_recall` whether the one that follows is at a recall.
     """
-    own, melanomas = record.population.lesions.melanoma[lesion], record.melanomas
+    melanoma, melanomas = record.population.lesions.melanoma[lesion], record.melanomas
 
     def of_lesion(name: str) -> Array:
-        return np.append(melanomas[name], np.zeros(1, melanomas[name].dtype))[own]
+        """A column of the melanomas, by step. A lesion with none, numbered -1, gets 0."""
+        return np.append(melanomas[name], np.zeros(1, melanomas[name].dtype))[melanoma]
 
     arisen, onset = of_lesion("arisen"), of_lesion("onset")
     until = np.where(ended, onset + of_lesion("months") * DAYS_PER_MONTH, days[1])
     months = (until - np.maximum(days[0], onset)).clip(0) * arisen / DAYS_PER_MONTH
     final = np.where(of_lesion("self_detected"), Action.DISMISS, action)
     cells = cells[np.arange(len(lesion)), arisen.astype(int)]
-    tally = cells[np.arange(len(cells)), final]
-    reward: Array = tally * ended + cells[:, -2] * months + cells[:, -1] * next_recall
+    tally, (per_month, per_recall) = cells[np.arange(len(cells)), final], cells.T[-2:]
+    reward: Array = tally * ended + per_month * months + per_recall * next_recall
     return reward

@@ -21,7 +21,7 @@ def test_the_q_target_keeps_the_next_value_unless_the_patient_died():
 def test_chunked_inference_is_the_papers_network():
     random = np.random.default_rng(0)
     network, states = QNetwork(512, 7, 3, random), random.random((5000, 519))
-    w = networks.tensors_of(network)
+    w = network.arrays()
     hidden = np.maximum(states[:, :512] @ w["hidden.weight"].T + w["hidden.bias"], 0)
     expected = np.hstack([hidden, states[:, 512:]]) @ w["head.weight"].T + w["head.bias"]
     asked = []
@@ -40,7 +40,7 @@ def test_absorbed_scales_give_the_same_values_on_raw_states():
     network, raw = QNetwork(5, 2, 3, random), random.normal(size=(9, 5))
     centre, spread = random.normal(size=5), random.uniform(0.5, 2, 5)
     before = 3 * network(torch.tensor((raw - centre) / spread).float()).detach().numpy()
-    network.absorb(centre, spread, 3)
+    network.unstandardise(centre, spread, 3)
     assert network(torch.tensor(raw).float()).detach().numpy() == pytest.approx(before, abs=1e-4)
 
 

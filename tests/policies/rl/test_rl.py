@@ -98,7 +98,7 @@ def test_the_learner_nears_the_exact_optimum(seed):
     network = TableNetwork(4, 0, random)
     schedule = Schedule(rounds=25, checkpoints=1)
     learn(network, lambda _: toy_experience(random), lambda: 0, schedule, seed)
-    prices = network.prices(torch.tensor(terms_of(CELLS[None]), dtype=torch.float32))
+    prices = network.encode(torch.tensor(terms_of(CELLS[None]), dtype=torch.float32))
     learned = toy_value(
         lambda state: int(network(torch.tensor(state)[:, None], prices)[:3].argmax())
     )
@@ -316,7 +316,7 @@ def test_oversampling_leaves_the_risk_calibrated():
     sample = TrainingSample.draw(world, policy.rewards, 4, size=0.5)
     terms = terms_of(policy.rewards.cells[None]).repeat(len(sample.weight), axis=0)
     steps = experience.collect(sample, policy, terms, np.random.default_rng(0))
-    prices = policy.network.prices(torch.tensor(steps.terms))
+    prices = policy.network.encode(torch.tensor(steps.terms))
     risk = policy.network(torch.tensor(steps.state).T, prices)[3].detach().numpy()
     assert steps.weight @ steps.melanoma == pytest.approx(steps.weight @ risk, rel=0.15)
     assert steps.melanoma.sum() > 1.5 * risk.sum()
