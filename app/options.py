@@ -30,7 +30,7 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="Folder for tables, figu
 
 # The flag of each shared keyword. A command takes them as `**keywords: Unpack[...Keywords]`.
 SHARED: dict[str, Any] = {
-    "rewards": _flag(str, "The reward table. Default: default.", "NAME|FILE"),
+    "rewards": _flag(str, "The reward table, if not the default one.", "NAME|FILE"),
     "weighting": _flag(
         str, "Fit per lesion (the default), or weigh each class the same.", "natural|balanced"
     ),

@@ -64,13 +64,8 @@ class Appraisal:
         cost, effect = self.values[strategy].cost, self.values[strategy].qalys
         return {"cost": cost, "effect": effect, "net_benefit": self.wtp * effect - cost}
 
-    def gaps(self, strategy: str, comparator: str) -> dict[str, Array]:
-        """Return each patient's cost, effect and net benefit, less those under `comparator`."""
-        own, other = self.by_patient(strategy), self.by_patient(comparator)
-        return {measure: own[measure] - other[measure] for measure in own}
-
     def gap(self, strategy: str, comparator: str, measure: str) -> MonteCarloEstimate:
-        """The mean of one of the `gaps`, with its Monte Carlo error."""
+        """Return a measure's mean excess over the comparator's, with its Monte Carlo error."""
         return contrast(measure, [(self, strategy)], [(self, comparator)])
 
     def burden(self, strategy: str) -> dict[str, Array]:

@@ -150,9 +150,8 @@ def economics(
     with Runner(options) as runner:
         psa = PsaOptions(thresholds, draws, draw_patients, together, runner)
         if from_run is not None:
-            return from_ledger(
-                from_run, scenario, versus, what_if, options, keywords.get("seed"), psa
-            )
+            seed = keywords.get("seed")
+            return from_ledger(from_run, scenario, versus, what_if, options, seed, psa)
         scenarios = scenarios_compared(scenario, versus, what_if, options)
         return from_scenarios(scenarios, policies, options, psa)
 
@@ -185,9 +184,6 @@ def _from_draws(
     )
     inputs = tuple(Path(source) for source in sources if isinstance(source, str | Path))
     names = list(map(str, inputs)) if len(inputs) == len(sources) else ["<a table in memory>"]
-    run = Run(
-        "economics",
-        {"from_draws": names if names[1:] else names[0], "wtp": wtp, "evppi": together},
-        inputs,
-    )
+    arguments = {"from_draws": names if names[1:] else names[0], "wtp": wtp, "evppi": together}
+    run = Run("economics", arguments, inputs)
     return DrawsAnalysis(draws, wtp, parameter_groups(list(draws.parameters), together), units, run)

@@ -126,20 +126,17 @@ def from_scenarios(
         plans.append(psa.plan(scenario, own, options.seed, stored=False))
     first, second = scenarios[0], scenarios[-1]
     same_events = not any(simulated_differences(first, second))
-    studies = [Study.prepare(first, policies, options)]
-    if len(scenarios) > 1 and same_events:
-        world = replace(studies[0].world, scenario=second)
-        studies.append(replace(studies[0], world=world, own=chosen[1][2]))
-    elif len(scenarios) > 1:
-        studies.append(Study.prepare(second, policies, options))
+    simulated = [first] if same_events else scenarios
+    studies = [Study.prepare(each, policies, options) for each in simulated]
     results: list[CostEffectiveness] = []
-    for study, plan in zip(studies, plans, strict=True):
-        if results and same_events:
-            ledger = replace(results[0].base.ledger, scenario=second, own=study.own)
+    for at, plan in enumerate(plans):
+        if at and same_events:
+            world, own = replace(studies[0].world, scenario=second), chosen[1][2]
+            study = replace(studies[0], world=world, own=own)
+            ledger = replace(results[0].base.ledger, scenario=second, own=own)
         else:
-            ledger = Ledger.of(study, psa.runner.progress, replications)
-        run = study.run("economics", **psa.arguments())
-        results.append(psa.evaluate(ledger, study, plan, run))
+            study, ledger = studies[at], Ledger.of(studies[at], options.progress, replications)
+        results.append(psa.evaluate(ledger, study, plan, study.run("economics", **psa.arguments())))
     return _together(results)
 
 
@@ -205,8 +202,7 @@ def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
 def _draw_patients(study: Study) -> int:
     """The default cohort is larger than a draw needs. A size that was chosen is kept."""
     patients = study.scenario.cohort.patients
-    limited = study.limited
-    return patients if limited or patients != DEFAULT.cohort.patients else DRAW_PATIENTS
+    return patients if study.limited or patients != DEFAULT.cohort.patients else DRAW_PATIENTS
 
 
 def _check_size(

@@ -5,7 +5,6 @@ from .assessment import (
     ranking_sentence as ranking_sentence,
 )
 from .draw_files import read_draws as read_draws
-from .draws import Draws as Draws
 from .parameters import (
     Own as Own,
     draw_parameters as draw_parameters,

@@ -250,7 +250,8 @@ def _refuse_unnamed_increment(strategies: Sequence[_Strategy], cost: Array, effe
     margin = ROUNDING * some.std(axis=-1)
     for one, other in combinations(range(len(strategies) if some.shape[-1] > 2 else 0), 2):
         gaps = np.abs(some - (some[:, one] + some[:, other])[:, None]).max(axis=-1)
-        for total in np.flatnonzero((gaps < margin[:, [one, other]].min(axis=1)[:, None]).all(0)):
+        matches = (gaps < margin[:, [one, other]].min(axis=1)[:, None]).all(axis=0)
+        for total in np.flatnonzero(matches).tolist():
             names = [strategies[at].name for at in (total, one, other)]
             raise InputError(
                 f"In {strategies[total].cost.table.name}, {names[0]} is the sum of {names[1]} and "

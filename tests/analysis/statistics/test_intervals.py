@@ -163,7 +163,11 @@ def priced():
 
 
 def test_monte_carlo_errors_are_the_spread_between_clinics(priced, tmp_path):
-    clinics = priced.base.gaps("rule", "none")["net_benefit"].reshape(10, 300).mean(axis=1)
+    clinics = (
+        np.subtract(*(priced.base.by_patient(name)["net_benefit"] for name in ("rule", "none")))
+        .reshape(10, 300)
+        .mean(axis=1)
+    )
     row = priced.increments.filter(measure="net_benefit").row(0, named=True)
     expected = clinics.mean(), clinics.std(ddof=1) / 10**0.5
     assert (row["value"], row["standard_error"]) == approx(expected)
