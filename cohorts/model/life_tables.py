@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..files import Table, TableSource, as_table, column_name, named_grid
 
 AGES = 120
-LAST_AGE_NEEDED = 85
+YOUNG_ADULT, LAST_AGE_NEEDED = 30, 85
 FIRST_AGE_OF_RATES_OVER_1 = 95  # any younger, and such rates are per 1,000 or the like
 SEXES = ("female", "male")
 _SEX_WORDS = {
@@ -58,7 +58,7 @@ def read_life_table(
                 if twice := risks.keys() & schedule.sexes:
                     raise InputError(
                         f"{table.name} gives the {SEXES[min(twice)]} life table a second time. "
-                        "Give each sex once, named in a sex column or in the title."
+                        "Give each sex once, named in a sex column, the title or the file's name."
                     )
                 by_age, how = _risks(schedule)
                 risks |= dict.fromkeys(schedule.sexes, by_age)
@@ -91,6 +91,11 @@ def _side_by_side(source: TableSource) -> Iterator[Table]:
                 yield replace(as_table(name, grid, own), titles=label)
             return
     yield as_table(name, grid)
+
+
+def _words(name: str) -> str:
+    """A title or a file's name in lower-case words, as "aus mx" for AUSMx."""
+    return re.sub(r"[\W_\d]+|(?<=\w)(?=[A-Z][a-z])", " ", name).lower()
 
 
 def _sexes_in(title: str) -> tuple[int, ...]:
@@ -136,7 +141,8 @@ def _schedules(table: Table) -> list[_Schedule]:
                     _Schedule((sex,), table.where(sexes == sex), column)
                     for sex in sexes.unique().sort()
                 ]
-            return [_Schedule(_sexes_in(table.titles) or (0, 1), table, column)]
+            named = _sexes_in(table.titles) or _sexes_in(_words(Path(table.name).stem))
+            return [_Schedule(named or (0, 1), table, column)]
         if per_sex:
             return [_Schedule((sex,), table, name) for name, sex in per_sex.items()]
     raise _no_columns(table)
@@ -154,8 +160,7 @@ def _holds_rates(table: Table, column: str) -> bool:
     """As the column's name says, or else the title, or else the file's name."""
     if column not in _SEX_WORDS:
         return bool(re.search(rf"(^|_)({_RATE})($|_)", column))
-    for words in (table.titles, Path(table.name).stem):
-        words = re.sub(r"[\W_]+", " ", words.lower())
+    for words in map(_words, (table.titles, Path(table.name).stem)):
         probabilities = bool(re.search(r"\bq ?x\b|probabilit", words))
         rates = bool(re.search(r"\bm ?x\b|death rate|central|hazard", words))
         if probabilities != rates:
@@ -188,8 +193,14 @@ def _risks(schedule: _Schedule) -> tuple[Array, str]:
     else:
         table.refuse(column, ~values.is_between(0, 1), "which is not a probability from 0 to 1")
         risks, how = values.to_numpy(), "yearly probabilities of death"
+    by_age = _every_age(table, ages, risks)
+    if by_age[YOUNG_ADULT] > max(by_age[LAST_AGE_NEEDED], 0.5):
+        raise InputError(
+            f"{table.name}: '{table.spelling[column]}' falls with age, as chances of surviving do. "
+            "Give probabilities of death, which are 1 less those."
+        )
     span = f"ages {min(ages):.0f} to {max(ages):.0f}"
-    return _every_age(table, ages, risks), f"{span}, '{table.spelling[column]}' read as {how}"
+    return by_age, f"{span}, '{table.spelling[column]}' read as {how}"
 
 
 def _every_age(table: Table, ages: pl.Series, risks: Array) -> Array:

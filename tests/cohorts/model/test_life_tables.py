@@ -79,6 +79,8 @@ def test_published_layouts(names, said):
     ("name", "text"),
     [
         ("Mx_1x1.csv", RATES),
+        ("DeathRates.csv", RATES),
+        ("AUSMx.csv", RATES),
         ("a.csv", RATES.replace("Female,Male", "female_mx,male_mx")),
         ("a.csv", "Mortality rates\n" + RATES.replace("Female,Male", "mx female,mx male")),
         (
@@ -129,3 +131,18 @@ def test_one_sexs_column_never_serves_the_other_beside_it(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(line.rpartition(",")[0] for line in lines))
     risks, notes = read(tmp_path / "a.csv")
     assert risks == pytest.approx(REFERENCE, abs=1e-6) and "'qx'" not in notes
+
+
+def test_a_files_name_may_say_which_sex_it_is_for(tmp_path):
+    paths = tmp_path / "Females2020.csv", tmp_path / "uk_males.csv"
+    for path, risks in zip(paths, REFERENCE, strict=True):
+        pl.DataFrame({"age": range(101), "qx": risks}).write_csv(path)
+    assert read(*paths)[0] == pytest.approx(REFERENCE)
+    with pytest.raises(InputError, match="no female rows"):
+        read(paths[1])
+
+
+def test_chances_of_surviving_are_not_taken_for_risks():
+    table = pl.DataFrame({"age": range(101), "female": 1 - REFERENCE[0], "male": 1 - REFERENCE[1]})
+    with pytest.raises(InputError, match="falls with age"):
+        read(table)
