@@ -24,6 +24,7 @@ class Action(IntEnum):
 
     @property
     def label(self) -> str:
+        """The action's name in reward tables and results."""
         return self.name.lower()
 
 

@@ -16,7 +16,7 @@ INPUTS = (
 
 
 def audit(policy: Policy, seen: Observation, actions: Array, rewards: RewardTable) -> pl.DataFrame:
-    """A row per lesion: the inputs, the values (if the policy has any), the action, the table."""
+    """Return a row per lesion: the inputs, any values of the policy, the action and the table."""
     labels = pl.Series([action.label for action in rewards.actions])
     chosen = {"action": labels.gather(rewards.column_of[actions])}
     cells = (

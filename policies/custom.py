@@ -24,7 +24,7 @@ _TRUSTED: ContextVar[Sequence[str] | None] = ContextVar("trusted_modules", defau
 
 @contextmanager
 def importing_only(modules: Sequence[str]) -> Iterator[None]:
-    """For specs that the user did not type, such as those in a `run.json`."""
+    """Allow only these modules, for specs that come from a file like `run.json`."""
     token = _TRUSTED.set([modules] if isinstance(modules, str) else modules)
     try:
         yield
@@ -33,7 +33,7 @@ def importing_only(modules: Sequence[str]) -> Iterator[None]:
 
 
 def import_policy(spec: str) -> Any:
-    """The object that `module:name` names. The working folder is searched last."""
+    """Return the object that `module:name` names. The working folder is searched last."""
     module, _, name = spec.partition(":")
     module = module.removesuffix(".py")
     if (trusted := _TRUSTED.get()) is not None and module not in trusted:
@@ -48,7 +48,7 @@ def import_policy(spec: str) -> Any:
 
 
 def checked(policy: Any, name: str, rewards: RewardTable) -> Policy | Learner:
-    """A function, or a class or object with `act` or `fit`."""
+    """Wrap a function, or a class or object with `act` or `fit`, so that its answers are checked."""
     if isinstance(policy, Perfect):
         return policy
     if isinstance(policy, type):
@@ -125,6 +125,7 @@ def _note_of(policy: Any) -> str:
 
 @contextmanager
 def _blame(name: str) -> Iterator[None]:
+    """Turn a failure in the user's code into a message that names the policy and the line."""
     try:
         yield
     except InputError:

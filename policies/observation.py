@@ -64,10 +64,11 @@ class Visits:
         return np.diff(self.bounds)
 
     def per_row(self, values: Array) -> Array:
+        """Repeat each visit's value for each of its lesions."""
         return np.repeat(values, self.sizes, axis=0)
 
     def mean(self, values: Array) -> Array:
-        """The mean of each visit's rows."""
+        """Return the mean over each visit's lesions, or 0 for a visit that shows none."""
         seen = self.sizes > 0
         means = np.zeros((len(seen), *values.shape[1:]), values.dtype)
         sums = np.add.reduceat(values, self.bounds[:-1][seen], axis=0)
@@ -77,19 +78,27 @@ class Visits:
 
 @dataclass(frozen=True)
 class Observation:
-    """A batch of lesions. Each attribute is an array with a row per lesion.
+    """What a clinic knows of a batch of lesions. Each array has one row per lesion.
 
-    History is looked up on first use, so a policy pays only for what it reads. Read it during
-    the call: the chart moves on afterwards.
+    A showing is one appearance of a lesion at a visit. History is looked up on first use, so a
+    policy pays only for what it reads. Read it during the call: the chart moves on afterwards.
+
+    Attributes:
+        score: The classifier's melanoma score, from 0 to 1.
+        changed: Whether the lesion differs from its kept image. It is false where there is none.
+        visits: The visits in the batch. The lesions of one visit are consecutive rows.
+        classes: The diagnosis of each column of `probabilities`.
+        probabilities: The classifier's output as (lesions, classes), if the cohort has it.
+        features: Image features as (lesions, features), if the cohort has them.
     """
 
     score: Array
-    changed: Array  # since the kept image; false where there is none
+    changed: Array
     visits: Visits
     _chart: Chart
     _lesion: Array
     classes: tuple[Diagnosis, ...] = ()
-    probabilities: Array | None = None  # a column per class
+    probabilities: Array | None = None
     features: Array | None = None
     _keys: Callable[["Observation"], Array] | None = None
 
@@ -98,6 +107,7 @@ class Observation:
 
     @lazy
     def day(self) -> Array:
+        """The days since the patient's first visit."""
         return self.visits.per_row(self.visits.day)
 
     @lazy
@@ -107,10 +117,12 @@ class Observation:
 
     @lazy
     def age(self) -> Array:
+        """The patient's age in years, or NaN if it was not recorded."""
         return self.visits.per_row(self.visits.age)
 
     @lazy
     def recall(self) -> Array:
+        """Whether the visit is a recall, to look again at monitored lesions."""
         return self.visits.per_row(self.visits.recall)
 
     @lazy
@@ -121,46 +133,49 @@ class Observation:
 
     @lazy
     def times_seen(self) -> Array:
+        """The number of earlier showings."""
         return self._chart.times_seen.take(self._lesion)
 
     @lazy
     def times_compared(self) -> Array:
-        """Earlier showings with a kept image."""
+        """The number of earlier showings at which there was a kept image to compare with."""
         return self._chart.times_compared.take(self._lesion)
 
     @lazy
     def times_changed(self) -> Array:
-        """Earlier showings at which it had changed."""
+        """The number of earlier showings at which the lesion had changed."""
         return self._chart.times_changed.take(self._lesion)
 
     @lazy
     def days_since_seen(self) -> Array:
-        """0 at a lesion's first showing."""
+        """The days since the last showing, or 0 at the first."""
         days: Array = (self.day - self._chart.last_day.take(self._lesion)) * (self.times_seen > 0)
         return days
 
     @lazy
     def previous_score(self) -> Array:
-        """The score at the last showing; today's at the first."""
+        """The score at the last showing, or today's score at the first."""
         return np.where(self.times_seen > 0, self._chart.last_score.take(self._lesion), self.score)
 
     @lazy
     def earlier_mean_score(self) -> Array:
-        """The mean over earlier showings; today's score at the first."""
+        """The mean score over earlier showings, or today's score at the first."""
         mean = self._chart.score_sum.take(self._lesion) / np.maximum(self.times_seen, 1)
         return np.where(self.times_seen > 0, mean, self.score)
 
     @lazy
     def patient_mean_score(self) -> Array:
-        """The mean over the patient's lesions shown at this visit."""
+        """The mean score of the patient's lesions shown at this visit."""
         return self.visits.per_row(self.visits.mean(self.score))
 
     @lazy
     def lesions_at_visit(self) -> Array:
+        """The number of the patient's lesions that are shown at this visit."""
         return self.visits.per_row(self.visits.sizes)
 
     @lazy
     def earlier_excisions(self) -> Array:
+        """The number of the patient's lesions that were excised before this visit."""
         return self.visits.per_row(self._chart.excisions[self.visits.patient])
 
     @lazy
@@ -177,7 +192,7 @@ def first_sight(
     probabilities: Array | None = None,
     features: Array | None = None,
 ) -> Observation:
-    """Lesions with no history, grouped into visits by `bounds`."""
+    """Return an observation of lesions with no history, grouped into visits by `bounds`."""
     count = len(bounds) - 1
     zeros = np.zeros(count, np.int32)
     visits = Visits(zeros, zeros, zeros.astype(bool), np.full(count, np.nan), bounds)

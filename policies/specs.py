@@ -60,7 +60,7 @@ def kind_of(spec: Any) -> Kind:
     return _SAVED_NETWORK if saved or isinstance(spec, Path) else kind
 
 
-def saved_networks(specs: Mapping[str, Any]) -> tuple[Path, ...]:
+def policy_files(specs: Mapping[str, Any]) -> tuple[Path, ...]:
     """Return the files that the policies read: saved networks, then those named in options."""
     every = _with_advisers(specs)
     weights = [spec for spec in every if _saved(spec)]

@@ -24,8 +24,8 @@ class Timeline:
     """Some of a cohort's patients, with their lesions and visits numbered from 0."""
 
     cohort: Cohort
-    rows: pl.DataFrame  # by patient and day; `row` is the position in the cohort
-    tables: Array | None = None  # each patient's own rewards
+    rows: pl.DataFrame  # one per showing, by patient and day; `row` is its position in the cohort
+    tables: Array | None = None  # each patient's own `RewardTable.cells`
 
     @classmethod
     def of(cls, cohort: Cohort, tables: Array | None = None) -> Self:
@@ -53,7 +53,7 @@ class Timeline:
         return cls(cohort, _renumbered(rows), tables)
 
     def select(self, patients: Array) -> Self:
-        """`patients` is ascending."""
+        """Return the timeline of these patients, whose numbers must be in ascending order."""
         bounds = self.visit_rows[self.patient_visits]
         rows = self.rows[ranges(bounds[patients], np.diff(bounds)[patients])]
         tables = None if self.tables is None else self.tables[patients]
@@ -65,11 +65,13 @@ class Timeline:
 
     @cached_property
     def visit_rows(self) -> Array:
+        """Visit i holds the rows from entry i to entry i + 1."""
         starts = _starts("patient") | _starts("day") | _starts("recall")
         return np.append(np.flatnonzero(self.rows.select(starts).to_series()), len(self.rows))
 
     @cached_property
     def patient_visits(self) -> Array:
+        """Patient i has the visits from entry i to entry i + 1."""
         return offsets(np.bincount(self.column["patient"][self.visit_rows[:-1]]))
 
     @property
@@ -101,13 +103,13 @@ class Timeline:
         return offsets(np.bincount(self.lesions["patient"]))
 
     def truth(self, lesion: Array, day: Array) -> Array:
-        """The last diagnosis, except that a melanoma is benign before its onset date."""
+        """Return the last diagnosis, except that a melanoma is benign before its onset date."""
         truth = self.lesions["truth"][lesion]
         early = (truth == Diagnosis.MEL) & (day < self.lesions["onset"][lesion])
         return np.where(early, np.int8(Diagnosis.BENIGN), truth)
 
     def inputs(self, rows: Array) -> tuple[tuple[Diagnosis, ...], Array | None, Array | None]:
-        """The classes, probabilities and features of these rows."""
+        """Return the classes, probabilities and features of these rows."""
         cohort, original = self.cohort, self.column["row"][rows]
         probabilities, features = (
             None if values is None else rows_of(values, original)
@@ -116,7 +118,7 @@ class Timeline:
         return cohort.classes, probabilities, features
 
     def examples(self) -> tuple[Observation, Array]:
-        """Every routine visit, and the truth of its rows."""
+        """Return every routine visit, as if no lesion had a history, and the truth of its rows."""
         column, starts = self.column, self.visit_rows[:-1]
         rows = np.flatnonzero(~column["recall"])
         bounds = offsets(np.diff(self.visit_rows)[~column["recall"][starts]])
@@ -136,7 +138,9 @@ class Timeline:
             patients=self.patients,
             patient=lesions["patient"],
             truth=truth,
-            action=np.where(chart.last_action == UNSEEN, np.int8(0), chart.last_action),
+            action=np.where(
+                chart.last_action == UNSEEN, np.int8(Action.DISMISS), chart.last_action
+            ),
             count=np.ones(len(truth), np.int8),
             decisions=chart.times_seen,
             recalls=clinic.recalls,
@@ -146,7 +150,7 @@ class Timeline:
 
 
 class RecordedVisits:
-    """One pass through a timeline."""
+    """The clinic's source of visits, for one pass through a timeline."""
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
@@ -207,6 +211,7 @@ class RecordedVisits:
         self._due_after[patients] = self._day(patients, 1)
 
     def _day(self, patients: Array, ahead: int) -> Array:
+        """Return the day of the visit that is `ahead` after each one's next, or else `NEVER`."""
         timeline, visit = self.timeline, self.visit[patients] + ahead
         recorded = visit < timeline.patient_visits[patients + 1]
         return np.where(

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...cohorts.errors import InputError, require
 from ...cohorts.files import options_in_force, replacing
-from ...policies.specs import saved_networks
+from ...policies.specs import policy_files
 from ..interface import Options
 from .cluster import joined, on_cluster, started
 from .fingerprint import code_version, fingerprint, has_own_code
@@ -69,7 +69,7 @@ class Runner:
         this machine's files, so `shared` should hold what was read, not paths.
         """
         policies = policies or {}
-        job = Job(function, shared, parts, [*inputs, *saved_networks(policies)], policies)
+        job = Job(function, shared, parts, [*inputs, *policy_files(policies)], policies)
         paths = self._paths(job)
         stored = {at: _load(path) for at, path in enumerate(paths)}
         frames = {at: frame for at, frame in stored.items() if frame is not None}

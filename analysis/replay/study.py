@@ -13,7 +13,7 @@ from ...cohorts.model import built_in_cohort
 from ...cohorts.recorded import Cohort
 from ...policies.policy import Learner, Policy
 from ...policies.rewards import RewardTable, read_rewards, rewards_argument, tables_from_columns
-from ...policies.specs import make_policy, saved_networks, specs_argument
+from ...policies.specs import make_policy, policy_files, specs_argument
 from ...simulator.recorded import Timeline
 from ..interface import Options
 from ..reporting import Run
@@ -179,7 +179,7 @@ def input_files(
 ) -> tuple[Path, ...]:
     """Return every file that a replay reads."""
     others = fit_on.sources if fit_on else ()
-    return (*cohort.sources, *filter(None, [rewards.source]), *saved_networks(specs), *others)
+    return (*cohort.sources, *filter(None, [rewards.source]), *policy_files(specs), *others)
 
 
 def _cohort_argument(cohort: Cohort) -> list[str] | str | None:

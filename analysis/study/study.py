@@ -30,7 +30,7 @@ from ...policies.specs import (
     make_policy,
     named,
     parse_options,
-    saved_networks,
+    policy_files,
     specs_argument,
 )
 from ...simulator.generated import Group, Strategy, group_size, over_groups
@@ -206,7 +206,7 @@ class Study:
             "fitted": {name: self.policies[name].describe() for name in self.fitted},
         }
         table_file: list[Path] = list(filter(None, [self.given_rewards.source]))
-        inputs = (*scenario_inputs(self.scenario), *table_file, *saved_networks(self.specs))
+        inputs = (*scenario_inputs(self.scenario), *table_file, *policy_files(self.specs))
         scenario_files = tuple(map(Path, filter(None, [self.scenario.source])))
         return Run(function, arguments | more, inputs, details, scenario_files=scenario_files)
 

@@ -1,4 +1,4 @@
-"""The named reward tables, and users' own."""
+"""Reading a reward table, from its name or from a user's own file."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError, suggestion
 from ...cohorts.files import Table, TableSource, as_read, read_table
 from ..actions import ANSWER_FOR, MANAGEMENT, Action
-from .named import NAMED as NAMED
+from .named import NAMED
 from .table import ROW_NAMES, TIME_COLUMNS, RewardTable
 
 RewardsSource: TypeAlias = "RewardTable | TableSource | list[dict[str, Any]]"
@@ -19,7 +19,18 @@ CLASSES = {name: kind for kind, name in ROW_NAMES.items()} | {"mel": Diagnosis.M
 
 
 def read_rewards(source: RewardsSource = "default") -> RewardTable:
-    """A reward table from its name, a file, a data frame or a list of rows."""
+    """Read a reward table.
+
+    Args:
+        source: The name of a built-in table, a file, a data frame, or a list with a dictionary
+            for each row. Rows have a `class` column, and a column for each action.
+
+    Returns:
+        The table, which any `rewards` argument accepts.
+
+    Raises:
+        InputError: If there is no such table, or a row or a column is missing or not understood.
+    """
     if isinstance(source, RewardTable):
         return source
     if isinstance(source, str) and source in NAMED:
@@ -36,7 +47,7 @@ def read_rewards(source: RewardsSource = "default") -> RewardTable:
 
 
 def rewards_argument(table: RewardTable) -> str | list[dict[str, Any]]:
-    """The table as `run.json` holds it."""
+    """Return the table as `run.json` holds it."""
     if table is NAMED.get(table.name):
         return table.name
     return str(table.source) if table.source else table.to_frame().to_dicts()

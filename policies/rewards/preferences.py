@@ -7,13 +7,12 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError, suggestion
-from ..actions import Action
 from .files import RewardsSource, read_rewards
 from .table import RewardTable
 
 ANSWERS = ("excisions_per_melanoma", "recalls_per_excision")
 DISMISS, MONITOR, EXCISE, PER_MONTH, PER_RECALL = range(5)  # the columns of `RewardTable.cells`
-assert (DISMISS, MONITOR, EXCISE) == (Action.DISMISS, Action.MONITOR, Action.EXCISE)
+BENIGN, MELANOMA = range(2)  # and its rows
 
 
 def rewards_from_answers(
@@ -21,10 +20,21 @@ def rewards_from_answers(
     recalls_per_excision: float | None = None,
     base: RewardsSource = "default",
 ) -> RewardTable:
-    """A table from two questions. What they leave open keeps the proportions of `base`.
+    """Make a reward table from the answers to two questions.
 
-    - How many needless excisions would you accept to find one melanoma early?
-    - How many extra checks of a mole would you accept to avoid one needless excision?
+    Args:
+        excisions_per_melanoma: How many needless excisions would you accept to find one melanoma
+            early?
+        recalls_per_excision: How many extra checks of a mole would you accept to avoid one
+            needless excision?
+        base: The table whose proportions are kept for whatever the answers leave open.
+
+    Returns:
+        The table, which any `rewards` argument accepts.
+
+    Raises:
+        InputError: If an answer is not a number above 0, or if `base` is not a table of benign
+            lesions and melanomas in which needless excisions and misses both cost.
     """
     table = read_rewards(base).over_time()
     answers = dict(zip(ANSWERS, (excisions_per_melanoma, recalls_per_excision), strict=True))
@@ -34,12 +44,8 @@ def rewards_from_answers(
 
 
 def tables_from_answers(base: RewardTable, patients: int, answers: dict[str, Array]) -> Array:
-    """Each patient's `RewardTable.cells`. An answer that is NaN keeps the base table's."""
-    if not base.for_monitoring:
-        raise InputError(
-            "Preferences need a reward table with the rows benign and melanoma, "
-            "and the actions dismiss, monitor and excise."
-        )
+    """Return each patient's `RewardTable.cells`. An answer that is NaN keeps the base table's."""
+    base.check_for_monitoring("Preferences need")
     for name, values in answers.items():
         if (bad := (values <= 0) | np.isinf(values)).any():
             raise InputError(f"{name} must be a number above 0, not {values[bad][0]:g}.")
@@ -50,30 +56,32 @@ def tables_from_answers(base: RewardTable, patients: int, answers: dict[str, Arr
     tables = np.tile(base.cells, (patients, 1, 1))
     if (wanted := answers.get("excisions_per_melanoma")) is not None:
         scale = np.nan_to_num(wanted * excision / miss, nan=1.0)[:, None]
-        tables[:, 1, :EXCISE] = melanoma[EXCISE] + scale * (melanoma[:EXCISE] - melanoma[EXCISE])
-        tables[:, 1, PER_MONTH] *= scale[:, 0]
+        tables[:, MELANOMA, :EXCISE] = melanoma[EXCISE] + scale * (
+            melanoma[:EXCISE] - melanoma[EXCISE]
+        )
+        tables[:, MELANOMA, PER_MONTH] *= scale[:, 0]
     if (wanted := answers.get("recalls_per_excision")) is not None:
         asked = ~np.isnan(wanted)
         cost = excision / wanted[asked]
-        tables[asked, 0, MONITOR] = benign[DISMISS] - cost
+        tables[asked, BENIGN, MONITOR] = benign[DISMISS] - cost
         if base.time is not None:
             tables[asked, :, PER_RECALL] = -cost[:, None]
     return tables
 
 
 def tables_from_columns(base: RewardTable, rows: pl.DataFrame) -> Array | None:
-    """Each patient's cells from a cohort's preference columns, if it has any."""
+    """Return each patient's cells from a cohort's preference columns, if it has any."""
     given = [name for name in rows.columns if name in ANSWERS or name.startswith("reward_")]
     if not given:
         return None
-    ranges = rows.group_by("patient_id", maintain_order=True).agg(
+    extremes = rows.group_by("patient_id", maintain_order=True).agg(
         pl.col(given).min(), pl.col(given).max().name.suffix(" max")
     )
     for name in given:
-        if len(unsure := ranges.filter(pl.col(name) != pl.col(f"{name} max"))):
+        if len(unsure := extremes.filter(pl.col(name) != pl.col(f"{name} max"))):
             raise InputError(f"Patient '{unsure['patient_id'][0]}' has two values of {name}.")
-    values = {name: ranges[name].to_numpy() for name in given}
-    tables = tables_from_answers(base, len(ranges), {n: values[n] for n in given if n in ANSWERS})
+    values = {name: extremes[name].to_numpy() for name in given}
+    tables = tables_from_answers(base, len(extremes), {n: values[n] for n in given if n in ANSWERS})
     frame = base.over_time().to_frame()
     places = {
         f"reward_{kind}_{column}": (row, position)

@@ -1,4 +1,4 @@
-"""Reward tables: what each action is worth for each kind of lesion."""
+"""A reward table, and what can be read from one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,10 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ...cohorts.errors import InputError
 from ..actions import ANSWER_FOR, MANAGEMENT, Action
 
-PER_MONTH, PER_RECALL = TIME_COLUMNS = ("per_month_undetected", "per_recall")
+TIME_COLUMNS = ("per_month_undetected", "per_recall")
 MONITORING = (Action.DISMISS, Action.MONITOR, Action.EXCISE)
 ROW_NAMES = {kind: kind.name.lower() for kind in Diagnosis} | {Diagnosis.MEL: "melanoma"}
 # The default table's prices of time, as shares of the stakes (assumption).
@@ -24,10 +25,18 @@ RECALL_SHARE_OF_AN_EXCISION = 0.1
 
 @dataclass(frozen=True, eq=False)
 class RewardTable:
-    """A row per class and a column per action. `time` has the two columns that price time.
+    """What each action is worth for each class of lesion.
 
     A `benign` row stands for every benign class that has no row of its own. A cancer with no
     row is worth 0 whatever is done.
+
+    Attributes:
+        name: What results call the table.
+        classes: The diagnosis of each row.
+        actions: The action of each column.
+        values: The rewards, as (classes, actions).
+        time: The rewards of a month undetected and of a recall, as (classes, 2), if given.
+        source: The file that the table was read from, if any.
     """
 
     name: str
@@ -41,7 +50,7 @@ class RewardTable:
     def from_rows(
         cls, name: str, actions: Sequence[Action], rows: Mapping[Diagnosis, Sequence[float]]
     ) -> Self:
-        """Two numbers after the actions' are the time columns."""
+        """Each row holds a reward for each action, and may end with the two time columns."""
         cells = np.array(list(rows.values()), float)
         values, time = np.hsplit(cells, [len(actions)])
         return cls(name, tuple(rows), tuple(actions), values, time if time.size else None)
@@ -72,6 +81,7 @@ class RewardTable:
 
     @cached_property
     def time_by_diagnosis(self) -> Array:
+        """`time` with a row for every `Diagnosis`, and zeros if the table has none."""
         return self._spread(np.zeros((len(self.classes), 2)) if self.time is None else self.time)
 
     @cached_property
@@ -95,6 +105,14 @@ class RewardTable:
         """Whether it sets benign against melanoma, over dismiss, monitor and excise."""
         return self.classes == (Diagnosis.BENIGN, Diagnosis.MEL) and self.actions == MONITORING
 
+    def check_for_monitoring(self, subject: str) -> None:
+        """Refuse any table but those `for_monitoring`. `subject` is such as "rl needs"."""
+        if not self.for_monitoring:
+            raise InputError(
+                f"{subject} a reward table with the rows benign and melanoma, and the actions "
+                f"dismiss, monitor and excise. {self.name} is not one."
+            )
+
     @property
     def diagnostic(self) -> bool:
         """Whether its actions name a diagnosis, and leave the lesion alone."""
@@ -107,7 +125,7 @@ class RewardTable:
 
     @property
     def cells(self) -> Array:
-        """The values, and then the two time columns."""
+        """The whole table as (classes, actions + 2): the values, then the two time columns."""
         return np.hstack([self.values, self.time_by_diagnosis[list(self.classes)]])
 
     def _spread(self, cells: Array) -> Array:
@@ -117,7 +135,7 @@ class RewardTable:
         return float(self.by_diagnosis[kind, self.actions.index(action)])
 
     def over_time(self) -> Self:
-        """The table in force over several visits, where waiting must not be free."""
+        """Return the table for several visits, which prices time even if this one does not."""
         if self.time is not None:
             return self
         stakes = np.ptp(self.by_diagnosis, axis=1)
@@ -127,7 +145,7 @@ class RewardTable:
         return replace(self, time=np.column_stack([per_month, np.full(len(benign), per_recall)]))
 
     def balanced(self, truth: Array, weight: Array) -> Self:
-        """Rows scaled so that each class weighs the same among these lesions."""
+        """Return the table with rows scaled so that these lesions' classes weigh the same."""
         rows = self.row_of[truth]
         counts = np.bincount(rows[rows >= 0], weight[rows >= 0], len(self.classes))
         present = counts > 0
@@ -137,7 +155,11 @@ class RewardTable:
         return replace(self, values=self.values * scale, time=time)
 
     def best_by_risk(self) -> list[tuple[Action, float, float]]:
-        """The best action at one visit, with the range of melanoma risk where it is best."""
+        """Find which action is best at a single visit, by the lesion's risk of melanoma.
+
+        Returns:
+            For rising risk, each action with the lowest and highest risks at which it is best.
+        """
         benign, melanoma = self.by_diagnosis[[Diagnosis.NV, Diagnosis.MEL]]
         slope = melanoma - benign
         crossings = {
@@ -153,7 +175,7 @@ class RewardTable:
         return bands
 
     def never_best(self) -> list[Action]:
-        """Actions that no mix of classes makes better than all the others."""
+        """Return the actions that no mix of classes makes better than all the others."""
         from scipy.optimize import linprog
 
         rows, columns = self.values.shape
@@ -174,7 +196,7 @@ class RewardTable:
         return never
 
     def to_frame(self) -> pl.DataFrame:
-        """The table as its file holds it."""
+        """Return the table as its file holds it: a row per class and a column per action."""
         columns = {action.label: self.values[:, i] for i, action in enumerate(self.actions)}
         if self.time is not None:
             columns |= dict(zip(TIME_COLUMNS, self.time.T + 0.0, strict=True))

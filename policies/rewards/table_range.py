@@ -26,13 +26,14 @@ MISS, MONITORED, MONTH, BENIGN_MONITORED, BENIGN_RECALL, MELANOMA_RECALL, CAUGHT
 
 
 def excision_cost(cells: Array) -> Array:
-    """The unit of the terms, for each of several `RewardTable.cells`."""
+    """Return the cost of a needless excision, for a stack of `RewardTable.cells`."""
     cost: Array = cells[:, 0, 0] - cells[:, 0, 2]
     return cost
 
 
 def terms_of(cells: Array) -> Array:
-    (dismissed, monitored, _, _, recall), (missed, watched, caught, month, its_recall) = (
+    """From a stack of `RewardTable.cells`, as (tables, 2, 5), to (tables, `TERMS`)."""
+    (dismissed, monitored, _, _, recall), (missed, watched, caught, month, melanoma_recall) = (
         cells.transpose(1, 2, 0)
     )
     unit, miss = excision_cost(cells), caught - missed
@@ -40,33 +41,36 @@ def terms_of(cells: Array) -> Array:
         raise InputError("rl needs a table in which needless excisions and misses both cost.")
     terms = miss / unit, (caught - watched) / miss, -month / miss, (dismissed - monitored) / unit
     # Rounded, so that a scaled table gives the very same numbers.
-    more = -recall / unit, -its_recall / unit, (caught - dismissed) / miss
+    more = -recall / unit, -melanoma_recall / unit, (caught - dismissed) / miss
     return np.column_stack([*terms, *more]).round(9)
 
 
 def cells_of(terms: Array) -> Array:
-    miss, monitored, month, benign_monitored, recall, its_recall, caught = terms.T
+    """The inverse of `terms_of`, with a needless excision at -1 and a dismissed nevus at 0."""
+    miss, monitored, month, benign_monitored, recall, melanoma_recall, caught = terms.T
     zero = np.zeros_like(miss)
     benign = zero, -benign_monitored, zero - 1, zero, -recall
     melanoma = miss * (caught - 1), miss * (caught - monitored), miss * caught, -miss * month
-    return np.array([benign, (*melanoma, -its_recall)]).transpose(2, 0, 1).copy()
+    return np.array([benign, (*melanoma, -melanoma_recall)]).transpose(2, 0, 1).copy()
 
 
 @dataclass(frozen=True)
 class TableRange:
+    """The lowest and highest value of each of the `TERMS`."""
+
     low: tuple[float, ...] = tuple(low for low, _ in TERMS.values())
     high: tuple[float, ...] = tuple(high for _, high in TERMS.values())
 
     @classmethod
     def around(cls, cells: Array, margin: float = 0) -> Self:
-        """The range of these tables, widened by a share of each end."""
+        """Return the range of these tables, widened by a share of each end."""
         low, high = np.quantile(terms_of(cells), [0, 1], axis=0)
         return cls(
             tuple((low - margin * abs(low)).tolist()), tuple((high + margin * abs(high)).tolist())
         )
 
     def draw(self, count: int, random: np.random.Generator) -> Array:
-        """Terms of random tables. Costs that span orders of magnitude are even in the logarithm."""
+        """Return the terms of random tables. Costs with a wide range are even in the logarithm."""
         low, high = np.array(self.low, float), np.array(self.high, float)
         draws = random.random((count, len(low)))
         draws[:, [BENIGN_MONITORED, MELANOMA_RECALL]] **= 2  # small values are the usual ones
@@ -77,7 +81,7 @@ class TableRange:
         return terms
 
     def check(self, cells: Array) -> Array:
-        """The terms of these tables, which must be in the range."""
+        """Return the terms of these tables, or refuse them if one lies outside the range."""
         terms = terms_of(cells)
         outside = (terms < np.array(self.low) - 1e-8) | (terms > np.array(self.high) + 1e-8)
         if outside.any():

@@ -42,11 +42,7 @@ class RlPolicy(Policy):
     )
 
     def __post_init__(self) -> None:
-        if not self.rewards.for_monitoring:
-            raise InputError(
-                "rl needs a reward table with the rows benign and melanoma, "
-                "and the actions dismiss, monitor and excise."
-            )
+        self.rewards.check_for_monitoring("rl needs")
         self.table_range.check(self.rewards.cells[None])
 
     def __getstate__(self) -> dict[str, Any]:

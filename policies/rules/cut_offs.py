@@ -21,7 +21,7 @@ SEARCH_STEPS = (16, 8, 4, 2, 1)  # in grid points
 
 
 def gain_by_cut_off(score: Array, gains: Array) -> tuple[Array, Array]:
-    """Falling cut-offs, and for each row of `gains` its sum over the lesions that reach them."""
+    """Return falling cut-offs, and each row of `gains` summed over the lesions that reach each."""
     levels, level = np.unique(score, return_inverse=True)
     between = _midway(levels[:-1], levels[1:])
     sums = [np.append(0, np.bincount(level, gain)[::-1].cumsum()) for gain in gains]
@@ -38,7 +38,7 @@ def _midway(low: Array, high: Array) -> Array:
 
 
 def best_for_one_visit(training: Training, monitor: float | None) -> dict[str, float]:
-    """The exact optimum, from the gain of acting on the k highest scores for every k."""
+    """Return the exact optimum, from the gain of acting on the k highest scores for every k."""
     score, payoffs = training.seen.score, training.payoffs().T
     dismissal, *acting = training.rewards.column_of[[Action.DISMISS, Action.EXCISE, Action.MONITOR]]
     gains = (payoffs[acting] - payoffs[dismissal]) * training.weight
@@ -58,6 +58,7 @@ def best_for_one_visit(training: Training, monitor: float | None) -> dict[str, f
 
 
 def meet_sensitivity(training: Training, sensitivity: float, monitor: float = inf) -> Threshold:
+    """Return the rule with the highest cut-off that catches this share of the melanomas."""
     melanomas = np.sort(training.seen.score[training.truth == Diagnosis.MEL])[::-1]
 
     def meets(rank: int) -> bool:
@@ -72,7 +73,7 @@ def meet_sensitivity(training: Training, sensitivity: float, monitor: float = in
 
 
 def cut_off_grid(training: Training) -> list[float]:
-    """Cut-offs that pass ever smaller shares of the lesions, from all of them to none."""
+    """Return cut-offs that pass ever smaller shares of the lesions, from all of them to none."""
     score = training.seen.score
     shares = np.geomspace(1, max(1 / len(score), 1e-5), GRID_POINTS)
     return [0.0, *np.unique(np.quantile(score, 1 - shares[1:], method="higher")).tolist(), inf]

@@ -18,7 +18,7 @@ OPTIONS = ("excise", "monitor", "sensitivity", *BY_CANCER)
 @register("threshold", options=OPTIONS, diagnoses=True, family="rule", colour="#0072B2")
 @dataclass(frozen=True)
 class ThresholdLearner(Learner):
-    """Cut-offs for the highest reward, or the highest one that meets `sensitivity`."""
+    """Fits the cut-offs that earn most, or else the highest one that meets `sensitivity`."""
 
     sensitivity: float | None = None
     monitor: float | None = None
@@ -69,7 +69,7 @@ class ThresholdLearner(Learner):
 @register("change", options=["excise", "monitor", "keep"], family="rule", colour="#56B4E9")
 @dataclass(frozen=True)
 class ChangeLearner(Learner):
-    """The cut-offs that are not given, for the highest reward."""
+    """Fits the cut-offs of `Change` that are not given, for the highest reward."""
 
     given: dict[str, float]
     needs_change = True

@@ -8,7 +8,7 @@ import pytest
 import nevisim as ns
 from nevisim.policies.registry import REGISTRY, register
 from nevisim.policies.rules.fixed import graded
-from nevisim.policies.specs import kind_of, make_policy, own_policies, saved_networks
+from nevisim.policies.specs import kind_of, make_policy, own_policies, policy_files
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_any_policy_may_take_an_adviser_and_files(added):
     adviser = make_policy(spec, "", ns.read_rewards(), "cpu")
     assert adviser.score_cut_offs() == {"excise": 0.4, "monitor": 0.1}
     specs = {"a": spec, "b": "nurse:advice=b.safetensors", "c": "nurse:advice=mine:rule"}
-    assert saved_networks(specs) == (Path("b.safetensors"), Path("a.csv"))
+    assert policy_files(specs) == (Path("b.safetensors"), Path("a.csv"))
     assert own_policies(specs) == ["mine:rule"]
     assert kind_of(spec).uses_ai and not kind_of("nurse:rota=a.csv").uses_ai
     for advice in "perfect", "no-surveillance", "nurse":

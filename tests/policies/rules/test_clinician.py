@@ -7,7 +7,7 @@ import nevisim as ns
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rules.clinician_rates import following_in_the_paper, habits_from
-from nevisim.policies.specs import make_policy, saved_networks
+from nevisim.policies.specs import make_policy, policy_files
 
 REWARDS = ns.read_rewards("default")
 MELANOMA = np.arange(40_000) % 2 == 1
@@ -91,7 +91,7 @@ def test_it_is_fitted_to_a_study(tmp_path):
     assert (habits.follow_more, habits.follow_less) == (1, 0.5)
     monitored = fitted(f"clinician:data={file}").act(SEEN) == ns.Action.MONITOR
     assert monitored[~MELANOMA].mean() == pytest.approx(0.25, abs=0.012)
-    files = saved_networks({"a": spec, "b": "clinician:advice=net.safetensors"})
+    files = policy_files({"a": spec, "b": "clinician:advice=net.safetensors"})
     assert sorted(path.name for path in files) == ["net.safetensors", "study.csv"]
 
 
