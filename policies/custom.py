@@ -24,7 +24,7 @@ _TRUSTED: ContextVar[Sequence[str] | None] = ContextVar("trusted_modules", defau
 
 @contextmanager
 def importing_only(modules: Sequence[str]) -> Iterator[None]:
-    """Allow only these modules, for specs that come from a file like `run.json`."""
+    """Allow only these modules, for specs that come from a file rather than from the user."""
     token = _TRUSTED.set([modules] if isinstance(modules, str) else modules)
     try:
         yield
@@ -48,7 +48,7 @@ def import_policy(spec: str) -> Any:
 
 
 def checked(policy: Any, name: str, rewards: RewardTable) -> Policy | Learner:
-    """Wrap a function, or a class or object with `act` or `fit`, so that its answers are checked."""
+    """Wrap a function, or a class or object with `act` or `fit`, to check its answers."""
     if isinstance(policy, Perfect):
         return policy
     if isinstance(policy, type):

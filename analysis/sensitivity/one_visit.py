@@ -17,7 +17,6 @@ from ...cohorts.diagnoses import OTHER_CANCERS, Diagnosis
 from ...cohorts.kernels import kernel
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable
-from ...policies.rules import ExpectedReward
 from ...simulator.outcomes import Outcomes
 from ..outcomes import class_rates, class_tally, tally
 from ..replay import Replay
@@ -46,11 +45,9 @@ class OneVisit:
             return None
         risks, pairs = [], []
         for fold, held_out in replay.study.held_out():
-            if not isinstance(policy := fold.policies[name], ExpectedReward):
+            seen, truth = held_out.examples()
+            if (risk := fold.policies[name].class_risks(seen)) is None:
                 return None
-            (seen, truth), calibration = held_out.examples(), policy.calibration
-            risk, priced = np.zeros((len(base.classes), len(truth))), calibration.rows >= 0
-            risk[calibration.rows[priced]] = calibration.probabilities(seen)[priced]
             risks.append((risk * fold.class_weights).T)
             base_action = replay.actions[name][held_out.column["row"]]
             pairs.append(truth.astype(np.int64) * len(Action) + base_action)

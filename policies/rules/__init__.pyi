@@ -1,4 +1,3 @@
-from .expected_reward import ExpectedReward as ExpectedReward
 from .fixed import (
     NAIVE_CUT_OFF as NAIVE_CUT_OFF,
     Always as Always,

@@ -4,7 +4,7 @@ import pytest
 
 import nevisim as ns
 
-POLICIES = ["naive", "threshold", "expected-reward", "dqn:updates=80,learning_rate=0.01"]
+POLICIES = ["naive", "threshold", "expected-reward", "dqn:updates=160,learning_rate=0.01"]
 CLASSES = ["mel", "bcc", "akiec", "bkl", "nv", "df", "vasc"]
 BY_HAND = pl.DataFrame(
     [
