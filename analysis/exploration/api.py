@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from math import isfinite
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import polars as pl
+from matplotlib.figure import Figure
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import command_words
@@ -25,10 +25,8 @@ from ..replay import FITTING_OPTIONS, Replay, as_cohort
 from ..sensitivity import LARGEST, has_several_visits, named_cells, prepare_study, under_table
 from ..study import as_scenario
 from .consequences import Consequences
+from .figures import on_the_curve
 from .sources import consequences_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PATIENTS = 2000  # few enough to follow again at every keystroke
 CURVE_ANSWERS = (1, 3, 6, 10, 20, 40, 80)  # needless excisions accepted for one melanoma
@@ -74,8 +72,8 @@ class Exploration:
         if self._base.diagnostic:
             raise InputError("The explorer takes a table of actions, not of diagnoses.")
         self.base_cells = self._cells(self._base)
-        options = replace(options, rewards=_table_of(self.base_cells))
-        self._study = prepare_study(source, [self.policy], options)
+        table = replace(_table_of(self.base_cells), name=self._base.name)
+        self._study = prepare_study(source, [self.policy], replace(options, rewards=table))
         self.base = consequences_of(self._study)
         self._remembered = lru_cache(KEPT_TABLES)(self._follow)
 
@@ -115,9 +113,7 @@ class Exploration:
             if key not in self.base_cells:
                 raise InputError(f"The reward table has no cell '{key}'.")
             words = key.replace(".", ", ").replace("_", " ")
-            if not isinstance(value, int | float) or not (
-                isfinite(value) and abs(value) <= LARGEST
-            ):
+            if not (isinstance(value, int | float) and abs(value) <= LARGEST):  # nor is NaN
                 raise InputError(f"The reward for {words} must be a number of ordinary size.")
             if key.endswith(TIME_COLUMNS) and value > 0:
                 raise InputError(f"Time is a cost: the reward for {words} must be 0 or negative.")
@@ -131,18 +127,16 @@ class Exploration:
     @cached_property
     def _curve(self) -> pl.DataFrame:
         """Melanomas caught against benign excisions, over cut-offs or else over tables."""
-        if isinstance(self.base.result, Replay):
-            return self.base.result.curve.filter(pl.col("policy").is_null())
-        points = [self.base.result.summary.clear()]
+        if isinstance(result := self.base.result, Replay):
+            return result.curve.filter(pl.col("policy").is_null())
+        points = [result.summary.clear()]
         for answer in CURVE_ANSWERS:
             with suppress(InputError):  # a network may be trained for fewer tables
                 points.append(self._follow(*self.answered(answer, None).values()).result.summary)
         return pl.concat(points, how="diagonal_relaxed")
 
-    def plot(self, tables: Mapping[str, Consequences]) -> "Figure":
+    def plot(self, tables: Mapping[str, Consequences]) -> Figure:
         """Draw each table's consequences, by name, as a point on the curve of benefit and harm."""
-        from .figures import on_the_curve
-
         label = "as a miss weighs more" if self.scenario else "excise at a cut-off"
         totals = {name: consequences.totals for name, consequences in tables.items()}
         return on_the_curve(label, self._curve, totals, self.base.result.simulated)

@@ -3,17 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
+from matplotlib.figure import Figure
 
 from ...cohorts.arrays import Array
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable
 from ..reporting import rewards_view
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .figures import lesions_over_visits
 
 SHOWING = ["key", "day", "recall"]  # the key numbers a lesion
 LESIONS_SHOWN = 6  # at least so many of a patient's lesions, if they have them
@@ -132,10 +131,8 @@ class Consequences(ABC):
             self._last = {patient: self._history(patient)}
         return self._last[patient]
 
-    def plot_history(self, history: pl.DataFrame) -> "Figure":
+    def plot_history(self, history: pl.DataFrame) -> Figure:
         """Draw what `history` returns: a line for each lesion, and a mark for each decision."""
-        from .figures import lesions_over_visits
-
         return lesions_over_visits(history, self.result.simulated)
 
     @property

@@ -102,11 +102,8 @@ def as_cohort(cohort: Any, columns: Mapping[str, str] | None = None) -> Cohort:
 def _fitted_on_all(study: ReplayStudy, name: str) -> Any:
     if study.fit_on:
         return study.fitted[name][0]
-    table, options = study.rewards, study.options
-    learner: Any = make_policy(study.specs[name], name, table, options.device)
-    return learner.fit(
-        training_set(study.timeline, table, options.weighting, options.seed, options.device)
-    )
+    learner: Any = make_policy(study.specs[name], name, study.rewards, study.options.device)
+    return learner.fit(training_set(study.timeline, study.rewards, study.options))
 
 
 def _network_to_save(specs: Mapping[str, Any], path: Path) -> str:

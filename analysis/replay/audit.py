@@ -26,7 +26,8 @@ def audit_patient(study: ReplayStudy, patient: str, name: str) -> tuple[Policy, 
     if not len(own := (rows["patient_id"] == patient).arg_true()):
         raise InputError(f"This cohort has no patient '{patient}'.")
     number = rows["patient_id"].rle_id()[own[0]]
-    policy = study.fixed[name] if name in study.fixed else study.fitted[name][study.fold_of[number]]
+    fits = study.fitted.get(name)
+    policy = fits[study.fold_of[number]] if fits else study.fixed[name]
     alone, batches = study.timeline.select(np.array([number])), []
     source = RecordedVisits(alone)
 

@@ -1,8 +1,6 @@
 """The result of a lesion-level replay: diagnosis, or management of several kinds of cancer."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,19 +9,15 @@ from ...policies.rewards import ROW_NAMES
 from ..outcomes import present_classes
 from ..reporting import (
     INTERVALS,
+    Figures,
     View,
     counts_view,
     differences_views,
     estimates_view,
     number,
-    ranking,
     rewards_view,
-    with_interval,
 )
 from .result import Harm, Replay
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 RATES = {
     "accuracy": ("Accuracy", ".1%"),
@@ -76,18 +70,12 @@ class ReplayByClass(Replay):
         numbers = dict.fromkeys(["median", "lower_quartile", "upper_quartile"], pl.Float64)
         return pl.DataFrame(rows, labels | numbers, orient="row")
 
-    def findings(self) -> list[str]:
-        best, sentences = ranking(self.comparison, self.run.arguments["policies"])
-        right, melanomas, mismanaged = (
-            with_interval(self.comparison.interval(best, name), ".1%")
-            for name in ("accuracy", "sensitivity", "mismanagement_rate")
+    def _achievement(self, policy: str) -> str:
+        return (
+            f"is right for {self._worded(policy, 'accuracy')} of lesions, catches "
+            f"{self._worded(policy, 'sensitivity')} of melanomas, and mismanages "
+            f"{self._worded(policy, 'mismanagement_rate')} of cancers"
         )
-        lead = f"{best} earns the highest reward. It" if sentences else best
-        return [
-            f"{lead} is right for {right} of lesions, catches {melanomas} of melanomas, "
-            f"and mismanages {mismanaged} of cancers.",
-            *sentences,
-        ]
 
     def views(self) -> list[View]:
         comparison, rates = self.comparison, dict(RATES)
@@ -121,7 +109,7 @@ class ReplayByClass(Replay):
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
         return super().files() | {"confusion.csv": self.confusion, "entropy.csv": self.entropy}
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from .confusion_figure import confusion_matrices
 
         draw = {"confusion": lambda: confusion_matrices(self.confusion, self.simulated)}
@@ -130,11 +118,9 @@ class ReplayByClass(Replay):
     def _sensitivity_view(self) -> View:
         kinds = present_classes(self.rewards, self.timeline.lesions["truth"])
         names = [ROW_NAMES[kind] for kind in kinds]
+        # The space keeps a policy's name from clashing with the first heading.
         columns = {
-            f"{policy} ": [  # the space keeps a policy's name from clashing with the first heading
-                with_interval(self.comparison.interval(policy, f"sensitivity_{n}"), ".1%")
-                for n in names
-            ]
+            f"{policy} ": [self._worded(policy, f"sensitivity_{name}") for name in names]
             for policy in self.actions
         }
         return View(

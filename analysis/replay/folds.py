@@ -13,6 +13,7 @@ from ...policies.policy import Policy, Training
 from ...policies.rewards import RewardTable
 from ...simulator.clinic import Clinic
 from ...simulator.recorded import RecordedVisits, Timeline
+from ..interface import Options
 from .overlap import fingerprints
 
 MOST_TRIAL_ROWS = 500_000  # a search replays its training patients many times
@@ -57,16 +58,12 @@ def check_folds(timeline: Timeline, fold: Array | None, folds: int) -> None:
 
 def class_weights(timeline: Timeline, rewards: RewardTable, weighting: str) -> Array:
     """Return the factor (classes, 1) on each row of the table when fitting on these patients."""
-    ones, truth = (
-        replace(rewards, values=np.ones((len(rewards.classes), 1))),
-        timeline.lesions["truth"],
-    )
+    ones = replace(rewards, values=np.ones((len(rewards.classes), 1)))
+    truth = timeline.lesions["truth"]
     return (ones.balanced(truth, np.ones(len(truth))) if weighting == "balanced" else ones).values
 
 
-def training_set(
-    timeline: Timeline, rewards: RewardTable, weighting: str, seed: int, device: str
-) -> Training:
+def training_set(timeline: Timeline, rewards: RewardTable, options: Options) -> Training:
     """Return what a policy may learn from these patients."""
     seen, truth = timeline.examples()
     weight = np.ones(len(truth))
@@ -74,15 +71,17 @@ def training_set(
         routine = timeline.visit_rows[:-1][~timeline.column["recall"][timeline.visit_rows[:-1]]]
         tables = timeline.tables[timeline.column["patient"][routine]]
         seen = replace(seen, visits=replace(seen.visits, tables=tables))
-    if weighting == "balanced":
+    if options.weighting == "balanced":
         lesions = timeline.lesions["truth"]
         rewards = rewards.balanced(lesions, np.ones(len(lesions)))
     identify = partial(fingerprints, timeline.cohort, timeline.column["row"])
-    training = Training(seen, truth, weight, rewards, seed, device, fingerprints=identify)
+    training = Training(
+        seen, truth, weight, rewards, options.seed, options.device, fingerprints=identify
+    )
     if not timeline.several_visits or rewards.diagnostic:
         return training
 
-    lots = np.random.default_rng(seed).random(timeline.patients)
+    lots = np.random.default_rng(options.seed).random(timeline.patients)
     chosen = np.flatnonzero(lots <= max(MOST_TRIAL_ROWS / len(timeline.rows), lots.min()))
     sample = timeline if len(chosen) == timeline.patients else timeline.select(chosen)
 

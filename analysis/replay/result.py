@@ -1,9 +1,8 @@
 """The result of a replay."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from ...policies.rewards import ROW_NAMES
 from ..outcomes import Compared
 from ..reporting import (
     INTERVALS,
+    Figures,
     Run,
     View,
     counts_view,
@@ -28,9 +28,6 @@ from ..statistics import Comparison
 from .audit import audit_patient
 from .ledger import NOT_SHOWN, ReplayLedger
 from .study import ReplayStudy
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CURVE_POINTS = 2000
 MELANOMAS = {
@@ -178,15 +175,19 @@ class Replay(Compared):
 
     def findings(self) -> list[str]:
         best, sentences = ranking(self.comparison, self.run.arguments["policies"])
-        row = self.summary.filter(policy=best).row(0, named=True)
-        share = with_interval(self.comparison.interval(best, "sensitivity"), ".0%")
-        excised = with_interval(self.comparison.interval(best, "benign_excised"))
         lead = f"{best} earns the highest reward. It" if sentences else best
-        return [
-            f"{lead} catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or "
-            f"{share}, and excises {excised} benign lesions.",
-            *sentences,
-        ]
+        return [f"{lead} {self._achievement(best)}.", *sentences]
+
+    def _achievement(self, policy: str) -> str:
+        row = self.summary.filter(policy=policy).row(0, named=True)
+        return (
+            f"catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or "
+            f"{self._worded(policy, 'sensitivity', '.0%')}, and excises "
+            f"{self._worded(policy, 'benign_excised', ',.0f')} benign lesions"
+        )
+
+    def _worded(self, policy: str, measure: str, style: str = ".1%") -> str:
+        return with_interval(self.comparison.interval(policy, measure), style)
 
     def _tally_views(self) -> list[View]:
         summary = self.summary
@@ -241,7 +242,7 @@ class Replay(Compared):
             "decisions.parquet": self._decisions(),
         }
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from ..outcomes import trade_off
 
         axes = dict([self.harm, ("melanomas_caught", "Melanomas caught")])

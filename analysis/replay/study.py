@@ -81,7 +81,7 @@ class ReplayStudy:
         numbers = np.unique(fold_of).tolist() if learners else []
         for done, number in enumerate(numbers):
             rest = apart or timeline.select(np.flatnonzero(fold_of != number))
-            training, fits = training_set(rest, table, weighting, options.seed, options.device), {}
+            training, fits = training_set(rest, table, options), {}
             for name, learner in learners.items():
                 options.progress(f"Fold {done + 1} of {len(numbers)}: {name}", done / len(numbers))
                 fits[name] = learner.fit(training)
@@ -92,17 +92,9 @@ class ReplayStudy:
         for name, learner in learners.items():
             said = dict.fromkeys(fold.policies[name].note for fold in folds)
             notes += [f"{name}: {note}" for note in said if note and note != learner.note]
-        return cls(
-            timeline=timeline,
-            given_rewards=rewards,
-            specs=specs,
-            fixed={name: policy for name, policy in made.items() if isinstance(policy, Policy)},
-            folds=folds,
-            fold_of=fold_of,
-            fit_on=fit_on,
-            options=Options(**{name: getattr(options, name) for name in FITTING_OPTIONS}),
-            notes=notes,
-        )
+        fixed = {name: policy for name, policy in made.items() if isinstance(policy, Policy)}
+        options = Options(**{name: getattr(options, name) for name in FITTING_OPTIONS})
+        return cls(timeline, rewards, specs, fixed, folds, fold_of, fit_on, options, notes)
 
     @property
     def rewards(self) -> RewardTable:

@@ -1,6 +1,8 @@
 """The figures of sweeps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,12 +25,9 @@ def lines(
 ) -> Figure:
     """A line for each value of `by`. `marks` are where the best of them changes."""
     figure, panels = new_figure(f"As {literal(across)} varies", simulated=simulated, panels=len(up))
-    named = colours(frame[by].unique(maintain_order=True).to_list())
     for panel, (measure, label) in zip(panels, up.items(), strict=True):
-        for marker, (name, colour) in zip(MARKERS * len(named), named.items(), strict=False):
-            own = frame.filter(pl.col(by) == name)
-            style = {"marker": marker, "markevery": len(own) // 30 + 1, "markersize": 4}
-            panel.plot(own["value"], own[measure], color=colour, label=literal(name), **style)  # type: ignore[arg-type]
+        for own, style in _series(frame, by):
+            panel.plot(own["value"], own[measure], markevery=len(own) // 30 + 1, ms=4, **style)
         for at, mark in enumerate(marks):
             word = "" if at else f"the best {by} changes"
             panel.axvline(mark, color=INK, linestyle=":", linewidth=1, label=word)
@@ -110,14 +109,9 @@ def scatter(frame: pl.DataFrame, labels: Labels, simulated: bool) -> Figure:
     """A point for each table and policy."""
     (up, up_label), (across, across_label) = labels.items()
     figure, (panel,) = new_figure("Each reward table's outcome", simulated=simulated)
-    named = colours(frame["policy"].unique(maintain_order=True).to_list())
     many = len(frame) > 500
-    for marker, (name, colour) in zip(MARKERS * len(named), named.items(), strict=False):
-        own = frame.filter(policy=name).unique([across, up], maintain_order=True)
-        panel.plot(
-            own[across], own[up], marker, color=colour, label=literal(name),
-            markersize=2 if many else 6, rasterized=many,
-        )  # fmt: skip
+    for own, style in _series(frame.unique(["policy", across, up], maintain_order=True), "policy"):
+        panel.plot(own[across], own[up], ls="", ms=2 if many else 6, rasterized=many, **style)
     if "table" in frame.columns and len(frame) <= MOST_NAMES:
         # Numbers, as in the table of tallies: names would overlap.
         for x, y, points in (
@@ -129,6 +123,14 @@ def scatter(frame: pl.DataFrame, labels: Labels, simulated: bool) -> Figure:
     panel.xaxis.set_major_formatter(StrMethodFormatter(PLAIN))
     legend_below(figure)
     return figure
+
+
+def _series(frame: pl.DataFrame, by: str) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
+    """The rows of each policy or strategy, and the style that it is drawn in."""
+    named = colours(frame[by].unique(maintain_order=True).to_list())
+    for (name, colour), marker in zip(named.items(), cycle(MARKERS)):
+        style = {"color": colour, "marker": marker, "label": literal(name)}
+        yield frame.filter(pl.col(by) == name), style
 
 
 def _mesh(frame: pl.DataFrame, keys: Sequence[str], column: str) -> list[np.ndarray]:

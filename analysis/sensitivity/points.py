@@ -1,7 +1,7 @@
 """What a sweep varies, and the points at which it looks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import pairwise, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -101,6 +101,12 @@ def labelled(rows: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([rows["point"], *labels[rows["point"]], *rows.drop("point")])
 
 
+def times_best(rows: pl.DataFrame, by: str, word: str) -> str:
+    """Say at how many points each policy or strategy is best, as in "rl at 9, naive at 2"."""
+    wins = rows.filter("best")[by].value_counts().sort("count", by, descending=True)
+    return ", ".join(f"{name} {word} {count:,}" for name, count in wins.rows())
+
+
 @dataclass(frozen=True)
 class Switch:
     """Between two values of one key, some verdict changes."""
@@ -166,10 +172,8 @@ def switches_frame(switches: Sequence[Switch], key: str) -> pl.DataFrame:
     """The switch lies between `low` and `high`; `value` is halfway."""
     schema: dict[str, Any] = dict.fromkeys([key, "question", "before", "after"], pl.String)
     schema |= dict.fromkeys(["value", "low", "high"], pl.Float64)
-    columns = {
-        name: [getattr(s, "key" if name == key else name) for s in switches] for name in schema
-    }
-    return pl.DataFrame(columns, schema)
+    rows = [asdict(switch) | {key: switch.key, "value": switch.value} for switch in switches]
+    return pl.DataFrame(rows, schema)
 
 
 def worded_switches(switches: Sequence[Switch], heading: str) -> pl.DataFrame:

@@ -1,22 +1,18 @@
 """The result of a sweep over a scenario's settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import hypot
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ...cohorts.scenario import to_toml
 from ..costing import Units
-from ..reporting import Result, Run, View, number, rewards_view
+from ..reporting import Figures, Result, Run, View, number, rewards_view
 from ..simulation import settings_view
 from ..study import Study
-from .points import Axis, Switch, switches_frame, worded_switches
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .points import Axis, Switch, switches_frame, times_best, worded_switches
 
 BEST, CLEAR, TOO_CLOSE = "best strategy", "best beyond Monte Carlo error", "too close to call"
 GAIN = "incremental_net_benefit"
@@ -105,11 +101,8 @@ class SettingSweepResult(Result):
             + ("." if error is None else f", with a Monte Carlo error of {money(error)}."),
         ]
         points, close = self.rows["point"].n_unique(), len(too_close_to_call(self.rows))
-        wins = self.rows.filter("best")["strategy"].value_counts()
-        tally = (
-            f"{name} at {n:,}" for name, n in wins.sort("count", "strategy", descending=True).rows()
-        )
-        sentences.append(f"The highest net benefit, of {points:,} points: {', '.join(tally)}.")
+        tally = times_best(self.rows, "strategy", "at")
+        sentences.append(f"The highest net benefit, of {points:,} points: {tally}.")
         if close:
             more = "cohort.replications" if self.replications > 1 else "--patients"
             sentences.append(
@@ -122,18 +115,13 @@ class SettingSweepResult(Result):
         money = self._units.money
         if self.method == "sobol":
             top, second = self.sobol.head(2).to_dicts()
-            clear = top["total"] - second["total"] > hypot(
-                top["total_margin"], second["total_margin"]
-            )
-            return [
+            sentence = (
                 f"{top['setting']} has the largest part in the variance of the net benefit of "
                 f"{self._gain}: a total index of {top['total']:.2f} ± {top['total_margin']:.2f}."
-                + (
-                    ""
-                    if clear
-                    else f" More --samples are needed to tell it from {second['setting']}."
-                )
-            ]
+            )
+            if top["total"] - second["total"] > hypot(top["total_margin"], second["total_margin"]):
+                return [sentence]
+            return [f"{sentence} More --samples are needed to tell it from {second['setting']}."]
         if self.method == "break-even":
             changes = [switch for switch in self.break_evens if switch.question == BEST]
             return [
@@ -231,7 +219,7 @@ class SettingSweepResult(Result):
         marked = {name: table.with_columns(simulated=True) for name, table in kept.items()}
         return {**marked, "scenario.toml": to_toml(self.study.scenario)}
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from ..reporting import literal
         from . import figures as draw
 
@@ -239,10 +227,8 @@ class SettingSweepResult(Result):
         label = {GAIN: self._units.heading("Net benefit for each patient")}
         if self.method == "sobol":
             bars = {"total": "total, with interactions", "first_order": "first order"}
-            title, across = (
-                f"What drives the net benefit of {title}",
-                "Sobol index, with its 95% margin",
-            )
+            title = f"What drives the net benefit of {title}"
+            across = "Sobol index, with its 95% margin"
             return {"sobol": partial(draw.shares, title, self.sobol, "setting", bars, across, True)}
         if self.method == "two-way":
             own = self.rows.filter(strategy=self.strategy)
@@ -252,7 +238,7 @@ class SettingSweepResult(Result):
             }
         base = self.base.filter(strategy=self.strategy).row(0, named=True)
         swings = self.tornado.with_columns(measure=pl.lit(GAIN))
-        figures: dict[str, Callable[[], Figure]] = {
+        figures: Figures = {
             "tornado": partial(draw.tornado, title, swings, "setting", label, base, True)
         }
         if len(keys) > 1:

@@ -219,11 +219,10 @@ def _sobol(keys: Sequence[str], outcomes: Any, seed: int) -> pl.DataFrame:
     found = sobol.analyze(
         _unit_cube(keys), outcomes, calc_second_order=False, seed=int(random.integers(1, 2**31))
     )
-    names = {
-        "S1": "first_order",
-        "S1_conf": "first_order_margin",
-        "ST": "total",
-        "ST_conf": "total_margin",
-    }
-    frame = pl.DataFrame({"setting": keys} | {name: found[key] for key, name in names.items()})
+    frame = pl.DataFrame({"setting": keys}).with_columns(
+        first_order=found["S1"],
+        first_order_margin=found["S1_conf"],
+        total=found["ST"],
+        total_margin=found["ST_conf"],
+    )
     return frame.sort("total", descending=True, maintain_order=True)

@@ -1,22 +1,17 @@
 """The result of a sweep over reward tables."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ...policies.rewards import TIME_COLUMNS
 from ...policies.specs import kind_of
 from ..replay import BENIGN_EXCISED, Replay
-from ..reporting import Result, Run, View, counts_view, rewards_view
+from ..reporting import Figures, Result, Run, View, counts_view, rewards_view
 from ..simulation import Simulation, settings_view
-from .points import switches_frame, worded_switches
+from .points import switches_frame, times_best, worded_switches
 from .tables import BEST, SweptTables
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TALLIES = {
     "melanomas_caught": "Melanomas caught",
@@ -92,30 +87,23 @@ class RewardSweepResult(Result):
             f"{harm}."
         ]
         if len(self._keys) > 1:
-            tops = {
-                label: self._effects(name).row(0, named=True)
-                for name, label in self._trade_off.items()
-            }
-            sentences += [
-                f"{label}: {top['cell']} matters most, and moves the count by {top['swing']:,.0f} "
-                f"between {top['low']:.4g} and {top['high']:.4g}."
-                for label, top in tops.items()
-                if top["swing"]
-            ]
+            for measure, label in self._trade_off.items():
+                if (top := self._effects(measure).row(0, named=True))["swing"]:
+                    sentences.append(
+                        f"{label}: {top['cell']} matters most, and moves the count by "
+                        f"{top['swing']:,.0f} between {top['low']:.4g} and {top['high']:.4g}."
+                    )
         if "best" in own.columns:
             sentences += self._ranking()
         return [*sentences, f"Under the base table: {self.base.findings()[0]}"]
 
     def _ranking(self) -> list[str]:
         summary, tables = self.summary, self.summary["point"].n_unique()
-        wins = (
-            summary.filter("best")["policy"].value_counts().sort("count", "policy", descending=True)
-        )
         behind = pl.col("behind_best")
         close = summary.filter(
             ~pl.col("best"), behind >= 0, pl.col("behind_best_low").fill_null(0) <= 0
         )
-        tally = ", ".join(f"{policy} under {count:,}" for policy, count in wins.rows())
+        tally = times_best(summary, "policy", "under")
         sentences = [f"The highest reward, of {tables:,} tables: {tally}."]
         if len(close):
             sentences.append(
@@ -196,42 +184,34 @@ class RewardSweepResult(Result):
             files["importance.csv"] = self.importance
         return files | ({"switches.csv": self.switches} if self.method == "one-way" else {})
 
-    def figures(self) -> dict[str, Callable[[], "Figure"]]:
+    def figures(self) -> Figures:
         from ..reporting import literal
         from . import figures as draw
 
-        summary, keys, simulated = self.summary, self._keys, self.simulated
-        figures: dict[str, Callable[[], Figure]] = {}
+        summary, keys, labels, simulated = self.summary, self._keys, self._trade_off, self.simulated
+        figures: Figures = {}
         title = f"The cells that matter to {literal(self._policy)}"
         if self.method == "one-way" and len(keys) == 1:
             marks = [switch.value for switch in self.swept.switches if switch.question == BEST]
             figures["one_way"] = partial(
-                draw.lines, summary, "policy", keys[0], self._trade_off, marks, simulated
+                draw.lines, summary, "policy", keys[0], labels, marks, simulated
             )
         elif self.method == "two-way":
-            own, name = (
-                summary.filter(policy=self._policy),
-                f"Outcomes of {literal(self._policy)}",
-            )
-            figures["two_way"] = partial(
-                draw.heat_maps, name, own, keys, self._trade_off, simulated
-            )
+            own, title = summary.filter(policy=self._policy), f"Outcomes of {literal(self._policy)}"
+            figures["two_way"] = partial(draw.heat_maps, title, own, keys, labels, simulated)
             if "best" in summary.columns:
                 figures["best"] = partial(draw.best_map, summary, keys, "policy", simulated)
         elif self.method == "random":
-            caught, excised = (
-                self._effects(m).select("cell", pl.col("variance_share").alias(m))
-                for m in self._trade_off
-            )
-            both, label = caught.join(excised, "cell", maintain_order="left"), "Share of variance"
+            effects = pl.concat(map(self._effects, labels))
+            shares = effects.pivot("measure", index="cell", values="variance_share")
             figures["importance"] = partial(
-                draw.shares, title, both, "cell", self._trade_off, label, simulated
+                draw.shares, title, shares, "cell", labels, "Share of variance", simulated
             )
         elif keys:
             base = self.base.comparison.summary.filter(policy=self._policy).row(0, named=True)
             swings = self.importance.filter(policy=self._policy)
             figures["tornado"] = partial(
-                draw.tornado, title, swings, "cell", self._trade_off, base, simulated
+                draw.tornado, title, swings, "cell", labels, base, simulated
             )
-        outcomes = {"tables": partial(draw.scatter, summary, self._trade_off, simulated)}
+        outcomes = {"tables": partial(draw.scatter, summary, labels, simulated)}
         return outcomes | figures if self.method == "tables" else figures | outcomes

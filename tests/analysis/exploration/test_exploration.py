@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
+import numpy as np
 import polars as pl
 import pytest
 
 import nevisim as ns
+from nevisim.analysis.replay import study
 
 # Patient a: a melanoma that scores high, and a suspicious nevus. b: a melanoma that scores low.
 # c: a nevus that scores high at its second visit. d: nothing of note.
@@ -89,6 +93,21 @@ def test_of_100_generated_people_agrees_with_their_melanomas():
 def test_bad_cells(four, cells, message):
     with pytest.raises(ns.InputError, match=message):
         ns.Exploration(four, RULE).under(cells)
+
+
+@pytest.mark.parametrize(("policy", "refitted"), [("expected-reward", False), ("threshold", True)])
+def test_the_explorer_and_a_sweep_agree_and_refit_only_where_needed(policy, refitted, monkeypatch):
+    random = np.random.default_rng(0)
+    score = random.beta(1, 4, 600)
+    cohort = pl.DataFrame({"score": score, "target": (random.random(600) < score).astype(int)})
+    swept = ns.sweep(cohort, policy, vary={"benign.excise": [-4, -0.5]}, folds=2).summary
+    exploration = ns.Exploration(cohort, policy, folds=2)
+    monkeypatch.setattr(study, "training_set", fitting := Mock(wraps=study.training_set))
+    for row in swept.to_dicts():
+        totals = exploration.under({"benign.excise": row["value"]}).totals
+        assert totals == pytest.approx({name: row[name] for name in totals})
+    assert swept["benign_excised"].n_unique() == 2
+    assert fitting.called == refitted
 
 
 def test_too_many_generated_patients_are_refused():

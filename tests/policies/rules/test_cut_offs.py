@@ -58,10 +58,11 @@ def test_each_cancer_gets_its_own_cut_off():
 
 
 def test_over_several_visits_the_search_improves_on_the_single_visit_optimum():
+    from nevisim.analysis.interface.options import Options
     from nevisim.analysis.replay.folds import training_set
     from nevisim.simulator.recorded import Timeline
 
-    task = training_set(Timeline.of(ns.built_in_cohort()), ns.read_rewards(), "natural", 0, "cpu")
+    task = training_set(Timeline.of(ns.built_in_cohort()), ns.read_rewards(), Options(device="cpu"))
     one_visit = Training(task.seen, task.truth, task.weight, task.rewards, 0)
     searched, single = (task.trial(ThresholdLearner().fit(t))[0] for t in (task, one_visit))
     assert searched > single
