@@ -8,9 +8,10 @@ import nevisim as ns
 HEADER = "patient_id,lesion_id,score,diagnosis\n"
 
 
-def cohort_text(prefix=""):
+def cohort_text(prefix="", scale=40):
     rows = (
-        f"{prefix}P{n // 2},{prefix}L{n},{n / 40},{'nv' if n % 3 else 'mel'}\n" for n in range(40)
+        f"{prefix}P{n // 2},{prefix}L{n},{n / scale},{'nv' if n % 3 else 'mel'}\n"
+        for n in range(40)
     )
     return HEADER + "".join(rows)
 
@@ -25,7 +26,7 @@ def earlier(tmp_path_factory):
 def test_a_run_writes_its_files_and_can_be_repeated(cli, tmp_path):
     test, training, out = tmp_path / "test.csv", tmp_path / "training.csv", tmp_path / "out"
     test.write_text(cohort_text())
-    training.write_text(cohort_text("other"))
+    training.write_text(cohort_text("other", 41))
     policies = ["threshold", "naive", "dqn:updates=3"]
     options = [word for policy in policies for word in ("--policy", policy)]
     options += ["--fit-on", training, "--save-network", tmp_path / "q.safetensors"]
