@@ -128,7 +128,8 @@ class Exploration:
     def _curve(self) -> pl.DataFrame:
         """Melanomas caught against benign excisions, over cut-offs or else over tables."""
         if isinstance(result := self.base.result, Replay):
-            return result.curve.filter(pl.col("policy").is_null())
+            curve: pl.DataFrame = result.curve
+            return curve.filter(pl.col("policy").is_null())
         points = [result.summary.clear()]
         for answer in CURVE_ANSWERS:
             with suppress(InputError):  # a network may be trained for fewer tables

@@ -89,9 +89,10 @@ class Consequences(ABC):
         return shares.with_columns(people=(so_far - so_far.shift(fill_value=0)).over("topic"))
 
     def differences(self, other: "Consequences") -> pl.DataFrame:
-        """For each lesion, the first showing at which `action` here and `other` there differ.
+        """Return each lesion's first showing at which this table and `other` decide differently.
 
-        What follows is left out, as the two clinics no longer know the same.
+        The columns `action` and `other` hold the two decisions. Later showings are left out, as
+        the two clinics no longer know the same.
         """
         sides = self._showings, other._showings
         acted = pl.concat(side.filter(pl.col("action") > 0)["key"] for side in sides).unique()
@@ -107,10 +108,18 @@ class Consequences(ABC):
     def history(
         self, patient: str, *others: "Consequences", everything: bool = False
     ) -> pl.DataFrame:
-        """A patient's showings and events: day, event, lesion, score, action, truth and why.
+        """List what happened to one patient, with the lesions that matter first.
 
-        The lesions that matter, here or in `others`, come first. Unless `everything`, only a few
-        of the rest follow.
+        Args:
+            patient: The patient's id.
+            *others: Other tables' consequences. Lesions that matter under them also come first.
+            everything: Whether to list all the remaining lesions, and not only a few.
+
+        Returns:
+            A row for each showing or event: day, event, lesion, score, action, truth and why.
+
+        Raises:
+            InputError: If there is no such patient.
         """
         own, *rest = (each._remembered(patient) for each in (self, *others))
         melanoma = pl.col("truth").str.contains("melanoma").any()
