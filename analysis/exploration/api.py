@@ -128,9 +128,8 @@ class Exploration:
     def _curve(self) -> pl.DataFrame:
         """Melanomas caught against benign excisions, over cut-offs or else over tables."""
         if isinstance(result := self.base.result, Replay):
-            curve: pl.DataFrame = result.curve
-            return curve.filter(pl.col("policy").is_null())
-        points = [result.summary.clear()]
+            return result.curve.filter(pl.col("policy").is_null())
+        points: list[pl.DataFrame] = [result.summary.clear()]
         for answer in CURVE_ANSWERS:
             with suppress(InputError):  # a network may be trained for fewer tables
                 points.append(self._follow(*self.answered(answer, None).values()).result.summary)
