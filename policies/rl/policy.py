@@ -78,7 +78,7 @@ class RlPolicy(Policy):
             for start in range(0, len(seen), step):
                 rows = slice(start, start + step)
                 if own is not None:
-                    tables = by_visit._make(part.index_select(0, visit[rows]) for part in by_visit)
+                    tables = EncodedTables(*(t.index_select(0, visit[rows]) for t in by_visit))
                 chunk = self.network(as_float32(states_of(rows), device), tables)
                 outputs[:, rows] = chunk.cpu().numpy()
         return outputs

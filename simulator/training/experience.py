@@ -38,7 +38,7 @@ class Showings(NamedTuple):
     weight: Array  # undoes the keeping of every showing of a lesion that becomes a melanoma
 
     def take(self, rows: Array) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(*(column[rows] for column in self))
 
     @classmethod
     def joined(cls, batches: list[Self]) -> Self:
