@@ -1,7 +1,10 @@
-"""The checkout is the package `nevisim`. Everything else about it is in pyproject.toml."""
+"""The checkout is the package `nevisim`. Its metadata are in pyproject.toml."""
 
 from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
+
+SUBPACKAGES = [f"nevisim.{name}" for name in find_packages()]
+DATA = ["*.pyi", "*.css", "*.csv", "*.html", "*.json", "*.parquet", "*.safetensors", "*.toml"]
 
 
 class WithoutScripts(build_py):
@@ -14,6 +17,8 @@ class WithoutScripts(build_py):
 
 setup(
     package_dir={"nevisim": "."},
-    packages=["nevisim", *(f"nevisim.{name}" for name in find_packages())],
+    packages=["nevisim", *SUBPACKAGES],
+    # The top folder is also where users keep their own tables, so it gets no patterns.
+    package_data={"nevisim": ["py.typed", "__init__.pyi"], **dict.fromkeys(SUBPACKAGES, DATA)},
     cmdclass={"build_py": WithoutScripts},
 )
