@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from nevisim import InputError, save
-from nevisim.analysis.reporting import report
+from nevisim.analysis.reporting import page as report_page
 from nevisim.analysis.reporting.page import View
 from nevisim.analysis.reporting.result import Result
 from nevisim.analysis.reporting.run import Run
@@ -208,7 +208,7 @@ def test_the_record_takes_numpy_values_and_paths(tmp_path):
 
 
 def test_a_huge_result_gives_a_small_report(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "FIGURE_BYTES", 300_000)
+    monkeypatch.setattr(report_page, "FIGURE_BYTES", 300_000)
     save(Example(["<" * 2_000] * 1_000, points=4_000), tmp_path)
     html = (tmp_path / "report.html").read_text("utf-8")
     assert len(html) < 5_000_000
