@@ -1,4 +1,5 @@
 from .analysis.accuracy import evaluate as evaluate
+from .analysis.calibration import calibrate as calibrate
 from .analysis.classification import classify as classify, train_classifier as train_classifier
 from .analysis.economics import economics as economics
 from .analysis.exploration import Exploration as Exploration

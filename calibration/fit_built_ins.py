@@ -13,12 +13,11 @@ from scipy.optimize import curve_fit
 
 import nevisim as ns
 from nevisim.cohorts.model.life_tables import read_life_table
-from nevisim.cohorts.model.scores import ScoreModel, fit_scores
+from nevisim.cohorts.model.score_fitting import fit_scores
+from nevisim.cohorts.model.scores import ScoreModel
 
 PACKAGE = Path(__file__).parents[1] / "cohorts" / "model"
 ADULT_AGES = np.arange(18, 101)
-# Melanoma logits of two images of one nevus correlate at 0.72 (HAM10000, Barata et al. 2023).
-NOISE_SHARE = 0.28
 
 
 def scores(data):
@@ -26,7 +25,7 @@ def scores(data):
     cohort = ns.read_cohort(
         folder / "ISIC_2020_Training_GroundTruth_v2.csv", folder / "oof_768_ef5_01.csv"
     )
-    model = fit_scores(cohort, ScoreModel(np.zeros(0), np.zeros(0), 0, NOISE_SHARE, ""))
+    model = fit_scores(cohort, ScoreModel(np.zeros(0), np.zeros(0), "", 0, 0, 0))
     credit = "SIIM-ISIC 2020 (doi:10.34970/2020-ds01), scored out of fold by one network"
     return replace(model, source=f"fitted to {credit}").to_json()
 

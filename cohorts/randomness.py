@@ -38,6 +38,10 @@ class Stream(IntEnum):
     ATTENDANCE = auto()
     PREFERENCES = auto()
     POLICY = auto()
+    PATIENT_EFFECT = auto()
+    EXAMINATION = auto()
+    EQUIPMENT = auto()
+    PATHOLOGY = auto()
 
 
 @register_jitable

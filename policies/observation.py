@@ -1,15 +1,17 @@
 """What a clinic knows when it decides. The truth is not here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ..cohorts.arrays import Array
 from ..cohorts.diagnoses import Diagnosis
+from ..cohorts.errors import InputError
 from ..cohorts.lazy import lazy
+from ..cohorts.scenario import Doctor
 from .actions import UNSEEN, Action
+from .perception import Eyes, Photograph
 
 NEVER = np.iinfo(np.int32).max // 2  # a day that no calendar reaches, safe to add to
 
@@ -25,11 +27,13 @@ class Chart(NamedTuple):
     times_seen: Array
     times_compared: Array
     times_changed: Array
+    imaged: Array  # whether a dermoscopy image was asked for
     # By patient
     routine_mean_score: Array
     routine_lesions: Array
     excisions: Array
     first_melanoma_day: Array
+    images_kept: Array  # whether any was
 
     @classmethod
     def blank(cls, patients: int, lesions: int) -> Self:
@@ -41,10 +45,12 @@ class Chart(NamedTuple):
             times_seen=np.zeros(lesions, np.int16),
             times_compared=np.zeros(lesions, np.int16),
             times_changed=np.zeros(lesions, np.int16),
+            imaged=np.zeros(lesions, bool),
             routine_mean_score=np.zeros(patients),
             routine_lesions=np.zeros(patients, np.int32),
             excisions=np.zeros(patients, np.int32),
             first_melanoma_day=np.full(patients, NEVER, np.int32),
+            images_kept=np.zeros(patients, bool),
         )
 
 
@@ -58,6 +64,7 @@ class Visits:
     age: Array  # NaN where it is not recorded
     bounds: Array  # visit i holds the rows from bounds[i] to bounds[i + 1]
     tables: Array | None = None  # each patient's own `RewardTable.cells`, where they differ
+    dermoscopy: Array | None = None  # whether monitoring keeps an image, where it may not
 
     @lazy
     def sizes(self) -> Array:
@@ -74,6 +81,19 @@ class Visits:
         sums = np.add.reduceat(values, self.bounds[:-1][seen], axis=0)
         means[seen] = (sums.T / self.sizes[seen]).T
         return means
+
+
+class Examiner(Protocol):
+    """What a source of visits works out about the lesions on show, if a policy asks."""
+
+    doctor: Doctor
+    featureless_share: float  # of melanomas
+
+    def examine(self, seen: "Observation", eyes: Eyes) -> tuple[Array, Array]:
+        """Return each row's impression to these eyes, and its `Photograph`."""
+
+    def lesion_keys(self, seen: "Observation") -> Array:
+        """Return a number for each row that is the lesion's own in any batch."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +120,8 @@ class Observation:
     classes: tuple[Diagnosis, ...] = ()
     probabilities: Array | None = None
     features: Array | None = None
-    _keys: Callable[["Observation"], Array] | None = None
+    _examiner: Examiner | None = None
+    _imaged: Array | None = None  # if not just the lesions that were last monitored
 
     def __len__(self) -> int:
         return len(self.score)
@@ -113,7 +134,53 @@ class Observation:
     @lazy
     def lesion_key(self) -> Array:
         """For random numbers: a uint64 that is the lesion's own in any fold, group or batch."""
-        return (self._keys(self) if self._keys else np.arange(len(self))).astype(np.uint64)
+        keys = self._examiner.lesion_keys(self) if self._examiner else np.arange(len(self))
+        return keys.astype(np.uint64)
+
+    @property
+    def examiner(self) -> Examiner:
+        if self._examiner is None:
+            raise InputError("A doctor's impression exists only at visits, not in training rows.")
+        return self._examiner
+
+    @lazy
+    def _perceived(self) -> tuple[Array, Array]:
+        return self.examiner.examine(self, Eyes.of(self.examiner.doctor))
+
+    @property
+    def impression(self) -> Array:
+        """How bad it looks to the doctor, in SDs above the average suspicious nevus."""
+        return self._perceived[0]
+
+    @lazy
+    def flagged(self) -> Array:
+        """Whether total-body photographs show it as new or changed since the last ones."""
+        return self._perceived[1] > 0 if self._examiner else np.zeros(len(self), bool)
+
+    @lazy
+    def new(self) -> Array:
+        """Whether total-body photographs show it as new."""
+        return self._perceived[1] == Photograph.NEW.value if self._examiner else self.flagged
+
+    @lazy
+    def imaged(self) -> Array:
+        """Whether a dermoscopy image of it is kept, so that `changed` can be true."""
+        return self.monitored if self._imaged is None else self._imaged
+
+    def keep_images(self, rows: Array) -> None:
+        """Image the rows that are marked True for long-term monitoring, which books no recall.
+
+        A generated clinic compares them at each later routine visit. A replay cannot.
+        """
+        rows = np.flatnonzero(rows)
+        visit = self.visits.bounds.searchsorted(rows, "right") - 1
+        self._chart.imaged[self._lesion[rows]] = True
+        self._chart.images_kept[self.visits.patient[visit]] = True
+
+    @lazy
+    def first_visit(self) -> Array:
+        """Whether this is the patient's first routine visit."""
+        return self.visits.per_row(self._chart.routine_lesions[self.visits.patient] == 0)
 
     @lazy
     def age(self) -> Array:

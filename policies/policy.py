@@ -36,6 +36,7 @@ class Policy(Traits, ABC):
     Attributes:
         thread_safe: Whether several batches may be decided at once.
         reads_score: Whether its decisions depend on the score, so that a map of them can be drawn.
+        reads_earlier_scores: Whether the clinic must note each score for it to look up later.
         follows_table: Whether `for_table` gives what fitting again under that table would.
         table_range: The reward tables that it can answer, if it cannot answer them all.
         fitted_on: The fingerprints of the recorded patients that a network was trained on.
@@ -43,6 +44,7 @@ class Policy(Traits, ABC):
 
     thread_safe = False
     reads_score = True
+    reads_earlier_scores = True
     follows_table = False
     table_range: TableRange | None = None
     fitted_on: Array | None = None
@@ -110,8 +112,6 @@ class Training:
             melanomas that it caught. It is None where each patient has only one visit.
         sequential: Gives `rl` for the patients' scenario, from a training seed. It is None for
             recorded patients.
-        picked: Whether a reader study would include each row, as it would not a plain nevus or a
-            young melanoma. None means that it would include all.
         fingerprints: Identifies recorded patients, so that a saved network is not tested on them.
     """
 
@@ -123,7 +123,6 @@ class Training:
     device: str = "auto"
     trial: Callable[[Policy], tuple[float, float]] | None = None
     sequential: Callable[[int], Policy] | None = None
-    picked: Array | None = None
     fingerprints: Callable[[], Array] | None = None
 
     def payoffs(self) -> Array:

@@ -25,6 +25,7 @@ class Kind:
             among them, the policy that it names is made first and arrives as `Spec.adviser`.
         files: The options that name a file. A run records those files among its inputs.
         uses_ai: Whether the clinic pays the fee for the AI. It always does with an adviser.
+        uses_photographs: Whether the clinic pays for total-body photographs even with no AI.
         diagnoses: Whether it can answer a reward table that asks for a diagnosis.
         family: Reports say so when a `network` fails to beat a simple `rule`.
         ignores_time: Whether it weighs the rewards of one visit, and never the prices of time.
@@ -37,6 +38,7 @@ class Kind:
     options: Sequence[str] = ()
     files: Sequence[str] = ()
     uses_ai: bool = True
+    uses_photographs: bool = False
     diagnoses: bool = False
     family: Literal["rule", "network"] | None = None
     ignores_time: bool = False

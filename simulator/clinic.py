@@ -46,11 +46,14 @@ class Clinic:
         self.source = source
         self.chart = Chart.blank(len(source.due), source.lesion_bounds[-1])
         self.recalls = np.zeros(source.lesion_bounds[-1], np.int16)  # showings at a recall
+        self._note_scores = True  # they are most of a chart's bytes, so spare them if unread
         self._env = simpy.Environment()
         self._asked, self._answered = self._env.event(), self._env.event()
         self._env.process(self._keep_calendar())
 
     def run(self, policy: Policy, on_decision: OnDecision | None = None) -> None:
+        """Let a policy decide every batch."""
+        self._note_scores = policy.reads_earlier_scores or on_decision is not None
         while (seen := self.next_batch()) is not None:
             if policy.told_truth:
                 actions = policy.act_on_truth(self.source.truth(seen))
@@ -90,44 +93,51 @@ class Clinic:
         visits = seen.visits
         monitoring, excised = _write_notes(
             (visits.patient, visits.day, visits.recall, visits.bounds),
-            (seen._lesion, seen.score, seen.changed, actions),
+            (seen._lesion, seen.score, seen.imaged, seen.changed, actions),
             chart,
             self.recalls,
+            self._note_scores,
         )
         self.source.follow_up(seen, monitoring, excised, chart)
 
 
 @kernel
 def _write_notes(
-    visits: tuple[Array, ...], rows: tuple[Array, ...], chart: Chart, recalls: Array
+    visits: tuple[Array, ...],
+    rows: tuple[Array, ...],
+    chart: Chart,
+    recalls: Array,
+    note_scores: bool,
 ) -> tuple[Array, Array]:
     patient, day, recall, bounds = visits
-    lesions, scores, changed, actions = rows
+    lesions, scores, imaged, changed, actions = rows
     last_action, last_day, last_score = chart.last_action, chart.last_day, chart.last_score
-    score_sum, times_seen = chart.score_sum, chart.times_seen
+    score_sum, times_seen, times_compared = chart.score_sum, chart.times_seen, chart.times_compared
     monitoring = np.zeros(len(patient), np.bool_)
     excised, count = np.empty(len(actions), np.int64), 0
     for visit in range(len(patient)):
         today, at_recall, total = day[visit], recall[visit], 0.0
         # Unsigned indices spare the check for negative ones.
         for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
-            lesion, action, score = np.uint64(lesions[row]), actions[row], scores[row]
-            if last_action[lesion] == MONITOR:
-                chart.times_compared[lesion] += 1
-                chart.times_changed[lesion] += changed[row]
-                recalls[lesion] += at_recall
+            lesion, action = np.uint64(lesions[row]), actions[row]
             last_action[lesion] = action
             last_day[lesion] = today
-            last_score[lesion] = score
-            score_sum[lesion] += score
             times_seen[lesion] += 1
-            total += score
-            if action == MONITOR:
-                monitoring[visit] = True
-            elif action == EXCISE:
-                chart.excisions[patient[visit]] += 1
-                excised[count] = row
-                count += 1
+            if note_scores:
+                last_score[lesion] = scores[row]
+                score_sum[lesion] += scores[row]
+                total += scores[row]
+            if action | imaged[row] | at_recall:  # few rows are any of these
+                times_compared[lesion] += imaged[row]
+                chart.imaged[lesion] |= action == MONITOR
+                chart.times_changed[lesion] += changed[row]
+                recalls[lesion] += at_recall
+                monitoring[visit] |= action == MONITOR
+                if action == EXCISE:
+                    chart.excisions[patient[visit]] += 1
+                    excised[count] = row
+                    count += 1
+        chart.images_kept[patient[visit]] |= monitoring[visit]
         shown = bounds[visit + 1] - bounds[visit]
         if shown and not at_recall:
             chart.routine_mean_score[patient[visit]] = total / shown

@@ -9,10 +9,12 @@ import polars as pl
 
 from ..cohorts.arrays import Array, offsets, ranges, rows_of
 from ..cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ..cohorts.randomness import NORMALS, Stream, branch, keys, normal_index
 from ..cohorts.recorded import Cohort
 from ..cohorts.scenario import DAYS_PER_MONTH
 from ..policies.actions import UNSEEN, Action
 from ..policies.observation import NEVER, Chart, Observation, Visits, first_sight
+from ..policies.perception import READER, Eyes, impression
 from .clinic import Clinic
 from .outcomes import Outcomes
 
@@ -26,9 +28,10 @@ class Timeline:
     cohort: Cohort
     rows: pl.DataFrame  # one per showing, by patient and day; `row` is its position in the cohort
     tables: Array | None = None  # each patient's own `RewardTable.cells`
+    seed: int = 0  # of a modelled reader's impressions
 
     @classmethod
-    def of(cls, cohort: Cohort, tables: Array | None = None) -> Self:
+    def of(cls, cohort: Cohort, tables: Array | None = None, seed: int = 0) -> Self:
         def given(name: str, otherwise: pl.Expr) -> pl.Expr:
             return pl.col(name) if name in cohort.rows.columns else otherwise
 
@@ -50,14 +53,14 @@ class Timeline:
         )
         if rows["recall"].any():  # routine and recall rows of one day are two visits
             rows = rows.sort("patient", "day", "recall", maintain_order=True)
-        return cls(cohort, _renumbered(rows), tables)
+        return cls(cohort, _renumbered(rows), tables, seed)
 
     def select(self, patients: Array) -> Self:
         """Return the timeline of these patients, whose numbers must be in ascending order."""
         bounds = self.visit_rows[self.patient_visits]
         rows = self.rows[ranges(bounds[patients], np.diff(bounds)[patients])]
         tables = None if self.tables is None else self.tables[patients]
-        return type(self)(self.cohort, _renumbered(rows), tables)
+        return type(self)(self.cohort, _renumbered(rows), tables, self.seed)
 
     @cached_property
     def column(self) -> dict[str, Array]:
@@ -150,7 +153,9 @@ class Timeline:
 
 
 class RecordedVisits:
-    """The clinic's source of visits, for one pass through a timeline."""
+    """The clinic's source of visits for one pass through a timeline, and its `Examiner`."""
+
+    doctor, featureless_share = READER, 0.0
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
@@ -191,10 +196,19 @@ class RecordedVisits:
         changed = column["changed"][rows] & monitored[shown]
         score, lesion = column["score"][rows], column["lesion"][rows]
         inputs = timeline.inputs(rows)
-        return Observation(score, changed, visits, chart, lesion, *inputs, self._lesion_keys)
+        return Observation(score, changed, visits, chart, lesion, *inputs, self, monitored[shown])
 
-    def _lesion_keys(self, seen: Observation) -> Array:
+    def lesion_keys(self, seen: Observation) -> Array:
         return self.timeline.lesions["row"].take(seen._lesion)
+
+    def examine(self, seen: Observation, eyes: Eyes) -> tuple[Array, Array]:
+        """Generate a reader's impressions from the truth. A record has no photographs."""
+        timeline = self.timeline
+        lesion = keys(timeline.seed, Stream.EXAMINATION, seen.lesion_key)
+        private, today = (NORMALS[normal_index(key)] for key in (lesion, branch(lesion, seen.day)))
+        shared = timeline.cohort.latent_in_class[timeline.column["row"][self.rows]]
+        shift = eyes.separation * (self.truth(seen) == Diagnosis.MEL)
+        return impression(eyes, shared, private, today) + shift, np.zeros(len(seen), np.int8)
 
     def truth(self, seen: Observation) -> Array:
         return self.timeline.truth(seen._lesion, seen.day)

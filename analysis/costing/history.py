@@ -27,7 +27,7 @@ class History:
     patient: Array
     day: Array
     service: Array  # a `Service`
-    # A row for each melanoma that is found, in order of patient:
+    # A row for each melanoma that is reported, in order of patient:
     melanoma_patient: Array
     found: Array  # the day of its removal
     stage: Array  # a `Stage`
@@ -46,6 +46,20 @@ class History:
         """Return the history in the record of a run in which melanoma was not lethal."""
         visits, excisions, melanomas = record.visits, record.excisions, record.melanomas
         done, found = excisions["done"], melanomas["found"]
+        # Treatment follows the pathologist's report. In situ, that changes no risk of death.
+        reported, wrongly = melanomas["reported"], done & excisions["overcalled"]
+        treated = [
+            np.append(melanomas[name][reported], overcalled)
+            for name, overcalled in (
+                ("patient", excisions["patient"][wrongly]),
+                ("removed", excisions["day"][wrongly]),
+                ("stage", np.zeros(wrongly.sum(), np.int8)),
+                ("survival_clock", excisions["day"][wrongly]),
+            )
+        ]
+        whose, when, stage, clock = (
+            column[treated[0].argsort(kind="stable")] for column in treated
+        )
         owner, day = melanomas["patient"][found], melanomas["removed"][found].astype(np.int32)
         elsewhere = ~melanomas["caught"][found]  # the patient found it, and it was excised too
         excised = np.full(done.sum() + elsewhere.sum(), Service.EXCISION)
@@ -56,10 +70,10 @@ class History:
             np.concatenate(patients, dtype=np.int32),
             np.concatenate(days, dtype=np.int32),
             np.concatenate([visits["recall"], excised], dtype=np.int8),
-            owner.astype(np.int32),
-            day,
-            melanomas["stage"][found],
-            melanomas["survival_clock"][found],
+            whose.astype(np.int32),
+            when.astype(np.int32),
+            stage,
+            clock,
         )
 
     def between(self, start: int, stop: int) -> Self:

@@ -14,12 +14,12 @@ from ...cohorts.errors import InputError, check_version
 from ...cohorts.files import read_input
 from ...cohorts.model import Stage
 from ...cohorts.scenario import (
-    SETTINGS,
     Economics,
     Scenario,
     own_settings,
     read_scenario,
     scenario_argument,
+    settings_of,
     value_of,
     with_own,
 )
@@ -54,7 +54,7 @@ def is_priced(key: str) -> bool:
 
 def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
     """Yield the settings in which two scenarios differ so that they need separate simulations."""
-    for key in SETTINGS:
+    for key in settings_of(one) | settings_of(other):
         if not is_priced(key) and value_of(one, key) != value_of(other, key):
             yield key
     if _clinics(one) != _clinics(other):
@@ -69,9 +69,15 @@ def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
 
 
 def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Economics:
-    """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it."""
-    free = not kind_of(policy).uses_ai
-    return with_own(scenario, {"economics.ai_fee": 0, **own} if free else own).economics
+    """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it.
+
+    Photographs, which an AI needs too, are added to the cost of a routine visit.
+    """
+    kind = kind_of(policy)
+    mine = with_own(scenario, own if kind.uses_ai else {"economics.ai_fee": 0, **own})
+    prices, photographed = mine.economics, kind.uses_ai or kind.uses_photographs
+    visit = prices.visit_cost + prices.photography_cost * mine.clinic.photography * photographed
+    return prices.model_copy(update={"visit_cost": visit})
 
 
 @dataclass(frozen=True)
@@ -203,7 +209,9 @@ def read_ledger(folder: Path) -> Ledger:
     try:
         index = json.loads(read_input(folder / INDEX))
         check_version("stored run", index["format_version"], FORMAT_VERSION)
-        scenario, policies = read_scenario(dict(index["scenario"])), dict(index["policies"])
+        # A run from before photographs were modelled had none to pay for.
+        stored = {"economics.photography_cost": 0, **index["scenario"]}
+        scenario, policies = read_scenario(stored), dict(index["policies"])
         fields: dict[str, dict[str, Any]] = {name: {} for name in policies}
         for file, columns in TABLES.items():
             table = pl.read_parquet(read_input(folder / file))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...cohorts.errors import InputError
+from ...cohorts.model import World
 from ...cohorts.scenario import (
     DEFAULT,
     MOST_PATIENTS,
@@ -118,6 +119,8 @@ def from_scenarios(
     scenarios: list[Scenario], policies: PolicySpecs | None, options: Options, psa: PsaOptions
 ) -> CostEffectiveness | SideBySide:
     """Simulate and price one or two scenarios. Two that differ only in prices share a run."""
+    worlds = list(map(World.of, scenarios))  # a file of scores may settle some distributions
+    scenarios = [world.scenario for world in worlds]
     chosen = [(scenario, *chosen_strategies(scenario, policies)) for scenario in scenarios]
     # Scenarios side by side meet the same patients, even if only one has queues.
     replications, plans = max(replications_for(scenario, own) for scenario, _, own in chosen), []
@@ -126,8 +129,8 @@ def from_scenarios(
         plans.append(psa.plan(scenario, own, options.seed, stored=False))
     first, second = scenarios[0], scenarios[-1]
     same_events = not any(simulated_differences(first, second))
-    simulated = [first] if same_events else scenarios
-    studies = [Study.prepare(each, policies, options) for each in simulated]
+    simulated = worlds[:1] if same_events else worlds
+    studies = [Study.prepare(world.scenario, policies, options, world) for world in simulated]
     results: list[CostEffectiveness] = []
     for at, plan in enumerate(plans):
         if at and same_events:

@@ -130,7 +130,7 @@ class GeneratedConsequences(Consequences):
 
         def follow(group: Group, strategy: Strategy) -> Record:
             population, batches = group.population, [pl.DataFrame(schema=SHOWN)]
-            record = group.open(strategy.clinic, invited=strategy.invites)
+            record = group.open(strategy)
             first_key = population.number * MOST_LESIONS - population.lesions.bounds[:-1]
 
             def on_decision(seen: Observation, actions: Array) -> None:

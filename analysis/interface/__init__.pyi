@@ -1,4 +1,5 @@
 from .keywords import (
+    CalibrateKeywords as CalibrateKeywords,
     ClassifyKeywords as ClassifyKeywords,
     EconomicsKeywords as EconomicsKeywords,
     EvaluateKeywords as EvaluateKeywords,

@@ -103,6 +103,10 @@ class EconomicsKeywords(SimulateKeywords, ClusterKeywords):
     """The shared keywords of `economics`."""
 
 
+class CalibrateKeywords(RunKeywords, ScenarioKeywords, ClusterKeywords):
+    """The shared keywords of `calibrate`."""
+
+
 class ExploreKeywords(SimulateKeywords, CohortKeywords):
     """The shared keywords of `explore` and `Exploration`."""
 

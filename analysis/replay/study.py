@@ -53,7 +53,7 @@ class ReplayStudy:
     ) -> Self:
         """Fit the policies that need it, by cross-validation or else on the cohort `fit_on`."""
         rewards, weighting = read_rewards(options.rewards), options.weighting
-        timeline = Timeline.of(cohort)
+        timeline = Timeline.of(cohort, seed=options.seed)
         table = table_in_force(rewards, several_visits=timeline.several_visits)
         timeline = _with_own_tables(timeline, table, weighting)
         made = {

@@ -31,12 +31,12 @@ def literal(text: str) -> str:
 
 
 def new_figure(
-    title: str, *, simulated: bool = False, panels: int = 1, height: float = 4.4
+    title: str, *, simulated: bool = False, panels: int = 1, rows: int = 1, height: float = 4.4
 ) -> tuple[Figure, list[Axes]]:
     """Return an empty figure and its side-by-side panels. The title says "(simulated)" if so."""
     figure = Figure(figsize=(7.2 if panels == 1 else 9.6, height), layout="constrained")
     figure.suptitle(title + (" (simulated)" if simulated else ""), x=0.01, ha="left", color=INK)
-    axes = list(figure.subplots(1, panels, squeeze=False)[0])
+    axes = list(figure.subplots(rows, panels, squeeze=False).flat)
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(color=FAINT, linewidth=0.6)

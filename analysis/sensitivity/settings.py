@@ -9,7 +9,17 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.errors import InputError, check_choice
-from ...cohorts.scenario import SETTINGS, Distribution, Scenario, own_key, value_of, with_own
+from ...cohorts.model import World
+from ...cohorts.scenario import (
+    SETTINGS,
+    Distribution,
+    Scenario,
+    field_of,
+    own_key,
+    settings_of,
+    value_of,
+    with_own,
+)
 from ...policies.specs import PolicySpecs, named
 from ..costing import is_priced
 from ..execution import Runner
@@ -51,6 +61,8 @@ def sweep_settings(
     """Vary the settings in `ranges`, or else every setting that has a distribution."""
     if method == "random":
         raise InputError("For random settings, use `nevisim economics --draws`, or --method sobol.")
+    world = World.of(scenario)  # a file of scores may settle some distributions
+    scenario = world.scenario
     strategies = named(policies or scenario.strategies or DEFAULT_POLICIES)
     own = {name: split_strategy(name, spec)[1] for name, spec in strategies.items()}
     for name, key in product(own, SETTINGS):  # varying one strategy's setting makes it its own
@@ -67,10 +79,10 @@ def sweep_settings(
     if not ranges:
         raise InputError("No setting of this scenario has a distribution. Name some with --vary.")
 
-    settings = {key: key for key in SETTINGS} | _own_keys(own)
+    settings = {key: key for key in settings_of(scenario)} | _own_keys(own)
     for key in ranges:
         check_choice("setting", key, list(settings))
-    types = {key: SETTINGS[settings[key]].annotation for key in ranges}
+    types = {key: field_of(settings[key]).annotation for key in ranges}
     kinds = {key: {kind, *get_args(kind)} for key, kind in types.items()}
     whole = [key for key in ranges if int in kinds[key]]
     count = POINTS_OF_FEW
@@ -98,7 +110,7 @@ def sweep_settings(
     if REPLICATIONS in ranges:
         raise InputError(f"{REPLICATIONS} only sets the precision, so it cannot be swept.")
 
-    study = Study.prepare(scenario, strategies, options)
+    study = Study.prepare(scenario, strategies, options, world)
     # Every point meets the same patients, even if only some have queues.
     queues = study.limited or any(settings[key] in CAPACITIES for key in ranges)
     sweep = SettingSweep(study, runner, scenario.cohort.replications if queues else 1)
@@ -135,9 +147,9 @@ def _own_keys(own: Own) -> dict[str, str]:
 def _usual_range(scenario: Scenario, key: str, distributions: Mapping[str, Distribution]) -> str:
     if key in distributions:
         return ":".join(f"{distributions[key].quantile(share):.4g}" for share in (0.025, 0.975))
-    if not (value := value_of(scenario, key) if key in SETTINGS else None):
+    if not (value := value_of(scenario, key) if key in settings_of(scenario) else None):
         raise InputError(f"{key} needs a range, as in {key}=LOW:HIGH.")
-    most = next((rule.le for rule in SETTINGS[key].metadata if hasattr(rule, "le")), np.inf)
+    most = next((rule.le for rule in field_of(key).metadata if hasattr(rule, "le")), np.inf)
     return ":".join(str(min(value * times, most)) for times in USUAL_RANGE)
 
 

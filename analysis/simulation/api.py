@@ -9,7 +9,7 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.model import Stage, World
-from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, Scenario, ScenarioSource
+from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, ScenarioSource
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable, read_rewards
 from ...policies.rl import shipped_weights_fit
@@ -20,6 +20,7 @@ from ..outcomes import tally
 from ..reporting import Progress, no_progress
 from ..statistics import MOST_GROUPS, RATES, Comparison, Delay, Ratio, Share, add_to, grouped
 from ..study import DEFAULT_POLICIES, Study, scenario_with
+from .clinic_figures import ClinicCounts
 from .replications import ReplicatedComparison
 from .result import Simulation
 from .thickness import thickness_statistic
@@ -41,13 +42,14 @@ class _GroupOutcomes(NamedTuple):
     melanomas: pl.DataFrame
     deaths: Array  # by cause and month
     cut_short: Array  # the patients whose reward must come from a life that melanoma spared
+    clinic: ClinicCounts
 
 
 @analysis(
     repeats="scenario policies",
-    writes="summary.csv intervals.csv differences.csv stages.csv stages.svg survival.csv "
-    "survival.svg time_to_detection.csv time_to_detection.svg melanomas.parquet "
-    "rewards.csv scenario.toml curve.svg",
+    writes="summary.csv clinic.csv intervals.csv differences.csv stages.csv stages.svg "
+    "survival.csv survival.svg time_to_detection.csv time_to_detection.svg "
+    "melanomas.parquet rewards.csv scenario.toml curve.svg",
 )
 def simulate(
     scenario: ScenarioSource = None,
@@ -60,7 +62,8 @@ def simulate(
         scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
         policies: The strategies, as a list or by name. Each is a policy, or a policy with its own
             clinic settings, as in `{"policy": "change", "routine_interval_days": 183}`. Default:
-            the scenario's, or else four simple ones, with `rl` if its shipped weights fit.
+            the scenario's, or else `usual-care` and four simple ones, with `rl` if its shipped
+            weights fit.
         **keywords: The options that analyses share. See `SimulateKeywords`.
 
     Returns:
@@ -72,15 +75,16 @@ def simulate(
     """
     options = Options.of(simulate, keywords)
     chosen = scenario_with(scenario, options)
+    world = World.of(chosen)
     if policies is None and not chosen.strategies and options.weighting == "natural":
-        policies = _default_policies(chosen, read_rewards(options.rewards))
-    return run_study(Study.prepare(chosen, policies, options), options.progress)
+        policies = _default_policies(world, read_rewards(options.rewards))
+    return run_study(Study.prepare(chosen, policies, options, world), options.progress)
 
 
-def _default_policies(scenario: Scenario, rewards: RewardTable) -> tuple[str, ...]:
+def _default_policies(world: World, rewards: RewardTable) -> tuple[str, ...]:
     """`rl` joins them only where it needs no training."""
-    same_for_all = scenario.preferences == Preferences() and rewards.for_monitoring
-    ready = same_for_all and shipped_weights_fit(World.of(scenario).experience, rewards)
+    same_for_all = world.scenario.preferences == Preferences() and rewards.for_monitoring
+    ready = same_for_all and shipped_weights_fit(world.experience, rewards)
     return (*DEFAULT_POLICIES, "rl") if ready else DEFAULT_POLICIES
 
 
@@ -96,14 +100,14 @@ def run_study(
     A caller that also wants to watch the decisions gives its own `follow`. One that may never ask
     for intervals can defer the replications that queues call for.
     """
-    comparison, melanomas, deaths = _run_clinic(study, 0, progress, follow)
+    comparison, melanomas, deaths, clinics = _run_clinic(study, 0, progress, follow)
     if study.limited:
         comparison = ReplicatedComparison(
             comparison.groups, comparison.statistics, partial(_summary, study), study.replications
         )
         if not defer_replications:
             comparison.replicate(progress)
-    return Simulation(study, comparison, melanomas, deaths, study.run("simulate"))
+    return Simulation(study, comparison, melanomas, deaths, clinics, study.run("simulate"))
 
 
 def _summary(study: Study, replication: int) -> pl.DataFrame:
@@ -112,8 +116,8 @@ def _summary(study: Study, replication: int) -> pl.DataFrame:
 
 def _run_clinic(
     study: Study, replication: int, progress: Progress, follow: Callable[[Group, Strategy], Record]
-) -> tuple[Comparison, dict[str, pl.DataFrame], dict[str, Array]]:
-    """The totals, and each strategy's melanomas and deaths. Each replication has new patients."""
+) -> tuple[Comparison, dict[str, pl.DataFrame], dict[str, Array], dict[str, ClinicCounts]]:
+    """The totals, and each strategy's melanomas, deaths and counts, in one replication."""
     patients = study.scenario.cohort.patients
 
     def work(group: Group) -> dict[str, _GroupOutcomes]:
@@ -144,7 +148,9 @@ def _run_clinic(
         melanomas[name] = pl.concat(part.melanomas for part in parts[name])
 
     median = thickness_statistic(melanomas, sums, MOST_GROUPS)
-    return Comparison(sums, STATISTICS | {"median_thickness_mm": median}), melanomas, deaths
+    clinics = {name: ClinicCounts.total(part.clinic for part in parts[name]) for name in parts}
+    comparison = Comparison(sums, STATISTICS | {"median_thickness_mm": median})
+    return comparison, melanomas, deaths, clinics
 
 
 def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
@@ -179,7 +185,9 @@ def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
     deaths = np.zeros((2, LIFETIME_MONTHS), np.int64)
     np.add.at(deaths, (killed.astype(int), (record.death / DAYS_PER_MONTH).astype(int)), 1)
     sums = grouped(counts, population.number)
-    return _GroupOutcomes(sums, _melanoma_rows(record), deaths, population.number[cut_short])
+    return _GroupOutcomes(
+        sums, _melanoma_rows(record), deaths, population.number[cut_short], ClinicCounts.of(record)
+    )
 
 
 def _reward_and_delay(record: Record, group: Group) -> dict[str, Array]:

@@ -19,7 +19,7 @@ MOST_EXPORTED_ROWS = 50_000_000
 def cohort_rows(study: Study) -> pl.DataFrame:
     """The cohort as a clinic would record it if it kept every image and excised nothing."""
     scenario = study.scenario
-    clinic = scenario.clinic.model_copy(update={"visits_per_day": None, "excisions_per_day": None})
+    clinic = scenario.clinic.unlimited
     visits = scenario.cohort.horizon / min(
         clinic.routine_interval_days, clinic.recall_interval_days
     )

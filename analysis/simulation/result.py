@@ -30,6 +30,7 @@ from ..reporting import (
 from ..statistics import Comparison
 from ..study import Study, audit_of, timeline_of
 from . import time_to_event
+from .clinic_figures import ClinicCounts
 from .export import cohort_rows
 from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
 
@@ -102,6 +103,7 @@ class Simulation(Compared):
     comparison: Comparison
     coded_melanomas: dict[str, pl.DataFrame]
     deaths: dict[str, Array]  # of other causes and of melanoma, by month
+    clinic_counts: dict[str, ClinicCounts]
     run: Run
     title = "Years of surveillance"
     simulated = True
@@ -116,6 +118,12 @@ class Simulation(Compared):
 
         coded = self._stacked(self.coded_melanomas.__getitem__).fill_nan(None)
         return coded.with_columns(worded("outcome", OUTCOMES), worded("stage", STAGES))
+
+    @cached_property
+    def clinic(self) -> pl.DataFrame:
+        """The figures that a clinic would publish, of melanomas diagnosed under surveillance."""
+        counts = self.clinic_counts
+        return self._stacked(lambda name: pl.DataFrame([counts[name].figures()])).fill_nan(None)
 
     @cached_property
     def stages(self) -> pl.DataFrame:
@@ -252,6 +260,7 @@ class Simulation(Compared):
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
         tables = {
             "summary.csv": self.summary,
+            "clinic.csv": self.clinic,
             "intervals.csv": self.intervals,
             "differences.csv": self.differences,
             "stages.csv": self.stages,

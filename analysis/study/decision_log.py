@@ -1,6 +1,7 @@
 """Generated patients visit by visit: what was shown and decided, and one patient's timeline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def showings(
     """
     population = group.population
     batches: list[pl.DataFrame] = []
-    record = group.open(strategy.clinic, invited=strategy.invites)
+    record = group.open(strategy)
 
     def on_decision(seen: Observation, actions: Array) -> None:
         patient = seen.visits.per_row(seen.visits.patient)
@@ -49,7 +50,7 @@ def showings(
 
     record.clinic.run(strategy.policy, on_decision)
     if not batches:  # nobody was invited
-        _, columns = showings(group, Strategy(Always(Action.EXCISE), strategy.clinic), only)
+        _, columns = showings(group, replace(strategy, policy=Always(Action.EXCISE)), only)
         return record, columns.clear()
     return record, pl.concat(batches).sort("patient", "day", "lesion")
 

@@ -1,7 +1,5 @@
 """A policy drawn as a map over score and change."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 from matplotlib.colors import ListedColormap
@@ -11,7 +9,6 @@ from scipy.special import expit, logit
 
 from ...cohorts.arrays import Array, offsets
 from ...cohorts.model import Population, World
-from ...cohorts.scenario import with_own
 from ...policies.actions import UNSEEN, Action
 from ...policies.observation import Chart, Observation, Visits
 from ...policies.policy import Policy
@@ -54,7 +51,7 @@ def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool
     """A visit for each probe, which is its first row. The other rows are ordinary nevi."""
     scenario, count, recall = world.scenario, len(score), last == Action.MONITOR
     lesions = Population(world, np.arange(100), 0).lesions
-    rank = lesions.latent - scenario.scores.plain_shift * ~lesions.suspicious
+    rank = lesions.look - scenario.scores.plain_shift * ~lesions.suspicious
     usual = np.median(world.scores.score(rank, np.zeros(len(rank), bool)))
     size = 1 if recall else min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
     clinic = scenario.clinic
@@ -89,7 +86,7 @@ def _tick(near: float) -> tuple[float, str]:
 
 
 def map_figure(study: Study, name: str) -> Figure:
-    world = replace(study.world, scenario=with_own(study.scenario, study.own[name]))
+    world = study.world_of(name)
     cells = policy_map(study.policies[name], world)
     title = f"What {literal(name)} does with one lesion of a typical patient"
     figure, panels = new_figure(title, simulated=True, panels=len(SITUATIONS), height=3.5)

@@ -38,7 +38,10 @@ from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
 from ..reporting import Run
 
-DEFAULT_POLICIES = ("no-surveillance", "naive", "threshold", "change")
+COMPARATOR = "usual-care"
+DEFAULT_POLICIES = (COMPARATOR, "no-surveillance", "naive", "threshold", "change")
+
+MOST_NAMED = 8
 
 T = TypeVar("T")
 
@@ -64,7 +67,7 @@ class Study:
     world: World
     given_rewards: RewardTable
     specs: dict[str, Any]  # each strategy's policy, as the user named it
-    own: dict[str, dict[str, Any]]  # each strategy's own clinic settings and costs
+    own: dict[str, dict[str, Any]]  # each strategy's own settings
     policies: dict[str, Policy]
     fitted: tuple[str, ...]  # the strategies whose policy learnt from training patients
     weighting: str
@@ -95,7 +98,7 @@ class Study:
         specs, own = chosen_strategies(scenario, policies)
         world, in_force = world or World.of(scenario), table.over_time()
         made = {name: make_policy(spec, name, in_force, device) for name, spec in specs.items()}
-        scenarios = {name: with_own(scenario, own[name]) for name in made}
+        scenarios = {name: with_own(world.scenario, own[name]) for name in made}
         limited = any(each.clinic.limited for each in scenarios.values())
         group_size(scenario, scenario.cohort.patients, limited)  # refuses before any fitting
         preferences = scenario.preferences
@@ -108,12 +111,12 @@ class Study:
         for done, (name, policy) in enumerate(made.items()):
             if isinstance(policy, Learner):
                 options.progress(f"Fitting {name} on training patients", done / len(made))
-                if (clinic := scenarios[name].clinic) not in trainings:
-                    sample = TrainingSample.draw(
-                        replace(world, scenario=scenarios[name]), in_force, seed
-                    )
-                    trainings[clinic] = training_from(sample, weighting, device, options.progress)
-                policy = policy.fit(trainings[clinic])
+                mine = scenarios[name]
+                key = mine.clinic, mine.scores, mine.doctor, mine.photographs
+                if key not in trainings:
+                    sample = TrainingSample.draw(world.under(mine), in_force, seed)
+                    trainings[key] = training_from(sample, weighting, device, options.progress)
+                policy = policy.fit(trainings[key])
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
         return cls(world, table, specs, own, ready, fitted, weighting, seed, device)
@@ -129,10 +132,19 @@ class Study:
 
     @lazy
     def strategies(self) -> dict[str, Strategy]:
-        return {
-            name: Strategy(policy, with_own(self.scenario, self.own[name]).clinic)
-            for name, policy in self.policies.items()
-        }
+        strategies = {}
+        for name, policy in self.policies.items():
+            world = self.world_of(name)
+            perceives = any(
+                not key.startswith("economics.") and "." in key for key in self.own[name]
+            )
+            strategies[name] = Strategy(policy, world.scenario.clinic, world if perceives else None)
+        return strategies
+
+    def world_of(self, strategy: str) -> World:
+        """Return the world with a strategy's own settings."""
+        own = self.own[strategy]
+        return self.world.under(with_own(self.scenario, own)) if own else self.world
 
     @property
     def limited(self) -> bool:
@@ -152,11 +164,15 @@ class Study:
     def notes(self) -> list[str]:
         """What any result of this study should say."""
         notes = self.world.notes
+        for name, strategy in self.strategies.items():
+            if strategy.world and self.own[name].keys() & {"scores.files", "scores.auc"}:
+                notes.append(f"{name} has its own classifier. {strategy.world.notes[0]}")
         for name in self.networks:
-            world = replace(self.world, scenario=with_own(self.scenario, self.own[name]))
-            then = self.policies[name].trained_for or {}
-            if other := [key for key, now in world.experience.items() if then.get(key) != now]:
-                notes.append(f"{name} was trained under other settings: {', '.join(other)}.")
+            then, now = self.policies[name].trained_for or {}, self.world_of(name).experience
+            if other := [key for key in now if then.get(key) != now[key]]:
+                more = f" and {len(other) - MOST_NAMED} more" * (len(other) > MOST_NAMED)
+                names = ", ".join(other[:MOST_NAMED])
+                notes.append(f"{name} was trained under other settings: {names}{more}.")
         # The note of an `rl` network is about replays only.
         notes += [
             f"{n}: {p.note}" for n, p in self.policies.items() if p.note and not p.trained_for
@@ -206,7 +222,9 @@ class Study:
             "fitted": {name: self.policies[name].describe() for name in self.fitted},
         }
         table_file: list[Path] = list(filter(None, [self.given_rewards.source]))
-        inputs = (*scenario_inputs(self.scenario), *table_file, *policy_files(self.specs))
+        scenarios = [self.scenario, *(self.world_of(name).scenario for name in self.own)]
+        read = dict.fromkeys(path for each in scenarios for path in scenario_inputs(each))
+        inputs = (*read, *table_file, *policy_files(self.specs))
         scenario_files = tuple(map(Path, filter(None, [self.scenario.source])))
         return Run(function, arguments | more, inputs, details, scenario_files=scenario_files)
 

@@ -6,7 +6,7 @@ from math import ceil, hypot
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import DEFAULT, SETTINGS, doubt_about
+from ...cohorts.scenario import DEFAULT, doubt_about, field_of
 from ..costing import Appraisal, Units, style_for, too_few_melanomas
 from ..reporting import View
 from ..statistics import MonteCarloEstimate, estimate
@@ -90,7 +90,9 @@ class Uncertainty:
                 f"Each draw follows {sampled.patients:,} new patients{twice}, with the policies "
                 "as fitted for the base case. Their noise is taken out of the draws' spread."
             )
-        notes = [f"{len(plan.parameters)} settings are drawn, independently. {how}"]
+        joint = sum(bool(given.distribution.file) for given in plan.parameters.values())
+        way = f"{joint} of them jointly from a calibration" if joint else "independently"
+        notes = [f"{len(plan.parameters)} settings are drawn, {way}. {how}"]
         if plan.held:
             notes.append(f"A stored run cannot vary, and keeps fixed: {', '.join(plan.held)}.")
         if plan.redrawn > 0.01 * plan.draws:
@@ -104,8 +106,9 @@ class Uncertainty:
         rows = []
         for key, parameter in self.plan.parameters.items():
             default = DEFAULT.uncertainty.get(key) == parameter.distribution
-            doubt = doubt_about(SETTINGS[parameter.setting])
+            doubt = doubt_about(field_of(parameter.setting))
             source = doubt.source if default and doubt else "set by the user"
+            source = "calibrated" if parameter.distribution.file and not default else source
             low, high = (parameter.distribution.quantile(share) for share in (0.025, 0.975))
             style = style_for([high - low], 2)
             rows.append(

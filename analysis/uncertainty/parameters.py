@@ -10,10 +10,12 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...cohorts.scenario import (
-    SETTINGS,
+    BUILT_IN,
+    POSTERIOR,
     Distribution,
     Scenario,
     changed,
+    field_of,
     own_key,
     read_distribution,
     with_own,
@@ -33,9 +35,12 @@ class Parameter:
     distribution: Distribution
 
     def values(self, shares: Array) -> Array:
-        """Return the quantiles at these shares, rounded if the setting is a whole number."""
-        kind = SETTINGS[self.setting].annotation
-        values: Array = self.distribution.quantile(shares)
+        """Return a draw for each uniform number. In a posterior, that number picks the row."""
+        kind, given = field_of(self.setting).annotation, self.distribution
+        if given.file:
+            values: Array = (draws := given.draws)[(shares * len(draws)).astype(int)]
+        else:
+            values = given.quantile(shares)
         return values.round() if int in (kind, *get_args(kind)) else values
 
 
@@ -53,7 +58,7 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
 
 def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:
     """Return the scenario and each strategy's own settings, under one draw's values."""
-    shared = {key: value for key, value in values.items() if key in SETTINGS}
+    shared = {key: value for key, value in values.items() if not key.startswith("strategies.")}
     return changed(scenario, shared), {
         strategy: {
             name: values.get(strategy_key(strategy, name), given) for name, given in each.items()
@@ -65,7 +70,7 @@ def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Sc
 def draw_parameters(
     scenario: Scenario, own: Own, parameters: Mapping[str, Parameter], count: int, seed: int
 ) -> tuple[dict[str, Array], int]:
-    """Independent draws, and how many were made again because they were impossible together.
+    """Return draws, joint within a posterior, and how many impossible ones were made again.
 
     A draw's value does not depend on the number of draws, nor on which other settings vary.
     """
@@ -73,7 +78,8 @@ def draw_parameters(
     waiting, redrawn = np.arange(count), 0
     for attempt in range(MOST_ATTEMPTS):
         for key, parameter in parameters.items():
-            random = np.random.default_rng([seed, zlib.crc32(key.encode()), attempt])
+            stream = _stream(key, parameter.distribution)
+            random = np.random.default_rng([seed, zlib.crc32(stream.encode()), attempt])
             values[key][waiting] = parameter.values(random.random(count)[waiting])
         causes = _impossible(scenario, own, values, waiting)
         if not causes:
@@ -82,6 +88,11 @@ def draw_parameters(
         if redrawn > max(0.75 * count, 20):
             break
     raise InputError(f"Most draws of these distributions are impossible. {causes[waiting[0]]}")
+
+
+def _stream(key: str, distribution: Distribution) -> str:
+    """Settings of one posterior share their random numbers, wherever its file is kept."""
+    return key if distribution.file is None else POSTERIOR + str(distribution.file == BUILT_IN)
 
 
 def one_draw(values: Mapping[str, Array], draw: int) -> dict[str, float]:

@@ -1,8 +1,6 @@
 """Costs and QALYs for each draw of the uncertain settings."""
 
-import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.scenario import MOST_PATIENTS
 from ...policies.specs import specs_argument
-from ...simulator.generated import MOST_THREADS, cores
+from ...simulator.generated import map_on_threads
 from ..costing import Appraisal, History, Ledger, histories_of, price, prices_for
 from ..execution import Runner
 from ..statistics import without_noise
@@ -98,17 +96,11 @@ def _price_part(ledger: Ledger, part: _Part) -> pl.DataFrame:
 def _simulate_part(study: Study, part: _Part) -> pl.DataFrame:
     def one(at: int) -> tuple[Array, Array]:
         scenario, own = drawn(study.scenario, study.own, one_draw(part.values, at))
-        own_study = replace(study, world=replace(study.world, scenario=scenario), own=own)
-        return _simulate_draw(own_study, part.draws[at], 1 if shared_out else None)
+        own_study = replace(study, world=study.world.under(scenario), own=own)
+        return _simulate_draw(own_study, part.draws[at], 1 if len(part.draws) > 1 else None)
 
-    # A Dask worker runs parts on threads of its own, and has its neighbours to keep cores busy.
-    on_worker = threading.current_thread() is not threading.main_thread()
-    thread_safe = all(policy.thread_safe for policy in study.policies.values())
-    threads = 1 if on_worker or not thread_safe else min(cores(), MOST_THREADS, len(part.draws))
-    shared_out = on_worker or threads > 1
-    with ThreadPoolExecutor(threads) as pool:
-        results = (pool.map if threads > 1 else map)(one, range(len(part.draws)))
-        means, noise = map(np.array, zip(*results, strict=True))
+    results = map_on_threads(one, range(len(part.draws)), study.policies.values())
+    means, noise = map(np.array, zip(*results, strict=True))
     return pl.DataFrame({"means": means, "noise": noise})
 
 

@@ -1,10 +1,6 @@
 from .built_in import built_in_cohort as built_in_cohort
-from .population import (
-    LAST_DAY as LAST_DAY,
-    Population as Population,
-    World as World,
-    whole_days as whole_days,
-)
+from .event_times import LAST_DAY as LAST_DAY, whole_days as whole_days
+from .population import Population as Population
 from .scores import (
     GRID as GRID,
     REACH as REACH,
@@ -17,3 +13,4 @@ from .survival import (
     Stage as Stage,
     cumulative_hazard as cumulative_hazard,
 )
+from .world import World as World

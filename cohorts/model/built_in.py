@@ -18,6 +18,7 @@ PATIENTS, LESIONS, MELANOMAS, PATIENTS_WITH_MELANOMA = 524, 7375, 55, 44
 YEARLY_VISITS = (2, 3, 4)
 RECALL_DAYS = 91
 SHARE_PRESENT_AT_ENTRY = 0.8
+NOISE_SHARE = 0.28  # as between two images of a nevus in HAM10000
 
 
 @cache
@@ -44,9 +45,10 @@ def built_in_cohort() -> Cohort:
     lesion, visit = np.repeat(np.arange(LESIONS), showings), ranges(2 * appears, showings)
     recall = visit % 2 == 1
     own = random.normal(size=LESIONS)
-    as_melanoma = model.melanoma_latent(effect[patient] - model.risk_link, own)
-    lasting = np.where(melanoma, as_melanoma, model.benign_latent(effect[patient], own))
-    latent = lasting[lesion] + random.normal(0, model.noise_share**0.5, len(lesion))
+    loading = np.where(melanoma, model.melanoma_loading, model.patient_share**0.5)
+    lasting = loading * (effect[patient] - melanoma * model.risk_link)
+    lasting += (1 - NOISE_SHARE - loading**2) ** 0.5 * own
+    latent = lasting[lesion] + random.normal(0, NOISE_SHARE**0.5, len(lesion))
     stable = 1 - np.where(melanoma[lesion], change.melanoma_3_months, change.suspicious_3_months)
     quarters = np.where(recall, RECALL_DAYS, 365 - RECALL_DAYS) / (365 / 4)
     rows = pl.DataFrame(

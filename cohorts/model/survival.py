@@ -31,14 +31,18 @@ class Stage(IntEnum):
         return self.name if self else "in situ"
 
 
-def stage_thickness(stages: Stages, draws: Array) -> Array:
-    """The thickness past which each melanoma is at least in each stage from IA to IV.
+def milestones(stages: Stages, draws: Array) -> Array:
+    """Return the thicknesses at which melanomas ulcerate, reach the nodes and spread further.
 
-    `draws` has three rows of uniforms. They fix where it ulcerates and spreads, so that its
-    stage can only rise as it grows.
+    `draws` has a row of uniforms for each of the three, and a column for each melanoma.
     """
     medians = np.array([[stages.ulceration_mm], [stages.nodal_mm], [stages.distant_mm]])
-    ulcer, nodal, distant = medians * np.exp(logit(draws) / stages.steepness)
+    thickness: Array = medians * np.exp(logit(draws) / stages.steepness)
+    return thickness
+
+
+def stage_thickness(ulcer: Array, nodal: Array, distant: Array) -> Array:
+    """Return the thickness past which each melanoma is at least in each stage from IA to IV."""
     zero = np.zeros_like(ulcer)
     # From T2 on, ulceration adds one stage.
     local = zero, zero + T1_MM, *map(ulcer.clip, (T1_MM, T2_MM, T3_MM), (T2_MM, T3_MM, None))

@@ -1,9 +1,11 @@
 """A recorded cohort: one row for each lesion at each visit."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
+from scipy.special import ndtri
 
 from ..arrays import Array
 from ..diagnoses import Diagnosis
@@ -50,3 +52,12 @@ class Cohort:
     simulated: bool = False
     id_columns: tuple[str, ...] = ("patient_id", "lesion_id")
     images: pl.DataFrame | None = None
+
+    @cached_property
+    def latent_in_class(self) -> Array:
+        """Each row's score as a standard normal, ranked among the melanomas or among the rest."""
+        share = ((pl.col("score").rank() - 0.5) / pl.len()).over(
+            pl.col("diagnosis") == Diagnosis.MEL
+        )
+        latent: Array = ndtri(self.rows.select(share).to_series().to_numpy())
+        return latent

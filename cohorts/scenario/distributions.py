@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from math import exp, expm1, inf, isclose, log1p, sqrt
+from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 from pydantic.fields import FieldInfo
 
 from ..arrays import Array
 from ..errors import suggestion
+from .posterior import BUILT_IN, POSTERIOR, draws_of, names_a_file, rounded_mean
 from .settings import Section, doubt_about
 
 BY_MOMENTS = ("mean sd", "mean low high")  # low and high end a 95% interval
@@ -25,7 +28,10 @@ STRAY_SHARE = 0.001  # so much of each tail may lie past a setting's limits, and
 
 
 class Distribution(Section):
-    """Make one with `read_distribution`. It has an `sd`, or else lies from `low` to `high`."""
+    """Make one with `read_distribution`.
+
+    It has an `sd`, or lies from `low` to `high`, or is a `column` of draws in a `file`.
+    """
 
     distribution: str
     mean: float
@@ -33,13 +39,24 @@ class Distribution(Section):
     low: float | None = None
     mode: float | None = None
     high: float | None = None
+    file: str | None = None
+    column: str | None = None
 
     def __str__(self) -> str:
+        if self.file:
+            return f"{POSTERIOR} ({Path(self.file).name}), mean {self.mean:,.6g}"
         given = self.model_dump(exclude={"distribution"}, exclude_none=True)
         return ", ".join([self.distribution, *(f"{k} {v:,.6g}" for k, v in given.items())])
 
+    @property
+    def draws(self) -> Array:
+        """Of a posterior: this setting's column."""
+        return draws_of(str(self.file), str(self.column))
+
     def quantile(self, share: Array | float) -> Any:
         """Return the value below which this share of the distribution lies."""
+        if self.file:
+            return np.quantile(self.draws, share)
         from scipy import stats  # slow to import
 
         mean, sd, low, high = self.mean, self.sd or 0, self.low or 0, self.high or 0
@@ -64,7 +81,9 @@ class Distribution(Section):
         """Cutting much off a distribution would move its mean away from the base case."""
         if not {int, float} & {setting.annotation, *get_args(setting.annotation)}:
             raise ValueError("only a setting that is a number can have a distribution")
-        lowest, highest = _limits(setting)
+        if self.file:  # each draw is checked when it is used
+            return
+        lowest, highest = limits(setting)
         stray = STRAY_SHARE if self.sd else 0
         if self.quantile(stray) < lowest or self.quantile(1 - stray) > highest + 1e-12:
             side = f"below {lowest:g}" if self.quantile(stray) < lowest else f"above {highest:g}"
@@ -82,12 +101,16 @@ def default_distributions(sections: Mapping[str, Any]) -> dict[str, Distribution
             if doubt := doubt_about(field):
                 mean, family = field.default, doubt.distribution
                 sd = doubt.spread * (min(mean, 1 - mean) if family == "beta" else mean)
-                rounded = float(f"{sd:.3g}")
-                found[f"{name}.{key}"] = Distribution(distribution=family, mean=mean, sd=rounded)
+                shape: dict[str, Any] = {"sd": float(f"{sd:.3g}")}
+                if family == POSTERIOR:
+                    shape = {"file": BUILT_IN, "column": f"{name}.{key}"}
+                found[f"{name}.{key}"] = Distribution(distribution=family, mean=mean, **shape)
     return found
 
 
-def _limits(setting: FieldInfo) -> tuple[float, float]:
+def limits(setting: FieldInfo) -> tuple[float, float]:
+    """Return the least and the most that a setting may be."""
+
     def bound(names: tuple[str, str], otherwise: float) -> float:
         given = (getattr(rule, n) for rule in setting.metadata for n in names if hasattr(rule, n))
         return next(given, otherwise)
@@ -95,14 +118,19 @@ def _limits(setting: FieldInfo) -> tuple[float, float]:
     return bound(("ge", "gt"), -inf), bound(("le", "lt"), inf)
 
 
-def read_distribution(value: Any, setting: FieldInfo | None = None) -> Distribution | None:
-    """The distribution that a setting's value stands for, if it is one. Raises ValueError."""
+def read_distribution(value: Any, folder: Path = Path()) -> Distribution | None:
+    """Return the distribution that a setting's value stands for, if it is one.
+
+    The name of a posterior's file starts from `folder`. Raises ValueError if it is malformed.
+    """
     if isinstance(value, Distribution):
         value = value.model_dump(exclude_none=True)
     if not isinstance(value, Mapping):
         return None
     given = dict(value)
     family = str(given.pop("distribution", "")).lower()
+    if family == POSTERIOR:
+        return _posterior(given, folder)
     if family not in FORMS:
         example = 'a distribution is written as { distribution = "gamma", mean = 100, sd = 20 }'
         problem = f"there is no distribution '{family}'" if family else example
@@ -127,10 +155,17 @@ def read_distribution(value: Any, setting: FieldInfo | None = None) -> Distribut
             raise ValueError(f"its mean is {given['mean']:g}, not {stated:g}. Leave the mean out")
     else:
         given = _moments(family, given)
-    distribution = Distribution(distribution=family, **given)
-    if setting is not None:
-        distribution.check_fits(setting)
-    return distribution
+    return Distribution(distribution=family, **given)
+
+
+def _posterior(given: dict[str, Any], folder: Path) -> Distribution:
+    if not {"file", "column"} <= set(given) <= {"file", "column", "mean"}:
+        raise ValueError("a posterior takes file and column, as `nevisim calibrate` writes them")
+    if names_a_file(str(given["file"])):
+        given["file"] = str((folder / str(given["file"])).absolute())
+    if "mean" not in given:
+        given["mean"] = rounded_mean(draws_of(given["file"], given["column"]))
+    return Distribution(distribution=POSTERIOR, **given)
 
 
 def _moments(family: str, given: dict[str, float]) -> dict[str, float]:

@@ -68,6 +68,9 @@ class Economics(Section):
         2018,
         doubt=VISIT_DOUBT,
     )
+    photography_cost: float = cost(
+        50, "more for a routine visit with total-body photographs", doubt=gamma(0.4)
+    )
     recall_cost: float = cost(80, "of a recall visit", doubt=gamma(0.3))
     ai_fee: float = cost(
         30, "more for each visit or recall, where a policy uses the AI", doubt=gamma(0.3)

@@ -29,6 +29,7 @@ class Always(Policy):
 
     action: Action
     thread_safe = True
+    reads_earlier_scores = False
     reads_score = False
 
     def act(self, seen: Observation) -> Array:
@@ -61,6 +62,7 @@ class Perfect(Policy):
 
     rewards: RewardTable
     thread_safe = told_truth = True
+    reads_earlier_scores = False
     reads_score = False
 
     @classmethod
@@ -82,6 +84,7 @@ class Naive(Policy):
     rewards: RewardTable
     by_malignancy: bool = False
     thread_safe = True
+    reads_earlier_scores = False
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Self:
@@ -115,6 +118,7 @@ class _CutOffRule(Policy):
     """A rule whose fields are all cut-offs of the score. Infinity stands for never."""
 
     thread_safe = True
+    reads_earlier_scores = False
 
     def score_cut_offs(self) -> dict[str, float]:
         return {name: score for name, score in asdict(self).items() if score < inf}

@@ -5,6 +5,8 @@ from .groups import (
     cores as cores,
     group_size as group_size,
     lesions_each as lesions_each,
+    map_on_threads as map_on_threads,
     over_groups as over_groups,
 )
 from .record import Record as Record
+from .visits import Route as Route

@@ -1,12 +1,14 @@
 """Following generated patients under a strategy, a group at a time."""
 
 import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 from scipy.special import ndtr, ndtri
 
 from ...cohorts.arrays import Array
@@ -17,12 +19,14 @@ from ...cohorts.randomness import Stream, uniforms
 from ...cohorts.scenario import ClinicSettings, Scenario
 from ...policies.policy import Policy
 from ...policies.rewards import RewardTable, tables_from_answers
+from ...policies.rules import UsualCare
 from ..clinic import Clinic, OnDecision
-from .examination import LesionArrays, lesion_arrays
 from .record import Record
+from .run_in import EarlierNotes, after
+from .scoring import Classifier, LesionArrays
 from .visits import GeneratedVisits
 
-LESIONS_PER_GROUP = 700_000  # large enough that Python's share of the time is small
+LESIONS_PER_GROUP = 1_000_000  # large enough that Python's share of the time is small
 LESIONS_PER_THREAD = 150_000
 MOST_PER_GROUP = 20_000
 MOST_QUEUEING_LESIONS = 200_000_000  # a limited clinic holds all its patients at once
@@ -31,24 +35,34 @@ ANSWER_REACH = 2  # SDs
 
 T = TypeVar("T")
 
+# polars looks up NumPy on first use, in a way that fails if two threads do it at once.
+pl.DataFrame({"first use": np.zeros(1)})
+
 
 @dataclass(frozen=True)
 class Strategy:
+    """A policy in a clinic. It has a `world` if its doctor, camera or classifier is its own."""
+
     policy: Policy
     clinic: ClinicSettings
-
-    @property
-    def invites(self) -> bool:
-        return self.policy.invites
+    world: World | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Group:
     """Patients who are generated once, and then followed under any number of strategies."""
 
     population: Population
     rewards: RewardTable
     given_tables: Array | None = None
+    earlier_notes: EarlierNotes | None = None
+
+    def __post_init__(self) -> None:
+        if self.population.run_in:
+            clinic = self.population.world.scenario.clinic.unlimited
+            run_in = self.follow(Strategy(UsualCare(), clinic), lethal=False)
+            self.population, self.earlier_notes = after(run_in)
+            del self._lesions, self._classifier
 
     @lazy
     def tables(self) -> Array | None:
@@ -73,27 +87,35 @@ class Group:
 
     @lazy
     def _lesions(self) -> LesionArrays:
-        return lesion_arrays(self.population)
+        return LesionArrays.of(self.population)
 
-    def open(
-        self, settings: ClinicSettings, *, lethal: bool = True, invited: bool = True
-    ) -> Record:
-        """A clinic that has seen nobody yet. Read the record only once it has run."""
+    @lazy
+    def _classifier(self) -> Classifier:
+        return Classifier.of(self.population, self.population.world)
+
+    def open(self, strategy: Strategy, *, lethal: bool = True) -> Record:
+        """Return a clinic that has seen nobody yet. Read the record only once it has run."""
+        population, own = self.population, strategy.world
+        scenario = (own or population.world).scenario.model_copy(update={"clinic": strategy.clinic})
         source = GeneratedVisits(
-            self.population,
+            population,
             self._lesions,
-            settings,
+            Classifier.of(population, own) if own else self._classifier,
+            scenario,
             tables=self.tables,
             lethal=lethal,
-            invited=invited,
+            invited=strategy.policy.invites,
         )
-        return Record(source, Clinic(source))
+        record = Record(source, Clinic(source))
+        if self.earlier_notes:
+            self.earlier_notes.hand_over(record)
+        return record
 
     def follow(
         self, strategy: Strategy, *, lethal: bool = True, on_decision: OnDecision | None = None
     ) -> Record:
         """Unless `lethal`, patients live, and keep coming, as if no melanoma killed."""
-        record = self.open(strategy.clinic, lethal=lethal, invited=strategy.invites)
+        record = self.open(strategy, lethal=lethal)
         record.clinic.run(strategy.policy, on_decision)
         return record
 
@@ -133,6 +155,18 @@ def over_groups(
         pool.shutdown(cancel_futures=True)
 
 
+def map_on_threads(
+    work: Callable[[int], T], items: Sequence[int], policies: Iterable[Policy]
+) -> list[T]:
+    """Return `work` of each item, on as many threads as these policies and this process allow."""
+    # A Dask worker runs parts on threads of its own, and has its neighbours to keep cores busy.
+    on_worker = threading.current_thread() is not threading.main_thread()
+    if on_worker or len(items) < 2 or not all(policy.thread_safe for policy in policies):
+        return list(map(work, items))
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -140,7 +174,7 @@ def cores() -> int:
 def lesions_each(scenario: Scenario) -> float:
     """About how many a patient has had by the horizon."""
     cohort = scenario.cohort
-    return cohort.mean_lesions * (1 + cohort.new_nevi * cohort.years)
+    return cohort.mean_lesions * (1 + cohort.new_nevi * (cohort.years + cohort.years_established))
 
 
 def group_size(scenario: Scenario, patients: int, limited: bool) -> int:

@@ -16,6 +16,9 @@ from ..outcomes import Outcomes
 from .visits import GeneratedVisits
 
 Columns = dict[str, Array]
+VISITS = "patient", "day", "recall", "lesions", "days_queued"
+EXCISIONS = "patient", "lesion", "decided", "day", "route", "benign", "overcalled"
+FLAGS = "recall", "benign", "overcalled"
 DISMISS = np.int8(Action.DISMISS)
 
 
@@ -48,21 +51,20 @@ class Record:
 
     @lazy
     def visits(self) -> Columns:
-        """Those attended."""
-        names = "patient", "day", "recall", "lesions", "days_queued"
-        return _joined(names, self.source.visits)
+        """One row for each visit that a patient attended."""
+        return _joined(VISITS, self.source.visits)
 
     @lazy
     def excisions(self) -> Columns:
-        """Those that the clinic booked. One is not `done` if death or self-detection came first."""
-        booked = _joined(("patient", "lesion", "decided", "day"), self.source.excisions)
+        """One row for each excision that the clinic booked, with its `Route`.
+
+        One is not `done` if death or self-detection came first. A benign lesion is `overcalled` if
+        the pathologist reports it as melanoma in situ.
+        """
+        booked = _joined(EXCISIONS, self.source.excisions)
         melanoma = self.population.lesions.melanoma[booked["lesion"]]
-        natural = self.population.melanomas
-        onset, noticed = (
-            np.append(d, np.inf)[melanoma] for d in (natural.onset, natural.self_detection)
-        )
-        done = booked["day"] < np.minimum(self.death[booked["patient"]], noticed)
-        return booked | {"done": done, "benign": booked["day"] < onset}
+        noticed = np.append(self.population.melanomas.self_detection, np.inf)[melanoma]
+        return booked | {"done": booked["day"] < np.minimum(self.death[booked["patient"]], noticed)}
 
     @lazy
     def melanomas(self) -> Columns:
@@ -71,6 +73,7 @@ class Record:
         One has `arisen` unless it was `averted` or its patient died first. It is `found` if it
         is removed in the patient's lifetime, however long after the horizon. `removed`, `stage`
         and `thickness_mm` are those of that removal, or of the one that death forestalled.
+        A pathologist has `reported` most of those found as melanoma.
         """
         natural, outcomes = self.population.melanomas, self.source.outcomes
         end, removed = self.end[natural.patient], outcomes.removed
@@ -92,6 +95,7 @@ class Record:
             "caught": caught,
             "self_detected": found & ~caught & (removed <= end),
             "found": found,
+            "reported": found & ~(natural.undercalled & (outcomes.stage == 0)),
             "months": (np.minimum(removed, end) - natural.onset).clip(0) / DAYS_PER_MONTH,
         }
 
@@ -125,9 +129,9 @@ class Record:
         )
 
 
-def _joined(names: tuple[str, ...], batches: list[tuple[Array, ...]]) -> Columns:
-    empty = tuple(np.zeros(0, bool if name == "recall" else np.int32) for name in names)
-    return dict(zip(names, map(np.concatenate, zip(empty, *batches, strict=True)), strict=True))
+def _joined(names: tuple[str, ...], batches: list[Columns]) -> Columns:
+    empty = {name: np.zeros(0, bool if name in FLAGS else np.int32) for name in names}
+    return {name: np.concatenate([part[name] for part in (empty, *batches)]) for name in names}
 
 
 @kernel
@@ -141,7 +145,7 @@ def _sum_by_action(
     sums = np.zeros((3, len(end), 3), np.int32)
     for patient in range(len(end)):
         first, stop = np.uint64(bounds[patient]), np.uint64(bounds[patient + 1])
-        while appears[stop - np.uint64(1)] > end[patient]:
+        while stop > first and appears[stop - np.uint64(1)] > end[patient]:
             stop -= np.uint64(1)
         lesions, shown, recalled = np.int64(stop - first), 0, 0
         for lesion in range(first, stop):

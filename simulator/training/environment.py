@@ -12,13 +12,11 @@ from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ...cohorts.model import Population, World
 from ...cohorts.scenario import DAYS_PER_YEAR
-from ...policies.actions import Action
 from ...policies.observation import Observation
 from ...policies.policy import Policy
 from ...policies.rewards import RewardTable
 from ...policies.rl import INPUTS, REACH, States, scale_for
-from ...policies.rules import Always
-from ..generated import Group, Record, Strategy
+from ..generated import Group, Record
 from .patients import EXPERIENCE, TrainingSample
 from .step_rewards import step_rewards
 
@@ -60,7 +58,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         patient = pool.lesions.bounds.searchsorted(lesion, "right") - 1
         self._lesion = lesion - pool.lesions.bounds[patient]
         alone = Group(Population(self._world, pool.number[[patient]], pool.seed), self._rewards)
-        self._record = alone.open(self._sample.clinic, lethal=False)
+        self._record = alone.open(self._sample.idle, lethal=False)
         self._advance()
         return self._state.copy(), {}
 
@@ -113,7 +111,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         """List the benign lesions on show, and then the melanomas, with running sums of weight."""
         seed = int(self.np_random.integers(1 << 62))
         self._sample = sample = TrainingSample.draw(self._world, self._rewards, seed, EXPERIENCE)
-        record = sample.group.follow(Strategy(Always(Action.DISMISS), sample.clinic), lethal=False)
+        record = sample.group.follow(sample.idle, lethal=False)
         lesions = record.population.lesions
         weight = sample.weight.repeat(np.diff(lesions.bounds))
         shown = record.clinic.chart.times_seen > 0

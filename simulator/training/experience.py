@@ -53,7 +53,7 @@ def collect(
     `terms` is (patients, terms): each patient is rewarded by a table of their own.
     """
     tables = cells_of(terms)
-    record = replace(sample.group, given_tables=tables).open(sample.clinic, lethal=False)
+    record = replace(sample.group, given_tables=tables).open(sample.idle, lethal=False)
     start, returns = _follow(record, policy, random)
     ended = ~np.isin(start.step, returns.step)
     end = Showings._make(np.zeros_like(column) for column in start)  # stays 0 where it has ended

@@ -8,11 +8,8 @@ import numpy as np
 
 from ...cohorts.arrays import Array, offsets
 from ...cohorts.diagnoses import Diagnosis
-from ...cohorts.scenario import DAYS_PER_MONTH
-from ...policies.actions import Action
 from ...policies.observation import Observation, first_sight
 from ...policies.policy import Policy, Training
-from ...policies.rules import Always
 from .patients import TrainingSample
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
@@ -33,38 +30,31 @@ def training_from(
 
         return rl_for(population.world, rewards, seed, device, progress)
 
-    seen, truth, weight, picked = _routine_visits(sample)
+    seen, truth, weight = _routine_visits(sample)
     trial = partial(sample.trial, rewards=rewards)
-    return Training(
-        seen, truth, weight, rewards, population.seed, device, trial, sequential, picked
-    )
+    return Training(seen, truth, weight, rewards, population.seed, device, trial, sequential)
 
 
-def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array, Array]:
-    """Return `seen`, `truth`, `weight` and `picked`, from a clinic that excises nothing.
+def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:
+    """Return `seen`, `truth` and `weight`, from a clinic that excises nothing.
 
     Visits are kept or left out whole, so that each lesion is seen among the patient's others.
     """
-    record, batches = sample.group.open(sample.clinic, lethal=False), []
-    population, lesions = record.population, record.population.lesions
-    months = population.world.scenario.scores.months_to_develop
-    developed = population.melanomas.onset + months * DAYS_PER_MONTH
+    record, batches = sample.group.open(sample.idle, lethal=False), []
 
     def on_decision(seen: Observation, actions: Array) -> None:
-        visits, lesion, truth = seen.visits, seen._lesion, record.source.truth(seen)
-        picked, rows = lesions.suspicious[lesion], np.flatnonzero(truth == Diagnosis.MEL)
-        picked[rows] = seen.day[rows] >= developed[lesions.melanoma[lesion[rows]]]
-        batches.append((seen.score, truth, picked, visits.patient, visits.sizes))
+        visits = seen.visits
+        batches.append((seen.score, record.source.truth(seen), visits.patient, visits.sizes))
 
-    record.clinic.run(Always(Action.DISMISS), on_decision)
-    score, truth, picked, patient, sizes = map(np.concatenate, zip(*batches, strict=True))
+    record.clinic.run(sample.idle.policy, on_decision)
+    score, truth, patient, sizes = map(np.concatenate, zip(*batches, strict=True))
     has_melanoma = np.diff(offsets(truth == Diagnosis.MEL)[offsets(sizes)]).astype(bool)
     rows_alike = np.bincount(has_melanoma, sizes)[has_melanoma.astype(int)]
     chance = np.minimum(1, EXAMPLE_ROWS / rows_alike.clip(1))
-    kept = np.random.default_rng(population.seed).random(len(sizes)) < chance
+    kept = np.random.default_rng(record.population.seed).random(len(sizes)) < chance
     kept_rows = kept.repeat(sizes)
     seen = first_sight(score[kept_rows], offsets(sizes[kept]))
     if sample.group.tables is not None:
         seen = replace(seen, visits=replace(seen.visits, tables=sample.group.tables[patient[kept]]))
     weight = (sample.weight[patient] / chance)[kept].repeat(sizes[kept])
-    return seen, truth[kept_rows], weight / weight.mean(), picked[kept_rows]
+    return seen, truth[kept_rows], weight / weight.mean()

@@ -13,6 +13,7 @@ from ...cohorts.scenario import ClinicSettings
 from ...policies.actions import Action
 from ...policies.policy import Policy
 from ...policies.rewards import RewardTable
+from ...policies.rules import Always
 from ..generated import Group, Strategy, lesions_each
 
 # Reported patients are numbered from 0. These blocks of numbers lie far beyond them.
@@ -58,10 +59,12 @@ class TrainingSample:
         weight = np.concatenate([np.full(len(r[:half]), len(r) / len(r[:half])) for r in strata])
         group = Group(Population(world, first + chosen, seed), rewards)
         # A capacity is set for the reported cohort, and would mean nothing for this one.
-        unlimited = {"visits_per_day": None, "excisions_per_day": None}
-        return cls(
-            group, weight / weight.mean(), world.scenario.clinic.model_copy(update=unlimited)
-        )
+        return cls(group, weight / weight.mean(), world.scenario.clinic.unlimited)
+
+    @property
+    def idle(self) -> Strategy:
+        """The sample's clinic, with a policy that dismisses every lesion."""
+        return Strategy(Always(Action.DISMISS), self.clinic)
 
     def trial(self, policy: Policy, rewards: RewardTable) -> tuple[float, float]:
         """Follow the patients. Return the mean reward, and the share of melanomas caught."""

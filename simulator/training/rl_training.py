@@ -32,7 +32,7 @@ from ...policies.rl import (
 from .experience import collect
 from .patients import EXPERIENCE, VALIDATION, TrainingSample
 
-RECIPE = 1  # raise it when training or the simulator changes, so that cached weights lapse
+RECIPE = 2  # raise it when training or the simulator changes, so that cached weights lapse
 PATIENTS_APART = 1 << 24  # each round has its own block of patient numbers
 VALIDATION_SIZE = 2  # in samples
 

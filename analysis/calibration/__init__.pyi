@@ -1,0 +1,2 @@
+from .api import calibrate as calibrate
+from .result import Calibration as Calibration

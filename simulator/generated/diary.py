@@ -1,0 +1,90 @@
+"""Each generated patient's next appointment, and whether they come to it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from ...cohorts.arrays import Array
+from ...cohorts.kernels import kernel
+from ...cohorts.model import Population, whole_days
+from ...cohorts.randomness import Stream, branch, uniform
+from ...cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
+from ...policies.observation import NEVER
+
+# Days to a recall, and the share who attend it. Argenziano 2008, BJD 159:331.
+RECALL_ATTENDANCE = (91, 183, 365), (0.84, 0.63, 0.30)
+
+
+class Diary(NamedTuple):
+    """Each patient's appointments. `due` is on the clinic's calendar; other days are their own."""
+
+    due: Array
+    recall: Array  # whether the next appointment is one
+    entry: Array  # on the calendar
+    leaves: Array  # drop-out or the horizon
+    death: Array
+    attendance_keys: Array
+    attendance: Array  # of routine visits, and of recalls
+    routine_days: int
+    recall_days: int
+    gap: int  # no two visits are closer
+
+
+def open_diary(population: Population, settings: ClinicSettings) -> Diary:
+    """Book every patient's first visit. In a run-in, nobody drops out."""
+    routine, recall = settings.routine_interval_days, settings.recall_interval_days
+    keys = population.keys(Stream.ATTENDANCE)
+    # Where patients compete for places, they enter evenly over the first interval.
+    entry = (uniform(keys) * routine * settings.limited).astype(np.int32)
+    with np.errstate(divide="ignore"):
+        years_staying = np.log(population.staying) / -abs(np.log1p(-settings.drop_out))
+    leaves = whole_days(years_staying * DAYS_PER_YEAR).clip(
+        1, population.world.scenario.cohort.horizon
+    )
+    recalled = settings.recall_attendance
+    if recalled is None:
+        recalled = float(np.interp(recall, *RECALL_ATTENDANCE))
+    return Diary(
+        due=entry.copy(),
+        recall=np.zeros(len(keys), bool),
+        entry=entry,
+        leaves=np.full_like(leaves, population.run_in) if population.run_in else leaves,
+        death=np.empty(len(keys), np.int32),
+        attendance_keys=keys,
+        attendance=np.array([settings.routine_attendance, recalled], float),
+        routine_days=routine,
+        recall_days=recall,
+        gap=min(routine, recall) // 2,
+    )
+
+
+@kernel
+def attending(diary: Diary, patients: Array) -> Array:
+    """Return the patients who come. After a missed appointment, the next one is routine."""
+    comes = np.ones(len(patients), np.bool_)
+    for position, patient in enumerate(patients):
+        day = diary.due[patient] - diary.entry[patient]
+        chance = diary.attendance[1 if diary.recall[patient] else 0]
+        if day > 0 and uniform(branch(diary.attendance_keys[patient], day)) > chance:
+            comes[position] = False
+            _book(diary, patient, day, False)
+    return patients[comes]
+
+
+@kernel
+def book_next(diary: Diary, patients: Array, days: Array, monitoring: Array) -> None:
+    """Book the appointment that follows each of these visits."""
+    for visit, patient in enumerate(patients):
+        _book(diary, patient, days[visit], monitoring[visit])
+
+
+@njit(inline="always")
+def _book(diary: Diary, patient: int, today: int, monitoring: bool) -> None:
+    """Routine visits keep their dates. One that is about to come stands in for the recall."""
+    routine = ((today + diary.gap - 1) // diary.routine_days + 1) * diary.routine_days
+    recall = monitoring and today + diary.recall_days + diary.gap <= routine
+    day = today + diary.recall_days if recall else routine
+    here = day < min(diary.leaves[patient], diary.death[patient])
+    diary.due[patient] = diary.entry[patient] + day if here else NEVER
+    diary.recall[patient] = recall

@@ -1,0 +1,44 @@
+"""The years of usual care that an established cohort has had before its results start."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...cohorts.arrays import Array
+from ...cohorts.model import Population
+from ...policies.actions import Action
+from ...policies.observation import Chart
+from .record import Record
+
+
+class EarlierNotes(NamedTuple):
+    """What the clinic keeps from those years. No classifier has scored the lesions yet."""
+
+    chart: dict[str, Array]  # columns of the `Chart`
+    photographed: Array  # by patient: the day of the last routine visit, which is negative
+
+    def hand_over(self, record: Record) -> None:
+        """Give the notes to a clinic that has seen nobody yet."""
+        for name, column in self.chart.items():
+            getattr(record.clinic.chart, name)[:] = column
+        record.source.examiner.photograph(np.arange(len(self.photographed)), self.photographed)
+
+
+def after(run_in: Record) -> tuple[Population, EarlierNotes]:
+    """Return the patients as a finished run-in leaves them, and their notes."""
+    population, visits = run_in.population, run_in.visits
+    chart: Chart = run_in.clinic.chart
+    days = population.run_in
+    kept = (chart.last_action != Action.EXCISE) & (population.lesions.gone > days)
+    last_routine = np.zeros(len(population), np.int32)
+    np.maximum.at(last_routine, visits["patient"], visits["day"] * ~visits["recall"])
+    notes = {
+        "imaged": chart.imaged[kept],
+        "times_compared": chart.times_compared[kept],
+        "times_changed": chart.times_changed[kept],
+        "last_day": chart.last_day[kept] - days,
+        "routine_lesions": chart.routine_lesions,
+        "images_kept": chart.images_kept,
+    }
+    later = population.after_run_in(kept, run_in.source.first_report <= days)
+    return later, EarlierNotes(notes, last_routine - days)
