@@ -12,7 +12,8 @@ import nevisim as ns
 from nevisim.analysis.study.policy_map import map_figure, policy_map
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.logits import LogitScale, logits_of
-from nevisim.cohorts.model.scores import built_in_scores, fit_scores
+from nevisim.cohorts.model.score_fitting import fit_scores
+from nevisim.cohorts.model.scores import built_in_scores
 from nevisim.cohorts.printable import score_text
 from nevisim.policies.dqn.q_learning import Episodes
 from nevisim.policies.observation import first_sight

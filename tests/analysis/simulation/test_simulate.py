@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,11 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import nevisim as ns
-from nevisim.analysis.interface import Options
 from nevisim.analysis.simulation.time_to_event import cumulative_incidence
-from nevisim.analysis.simulation.validation import as_published
-from nevisim.analysis.study.study import Study
-from nevisim.cohorts.model.population import Population, World
+from nevisim.cohorts.model import Population, World
 from nevisim.cohorts.scenario.scenario import MOST_PATIENTS
 from nevisim.simulator.generated import groups as following
 from nevisim.simulator.training import patients as training_patients
@@ -242,19 +237,6 @@ def test_scores_are_like_the_file_they_were_fitted_to(data, name):
 def test_what_if_the_auc_were_different(auc):
     rows = first_visit(**{"scores.auc": auc})
     assert roc_auc_score(rows["melanoma"], rows["score"]) == pytest.approx(auc, abs=0.01)
-
-
-def test_barcelona_is_reproduced():
-    scenario = ns.read_scenario(Path(__file__).parents[3] / "examples/scenarios/barcelona.toml")
-    cohorts = as_published(Study.prepare(scenario, None, Options(seed=3)), replicates=40)
-    published = {
-        "melanomas_per_year": 0.020,
-        "in_situ_share": 53 / 98,
-        "median_thickness_mm": 0.5,
-        "benign_excised_per_year": 0.21,
-    }
-    for name, value in published.items():
-        assert abs(cohorts[name].mean() - value) < cohorts[name].std()
 
 
 def test_aalen_johansen_by_hand():

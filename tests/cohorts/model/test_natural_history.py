@@ -3,10 +3,16 @@ import pytest
 from hypothesis import given, strategies as st
 
 import nevisim as ns
+from nevisim.cohorts.model import Population, World
 from nevisim.cohorts.model.life_tables import read_life_table
 from nevisim.cohorts.model.mortality import age_at_death, built_in_life_table
-from nevisim.cohorts.model.population import Population, World
-from nevisim.cohorts.model.survival import Stage, cumulative_hazard, stage_thickness, years_to_death
+from nevisim.cohorts.model.survival import (
+    Stage,
+    cumulative_hazard,
+    milestones,
+    stage_thickness,
+    years_to_death,
+)
 from nevisim.cohorts.randomness import NORMALS, Stream, branch, keys, normal_index, uniform
 from nevisim.cohorts.scenario.scenario import Stages, Survival
 
@@ -39,7 +45,15 @@ def test_two_seeds_have_no_patient_in_common():
 
 
 def test_the_mean_rate_is_the_one_set():
-    cohort = people(200_000, melanoma={"rate": 0.05})
+    cohort = people(
+        200_000,
+        melanoma={
+            "rate": 0.05,
+            "risk_doubling_years": 1e6,
+            "never_invades_share": 0.3,
+            "years_unchecked": 0,
+        },
+    )
     onsets = (cohort.melanomas.onset > 0).sum()
     assert onsets / (cohort.end.sum() / 365) == pytest.approx(0.05, rel=0.03)
     assert cohort.nevi.mean() == pytest.approx(150, rel=0.01)
@@ -49,7 +63,10 @@ def test_the_mean_rate_is_the_one_set():
 
 def test_self_detection_follows_its_hazard():
     settings = {"never_invades_share": 0, "in_situ_months": 0, "fast_share": 0, "slow_spread": 0}
-    melanomas = people(50_000, melanoma={"rate": 0.1, "years_unchecked": 0} | settings).melanomas
+    settings |= {"self_detection_in_situ": 0.05, "self_detection_per_mm": 0.5, "rate": 0.1}
+    settings |= {"first_thickness_mm": 0.2, "years_unchecked": 0}
+    no_symptoms = dict.fromkeys(["ulceration_mm", "nodal_mm", "distant_mm"], 1e6)
+    melanomas = people(50_000, melanoma=settings, stages=no_symptoms).melanomas
     years = (melanomas.self_detection - melanomas.onset) / 365
     growth = 12 * ns.read_scenario().melanoma.slow_growth
     exposure = 0.05 * 3 + 0.5 * (0.2 * 3 + growth * 3**2 / 2)
@@ -92,7 +109,7 @@ def test_a_lesions_position_does_not_give_it_away():
 )
 def test_ajcc_stages(thickness, ulcer, nodal, stage):
     medians = Stages(ulceration_mm=ulcer, nodal_mm=nodal)
-    assert (stage_thickness(medians, np.full((3, 1), 0.5)) < thickness).sum() == stage
+    assert (stage_thickness(*milestones(medians, np.full((3, 1), 0.5))) < thickness).sum() == stage
 
 
 def test_survival_matches_the_table_and_its_tail():

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import nevisim as ns
 from nevisim.analysis.study.policy_map import policy_map
-from nevisim.cohorts.model.population import World
+from nevisim.cohorts.model import World
 from nevisim.policies.rewards.table_range import TableRange, cells_of, terms_of
 from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Experience, Schedule, learn, targets
@@ -137,7 +137,7 @@ def test_experience_adds_up_to_the_reward_that_is_reported(monkeypatch):
 
     first = np.full(sample.group.population.lesions.bounds[-1], np.inf)
     group = replace(sample.group, given_tables=cells_of(terms))
-    record = group.open(sample.clinic, lethal=False)
+    record = group.open(sample.idle, lethal=False)
     record.clinic.run(
         policy, lambda seen, _: np.minimum.at(first, seen._lesion, seen.day.astype(float))
     )

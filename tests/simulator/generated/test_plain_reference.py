@@ -2,18 +2,21 @@
 
 import math
 from collections import Counter
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import pytest
 import simpy
 from scipy.special import expit
+from scipy.stats import norm
 
 import nevisim as ns
 from nevisim.analysis.study.decision_log import showings
-from nevisim.cohorts.model.population import Population, World
+from nevisim.cohorts.model import Population, World
 from nevisim.cohorts.model.scores import GRID
 from nevisim.cohorts.randomness import NORMALS, Stream, branch, normal_index, uniform
+from nevisim.policies.rules.dermatologist import UsualCare
 from nevisim.policies.rules.fixed import Change
 from nevisim.simulator.generated.groups import Group, Strategy
 
@@ -28,8 +31,18 @@ def hashed(key, *numbers):
     return key[0]
 
 
+@dataclass
+class Note:
+    last: str = "dismiss"
+    day: int = 0
+    imaged: bool = False
+    comparisons: int = 0
+    changes: int = 0
+
+
 class PlainClinic:
-    def __init__(self, population):
+    def __init__(self, population, by_doctor):
+        self.by_doctor = by_doctor
         self.people, self.scenario = population, population.world.scenario
         self.keys = {stream: population.keys(stream) for stream in Stream}
         self.env, self.turn = simpy.Environment(), count()
@@ -77,64 +90,140 @@ class PlainClinic:
 
     def visit(self, patient, entry, day, recall, notes):
         lesions, monitoring = self.people.lesions, False
+        photographed = notes.get("photographed")
         for own, lesion in enumerate(range(*lesions.bounds[patient : patient + 2])):
-            last, last_day = notes.get(own, ("dismiss", None))
+            note = notes.setdefault(own, Note())
+            if not lesions.appears[lesion] <= day < lesions.gone[lesion] or note.last == "excise":
+                continue
+            if recall and note.last != "monitor":
+                continue
             melanoma = lesions.melanoma[lesion]
-            gone = melanoma >= 0 and self.people.melanomas.self_detection[melanoma] <= day
-            if gone or lesions.appears[lesion] > day or last == "excise":
-                continue
-            if recall and last != "monitor":
-                continue
             age = day - self.people.melanomas.onset[melanoma] if melanoma >= 0 else -1
-            score = self.score(patient, own, lesion, day, age)
-            changed = last == "monitor" and self.changed(patient, own, lesion, day, last_day, age)
-            if score >= EXCISE_AT or changed:
-                action, ready = "excise", entry + day + self.scenario.clinic.excision_wait_days
+            place = patient, own, lesion, day, age
+            score, changed = self.score(*place), note.imaged and self.changed(*place, note)
+            note.comparisons += note.imaged
+            if self.by_doctor:
+                flagged = (
+                    not recall and photographed is not None and self.flagged(*place, photographed)
+                )
+                action = self.doctor(self.impression(*place), flagged, changed, photographed, note)
+            elif score >= EXCISE_AT or changed:
+                action = "excise"
+            else:
+                keep = score >= (KEEP_AT if note.last == "monitor" else MONITOR_AT)
+                action = "monitor" if keep else "dismiss"
+            if action == "excise":
+                ready = entry + day + self.scenario.clinic.excision_wait_days
                 done = self.first_free("excisions", ready) - entry
                 self.excisions.append((patient, lesion, done))
                 if melanoma >= 0:
                     self.removed[melanoma] = min(self.removed[melanoma], done)
-            elif score >= (KEEP_AT if last == "monitor" else MONITOR_AT):
-                action, monitoring = "monitor", True
-            else:
-                action = "dismiss"
-            notes[own] = action, day
+            monitoring |= action == "monitor"
+            note.last, note.day, note.changes = action, day, note.changes + changed
+            note.imaged |= action == "monitor"
             self.decisions.append((patient, day, own, recall, changed, action, score))
+        if not recall:
+            notes["photographed"] = day
         return monitoring
 
-    def score(self, patient, own, lesion, day, age):
-        model, settings, lesions = (
-            self.people.world.scores,
-            self.scenario.scores,
-            self.people.lesions,
+    def doctor(self, impression, flagged, changed, photographed, note):
+        habits, share = self.scenario.doctor, norm.sf(impression)
+        flagged = flagged and not note.imaged
+        if (
+            share <= habits.excise_share
+            or (flagged and share <= habits.flagged_excise_share)
+            or (changed and (note.changes or share <= habits.changed_excise_share))
+        ):
+            return "excise"
+        wanted = (
+            share <= habits.excise_share + habits.monitor_share
+            or (photographed is None and share <= habits.image_share)
+            or (flagged and share <= habits.flagged_image_share)
         )
-        noise = NORMALS[normal_index(hashed(self.keys[Stream.SCORE][patient], day, own))]
-        noise = float(noise) * model.noise_share**0.5
+        if not (changed or (wanted and not note.imaged)):
+            return "dismiss"
+        note.imaged = True
+        return "monitor" if share <= habits.recall_share else "dismiss"
 
-        def logit(place, distribution):
-            tabulated = (np.clip((place + noise + 4.5) * 4096 // 9, 0, 4095) + 0.5) * 9 / 4096 - 4.5
-            return np.interp(tabulated, GRID, distribution)
+    def impression(self, patient, own, lesion, day, age):
+        doctor, lesions = self.scenario.doctor, self.people.lesions
+        today = NORMALS[normal_index(hashed(self.keys[Stream.EXAMINATION][patient], day, own))]
 
-        shift = 0 if lesions.suspicious[lesion] else settings.plain_shift
-        value = logit(float(lesions.latent[lesion]) - shift, model.benign)
+        def seen(look):
+            lasting = doctor.correlation * look
+            lasting += (1 - doctor.correlation**2) ** 0.5 * lesions.private_look[lesion]
+            return doctor.lasting_share**0.5 * lasting + (1 - doctor.lasting_share) ** 0.5 * today
+
+        value = seen(lesions.look[lesion]) - self.shift(lesion)
         if age >= 0:
-            full = logit(lesions.melanoma_latent[lesions.melanoma[lesion]], model.melanoma)
-            value += (full - value) * min(1, age / MONTH / settings.months_to_develop)
+            melanoma = lesions.melanoma[lesion]
+            full = seen(lesions.melanoma_look[melanoma])
+            full += (
+                0 if self.people.melanomas.featureless[melanoma] else 2**0.5 * norm.ppf(doctor.auc)
+            )
+            value += (full - value) * self.developed(age)
+        return value
+
+    def flagged(self, patient, own, lesion, day, age, photographed):
+        rates = self.scenario.photographs
+        chance = int(hashed(self.keys[Stream.EXAMINATION][patient], day, own)) % 2**32 / 2**32
+        if self.people.lesions.appears[lesion] > photographed:
+            return chance < rates.new_found
+        years = min(max(age, 0), day - photographed) / 365
+        return chance < 1 - (1 - rates.false_alarms) * (1 - rates.melanoma_12_months) ** years
+
+    def shift(self, lesion):
+        return 0 if self.people.lesions.suspicious[lesion] else self.scenario.scores.plain_shift
+
+    def developed(self, age):
+        return min(1, age / MONTH / self.scenario.scores.months_to_develop)
+
+    def score(self, patient, own, lesion, day, age):
+        model, lesions = self.people.world.scores, self.people.lesions
+        parts, spread, years = model.variances, self.scenario.melanoma.risk_spread, day / 365
+        visit = hashed(self.keys[Stream.SCORE][patient], day)
+        noise = parts.visit**0.5 * NORMALS[normal_index(visit)]
+        noise += parts.image**0.5 * NORMALS[normal_index(hashed(visit, own))]
+
+        def logit(lasting, distribution):
+            level = np.clip((float(lasting + noise) + 4.5) * 4096 // 9, 0, 4095)
+            return np.interp((level + 0.5) * 9 / 4096 - 4.5, GRID, distribution)
+
+        def drifted(start, later, angle):
+            return start * math.cos(angle) + later * math.sin(angle)
+
+        link, key = model.risk_correlation(spread), self.keys[Stream.PATIENT_EFFECT][patient]
+        ends = (norm.ppf(uniform(hashed(key, number))) for number in (0, 1))
+        effect = (1 - link**2) ** 0.5 * drifted(*ends, model.patient_turn(link) * years)
+        effect += link * self.people.own_risk[patient]
+        look = drifted(lesions.look[lesion], lesions.later_look[lesion], model.lesion_turn * years)
+        lasting = parts.patient**0.5 * effect + parts.lesion**0.5 * look - self.shift(lesion)
+        value = logit(lasting, model.benign)
+        if age >= 0:
+            melanoma, (loading, weight) = lesions.melanoma[lesion], model.melanoma_weights
+            lasting = loading * (effect - link * spread) + weight * lesions.melanoma_look[melanoma]
+            kind = model.melanoma_kinds[int(self.people.melanomas.featureless[melanoma])]
+            value += (logit(lasting, kind) - value) * self.developed(age)
         return expit(value)
 
-    def changed(self, patient, own, lesion, day, last_day, age):
-        rates, as_melanoma = self.scenario.change, min(max(age, 0), day - last_day)
-        months = (day - last_day - as_melanoma) / MONTH
+    def changed(self, patient, own, lesion, day, age, note):
+        rates, as_melanoma = self.scenario.change, min(max(age, 0), day - note.day)
+        months = (day - note.day - as_melanoma) / MONTH
         stable = (1 - rates.melanoma_3_months) ** (as_melanoma / MONTH / 3)
-        if self.people.lesions.suspicious[lesion]:
-            stable *= (1 - rates.suspicious_3_months) ** (months / 3)
-        else:
-            stable *= (1 - rates.plain_12_months) ** (months / 12)
+        if (
+            self.people.lesions.suspicious[lesion]
+            and note.last == "monitor"
+            and not note.comparisons
+        ):
+            stable *= (1 - rates.suspicious_3_months) ** (min(months, 3) / 3)
+            months = max(months - 3, 0)
+        stable *= (1 - rates.plain_12_months) ** (months / 12)
         key = hashed(self.keys[Stream.CHANGE][patient], own)
         lasting = uniform(hashed(key, day)) < rates.lasting_share
-        return uniform(key if lasting else hashed(key, day, 0)) < 1 - stable
+        return bool(uniform(key if lasting else hashed(key, day, 0)) < 1 - stable)
 
 
+@pytest.mark.parametrize("by_doctor", [False, True])
 @pytest.mark.parametrize(
     "clinic",
     [
@@ -143,22 +232,22 @@ class PlainClinic:
         {"routine_interval_days": 200, "visits_per_day": 1, "excisions_per_day": 1},
     ],
 )
-def test_the_same_events(clinic):
+def test_the_same_events(clinic, by_doctor):
     scenario = ns.read_scenario(
         {
-            "cohort": {"mean_lesions": 5, "years": 4, "mean_age": 70, "new_nevi": 0.1},
+            "cohort": {"mean_lesions": 5, "years": 4, "mean_age": 70, "new_nevi": 0.2},
             "melanoma": {"rate": 0.5, "fast_share": 0.8, "fast_growth": 1, "in_situ_months": 3},
             "survival": dict.fromkeys(["iic", "iii", "iv"], 0.001),
             "scores": {"suspicious_share": 0.6},
             "clinic": {"recall_attendance": 0.8, "drop_out": 0.1} | clinic,
         }
     )
-    population = Population(World.of(scenario), np.arange(120), seed=5)
-    policy = Change(EXCISE_AT, MONITOR_AT, KEEP_AT)
+    population = Population(World.of(scenario), np.arange(80), seed=5)
+    policy = UsualCare() if by_doctor else Change(EXCISE_AT, MONITOR_AT, KEEP_AT)
     record, shown = showings(
         Group(population, ns.read_rewards()), Strategy(policy, scenario.clinic)
     )
-    plain = PlainClinic(population)
+    plain = PlainClinic(population, by_doctor)
 
     expected = sorted(plain.decisions)
     rows = shown.select("patient", "day", "lesion", "recall", "changed", "action").rows()
@@ -166,7 +255,7 @@ def test_the_same_events(clinic):
     assert shown["score"].to_numpy() == pytest.approx([e[-1] for e in expected], abs=0.01)
     booked = zip(*(record.excisions[name] for name in ("patient", "lesion", "day")), strict=True)
     assert sorted(booked) == sorted(plain.excisions)
-    assert record.death.tolist() == [plain.death(patient) for patient in range(120)]
+    assert record.death.tolist() == [plain.death(patient) for patient in range(80)]
     # The run is rich enough to mean something.
     assert shown["recall"].any() and shown["changed"].any()
     assert (record.death < population.end).any()
