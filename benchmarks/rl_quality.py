@@ -15,7 +15,7 @@ import nevisim as ns
 from nevisim.analysis.interface import Options
 from nevisim.analysis.statistics.comparison import MOST_GROUPS
 from nevisim.analysis.study.study import Study
-from nevisim.cohorts.model.population import World
+from nevisim.cohorts.model import World
 from nevisim.policies.rewards.table_range import TableRange, cells_of
 from nevisim.policies.rl.learning import Schedule
 from nevisim.policies.specs import make_policy

@@ -18,7 +18,7 @@ CASES = {
     "main": (200_000, 150, {}),
     "few patients": (500, 150, {}),
     "few lesions": (200_000, 15, {}),
-    "many lesions": (5000, 5000, {"cohort.lesions_spread": 0}),
+    "many lesions": (5000, 5000, {"cohort.lesions_spread": 0, "groups": {}}),
     "limited capacity": (20_000, 150, QUEUES),
 }
 baseline = runpy.run_path(sys.argv[1])["decisions_per_second"]
@@ -45,11 +45,11 @@ for name, (patients, lesions, settings) in CASES.items():
         f"{rate / peers[name]:.1f}x",
         flush=True,
     )
-call("rl", 100, {})
-rate, seconds = call("rl", 50_000, {})
-print(
-    f"rl: 50,000 patients in {seconds:.1f} s; {rate / 1e6:.1f} million; {rate / peers['main']:.1f}x"
-)
+for policy, patients in ("usual-care", 200_000), ("rl", 50_000):
+    call(policy, 100, {})
+    rate, seconds = call(policy, patients, {})
+    ratio = f"{rate / 1e6:.1f} million; {rate / peers['main']:.1f}x"
+    print(f"{policy}: {patients:,} patients in {seconds:.1f} s; {ratio}", flush=True)
 for patients in 100_000, 200_000, 1_000_000:
     line = f"simulate --policy {RULE} --patients {patients}"
     print(f"The whole command, {patients:,} patients: {command(line)}", flush=True)

@@ -1,12 +1,12 @@
 """Specialised against standard care, set beside Watts 2017, JCO 35:63.
 
-Each arm's cut-off is tuned, on other patients, to the published excision rate. So the rates are
-inputs here, as they are in that model; the saving and the QALYs are not.
+The specialised arm is `usual-care` as calibrated to the same Sydney clinic, with nothing tuned.
+Standard care is a yearly `clinician`, whose cut-off is tuned on other patients to the published
+excision rate.
 """
 
 from pathlib import Path
 
-import numpy as np
 from scipy.optimize import brentq
 
 import nevisim as ns
@@ -20,7 +20,6 @@ SETTINGS = {
     "cohort.years": YEARS,
     "clinic.routine_interval_days": 365,
     "clinic.routine_attendance": 1,
-    "economics.ai_fee": 0,
 }
 # Watts 2015, JAMA Dermatol: A$882 a year for 2.7 visits and the excisions. Its year is assumed.
 PRICES = Economics()
@@ -28,26 +27,21 @@ EXCISING = EXCISIONS["specialised"] * (PRICES.excision_cost + PRICES.pathology_c
 VISIT = round((inflated(882, 2015) - EXCISING) / 2.7)
 
 
-def strategy(arm, cut_off):
-    if arm == "standard":  # assumed: a yearly check, no images kept, excision on sight
-        return {"policy": f"threshold:excise={cut_off}"}
-    return {
-        "policy": f"change:excise=0.5,monitor={cut_off}",
-        "routine_interval_days": 183,
-        "economics": {"visit_cost": VISIT, "recall_cost": VISIT},
-    }
+def standard(share):
+    return {"policy": "clinician", "doctor.alone_excise_share": share}
 
 
-def tuned(arm):
-    def excess(log_cut_off):
-        trial = {arm: strategy(arm, np.exp(log_cut_off))}
-        summary = ns.economics(SYDNEY, trial, settings=SETTINGS, patients=2000, seed=1).summary
-        return summary["excisions_per_patient"][0] / YEARS - EXCISIONS[arm]
-
-    return strategy(arm, round(np.exp(brentq(excess, np.log(0.001), np.log(0.5), xtol=0.005)), 4))
+def excess(share):
+    result = ns.economics(SYDNEY, {"a": standard(share)}, settings=SETTINGS, patients=2000, seed=1)
+    return result.summary["excisions_per_patient"][0] / YEARS - EXCISIONS["standard"]
 
 
-arms = {arm: tuned(arm) for arm in EXCISIONS} | {"no checks": {"policy": "no-surveillance"}}
+prices = {"visit_cost": VISIT, "recall_cost": VISIT, "photography_cost": 0}  # all in the one price
+arms = {
+    "standard": standard(round(brentq(excess, 0.01, 0.9, xtol=0.001), 3)),
+    "specialised": {"policy": "usual-care", "routine_interval_days": 182, "economics": prices},
+    "no checks": {"policy": "no-surveillance"},
+}
 lifetime = ns.economics(SYDNEY, arms, settings=SETTINGS, patients=50_000)
 ten_years = ns.economics(from_run=lifetime, settings={"economics.time_horizon_years": YEARS})
 
