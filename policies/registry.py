@@ -31,6 +31,7 @@ class Kind:
         ignores_time: Whether it weighs the rewards of one visit, and never the prices of time.
         saveable: Whether a replay can save the fitted policy as a file.
         colour: Its colour in figures. Without one, it is given a spare colour.
+        description: What it does, in a sentence for the reader of a report.
     """
 
     name: str = ""
@@ -44,6 +45,7 @@ class Kind:
     ignores_time: bool = False
     saveable: bool = False
     colour: str | None = None
+    description: str = "Follows a rule that the author of this analysis supplied."
 
 
 REGISTRY: dict[str, Kind] = {}

@@ -17,7 +17,7 @@ from .rewards import RewardTable
 PolicySpecs: TypeAlias = (
     str | Path | Policy | Learner | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
 )
-_SAVED_NETWORK = Kind(family="network")
+_SAVED_NETWORK = Kind(family="network", description="Follows a neural network saved in a file.")
 
 # Importing a module registers its policies. None of these imports torch.
 _RULES = [f"rules.{module.name}" for module in iter_modules(rules.__path__)]

@@ -20,6 +20,7 @@ MOST_STEPS, LARGEST_BATCH = 50_000_000, 65_536
     ignores_time=True,
     saveable=True,
     colour="#CC79A7",
+    description="The neural network of Barata et al. chooses each action from the AI's output.",
 )
 @dataclass(frozen=True)
 class DqnLearner(Learner):

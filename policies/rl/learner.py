@@ -22,7 +22,14 @@ def shipped_weights_fit(experience: dict[str, Any], rewards: RewardTable) -> boo
     return bool(load_weights(SHIPPED)[2]["training"]["scenario"] == experience)
 
 
-@register("rl", options=["seed"], family="network", colour="#D55E00")
+@register(
+    "rl",
+    options=["seed"],
+    family="network",
+    colour="#D55E00",
+    description="A neural network, trained on simulated patients, decides from the AI's scores "
+    "and each lesion's history whether to dismiss, monitor or excise it.",
+)
 @dataclass(frozen=True)
 class RlLearner(Learner):
     """Takes the weights for the training patients' scenario: shipped, cached or newly trained."""

@@ -116,7 +116,13 @@ def _reaches(impression: Array, share: float) -> Array:
     return reached
 
 
-@register("clinician", options=OPTIONS, files=["data"], uses_ai=False)
+@register(
+    "clinician",
+    options=OPTIONS,
+    files=["data"],
+    uses_ai=False,
+    description="A dermatologist decides on sight, with no photographs.",
+)
 class Clinician(Dermatologist):
     """Decides on sight, with no photographs."""
 
@@ -137,6 +143,8 @@ class Clinician(Dermatologist):
     uses_ai=False,
     uses_photographs=True,
     colour="#332288",
+    description="A dermatologist compares total-body photographs and kept dermoscopy images, and "
+    "excises what looks alarming or has changed.",
 )
 class UsualCare(Dermatologist):
     """Works in two steps: photographs flag lesions, and digital dermoscopy follows chosen ones.

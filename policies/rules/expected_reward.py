@@ -104,7 +104,15 @@ class ExpectedReward(Policy):
         return beliefs
 
 
-@register("expected-reward", diagnoses=True, family="rule", ignores_time=True, colour="#009E73")
+@register(
+    "expected-reward",
+    diagnoses=True,
+    family="rule",
+    ignores_time=True,
+    colour="#009E73",
+    description="Turns the AI's score into a risk of cancer, and takes the action that is best on"
+    " average at that risk.",
+)
 class ExpectedRewardLearner(Learner):
     def fit(self, training: Training) -> Policy:
         return ExpectedReward(calibrate(training), training.rewards)

@@ -15,7 +15,15 @@ BY_CANCER = {kind.name.lower(): kind for kind in CANCERS}
 OPTIONS = ("excise", "monitor", "sensitivity", *BY_CANCER)
 
 
-@register("threshold", options=OPTIONS, diagnoses=True, family="rule", colour="#0072B2")
+@register(
+    "threshold",
+    options=OPTIONS,
+    diagnoses=True,
+    family="rule",
+    colour="#0072B2",
+    description="Excises a lesion when the AI's score reaches a cut-off, and may monitor from a "
+    "lower one.",
+)
 @dataclass(frozen=True)
 class ThresholdLearner(Learner):
     """Fits the cut-offs that earn most, or else the highest one that meets `sensitivity`."""
@@ -66,7 +74,14 @@ class ThresholdLearner(Learner):
         return search(lambda **free: Threshold(**free, **fixed), [start], training)
 
 
-@register("change", options=["excise", "monitor", "keep"], family="rule", colour="#56B4E9")
+@register(
+    "change",
+    options=["excise", "monitor", "keep"],
+    family="rule",
+    colour="#56B4E9",
+    description="Monitors lesions that the AI scores as suspicious, and excises those that change"
+    " or score very high.",
+)
 @dataclass(frozen=True)
 class ChangeLearner(Learner):
     """Fits the cut-offs of `Change` that are not given, for the highest reward."""

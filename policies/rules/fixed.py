@@ -36,26 +36,45 @@ class Always(Policy):
         return np.full(len(seen), self.action, np.int8)
 
 
-@register("dismiss-all", uses_ai=False)
+@register(
+    "dismiss-all",
+    uses_ai=False,
+    description="Leaves every lesion in place, to mark one extreme.",
+)
 @dataclass(frozen=True)
 class DismissAll(Always):
     action: Action = Action.DISMISS
 
 
-@register("excise-all", uses_ai=False)
+@register(
+    "excise-all",
+    uses_ai=False,
+    description="Excises every lesion, to mark one extreme.",
+)
 @dataclass(frozen=True)
 class ExciseAll(Always):
     action: Action = Action.EXCISE
 
 
-@register("no-surveillance", uses_ai=False, colour="#777777")
+@register(
+    "no-surveillance",
+    uses_ai=False,
+    colour="#777777",
+    description="Invites nobody, so patients must notice their own melanomas.",
+)
 class NoSurveillance(DismissAll):
     """Nobody is invited: melanomas are found by their owners, or not at all."""
 
     invites = False
 
 
-@register("perfect", uses_ai=False, diagnoses=True, colour="#000000")
+@register(
+    "perfect",
+    uses_ai=False,
+    diagnoses=True,
+    colour="#000000",
+    description="Is told what each lesion really is, which no clinic knows.",
+)
 @dataclass(frozen=True)
 class Perfect(Policy):
     """The best action for the truth, which the clinic tells to this policy alone."""
@@ -76,7 +95,14 @@ class Perfect(Policy):
         return self.rewards.best_action.take(truth)
 
 
-@register("naive", options=["rule"], diagnoses=True, family="rule", colour="#E69F00")
+@register(
+    "naive",
+    options=["rule"],
+    diagnoses=True,
+    family="rule",
+    colour="#E69F00",
+    description="Takes the AI at its word, and acts on whichever diagnosis it finds likeliest.",
+)
 @dataclass(frozen=True)
 class Naive(Policy):
     """Takes the most probable class as the truth, or else the likelier of cancer and none."""
