@@ -1,11 +1,14 @@
 """Users' own policies, checked so that a mistake in one cannot become a number."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial, update_wrapper
 from importlib import import_module
+from inspect import Parameter, isfunction, signature
 from pathlib import Path
 from traceback import extract_tb
 from typing import Any
@@ -13,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from ..cohorts.arrays import Array
-from ..cohorts.errors import InputError
+from ..cohorts.errors import InputError, suggestion
 from .observation import Observation
 from .policy import Learner, Policy, Training
 from .rewards import RewardTable
-from .rules import Perfect
+from .rules import Perfect, worded
 
 _TRUSTED: ContextVar[Sequence[str] | None] = ContextVar("trusted_modules", default=None)
 
@@ -47,20 +50,66 @@ def import_policy(spec: str) -> Any:
         return getattr(import_module(module), name)
 
 
+@dataclass(frozen=True)
+class WithOptions:
+    """A user's function or class, and values for some of its keyword arguments."""
+
+    policy: Any
+    options: Mapping[str, Any]
+
+
 def checked(policy: Any, name: str, rewards: RewardTable) -> Policy | Learner:
     """Wrap a function, or a class or object with `act` or `fit`, to check its answers."""
     if isinstance(policy, Perfect):
         return policy
+    own = policy if isinstance(policy, WithOptions) else WithOptions(policy, {})
+    defaults = _defaults_of(own.policy)
+    for key in own.options.keys() - defaults.keys():
+        hint = suggestion(key, list(defaults)) if defaults else "It has none."
+        raise InputError(f"Policy '{name}' has no option '{key}'. {hint}")
+    options = defaults | dict(own.options)
+    for key in (key for key, value in options.items() if value is Parameter.empty):
+        raise InputError(f"Policy '{name}' needs a value for its option '{key}'.")
+    return _made(own.policy, name, rewards, **options)
+
+
+def _defaults_of(policy: Any) -> dict[str, Any]:
+    """The options of a class are its constructor's arguments, and a function's follow `seen`."""
+    is_class = isinstance(policy, type)
+    if not (is_class or isfunction(policy) or isinstance(policy, partial)):
+        return {}
+    return {
+        parameter.name: parameter.default
+        for parameter in list(signature(policy).parameters.values())[0 if is_class else 1 :]
+        if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    }
+
+
+def _made(policy: Any, name: str, rewards: RewardTable, /, **options: Any) -> Policy | Learner:
     if isinstance(policy, type):
         with _blame(name):
-            policy = policy()
+            policy = policy(**options)
+    elif options:
+        policy = update_wrapper(partial(policy, **options), policy)
     if hasattr(policy, "fit"):
         return _CheckedLearner(policy, name, rewards)
-    return _CheckedPolicy(policy, name, rewards)
+    return _CheckedPolicy(policy, name, rewards, options=options)
 
 
 class _CheckedPolicy(Policy):
-    def __init__(self, policy: Any, name: str, rewards: RewardTable, note: str = "") -> None:
+    def __init__(
+        self,
+        policy: Any,
+        name: str,
+        rewards: RewardTable,
+        note: str = "",
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._options = {
+            key: value
+            for key, value in (options or {}).items()
+            if isinstance(value, int | float | str)
+        }
         self._act: Callable[[Observation], Any] = getattr(policy, "act", policy)
         if not callable(self._act):
             raise InputError(f"Policy '{name}' is neither a function nor has an `act` method.")
@@ -101,7 +150,11 @@ class _CheckedPolicy(Policy):
             return self._policy.explain(seen) if isinstance(self._policy, Policy) else {}
 
     def describe(self) -> dict[str, float | str]:
-        return self._policy.describe() if isinstance(self._policy, Policy) else {}
+        own = self._policy.describe() if isinstance(self._policy, Policy) else {}
+        return worded(self._options) | own
+
+    def fitted_options(self) -> dict[str, Any]:
+        return self._options
 
 
 class _CheckedLearner(Learner):

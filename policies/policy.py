@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -92,9 +92,27 @@ class Policy(Traits, ABC):
         """Return what fitting chose, for the record of a run."""
         return {}
 
+    def fitted_options(self) -> dict[str, Any]:
+        """Return the options that would make this very policy with no fitting, if any would."""
+        return {}
+
     def score_cut_offs(self) -> dict[str, float] | None:
         """Return the score at which each step is taken, if the policy is such a rule."""
         return None
+
+
+class Trial(NamedTuple):
+    """How a policy did on training patients.
+
+    Attributes:
+        value: What it earned a patient: its reward, or in a priced trial its net benefit.
+        caught: The share of melanomas that it excised.
+        yearly: Its `excisions`, `benign_excisions`, `recalls` and `visits`, per patient-year.
+    """
+
+    value: float
+    caught: float
+    yearly: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -108,11 +126,12 @@ class Training:
         rewards: The table in force, with any weighting of classes already applied.
         seed: The seed of the run.
         device: Where a network is to be trained.
-        trial: Follows the patients under a policy, and gives its total reward and the share of
-            melanomas that it caught. It is None where each patient has only one visit.
+        trial: Follows the patients under a policy, and gives a `Trial`. It is None where each
+            patient has only one visit.
         sequential: Gives `rl` for the patients' scenario, from a training seed. It is None for
             recorded patients.
         fingerprints: Identifies recorded patients, so that a saved network is not tested on them.
+        priced_trial: As `trial`, but valued by net benefit. It is None for recorded patients.
     """
 
     seen: Observation
@@ -121,9 +140,10 @@ class Training:
     rewards: RewardTable
     seed: int
     device: str = "auto"
-    trial: Callable[[Policy], tuple[float, float]] | None = None
+    trial: Callable[[Policy], Trial] | None = None
     sequential: Callable[[int], Policy] | None = None
     fingerprints: Callable[[], Array] | None = None
+    priced_trial: Callable[[Policy], Trial] | None = None
 
     def payoffs(self) -> Array:
         """Return each action's reward as (rows, actions), by the patient's own table if any."""

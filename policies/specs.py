@@ -1,15 +1,17 @@
 """From what a user names, such as `threshold:excise=0.2`, to a policy. That text is a spec."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
+from math import inf
 from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any, TypeAlias
 
 from ..cohorts.errors import InputError, suggestion
 from . import dqn, networks, rl, rules
-from .custom import checked, import_policy
+from .custom import WithOptions, checked, import_policy
 from .policy import Learner, Policy
 from .registry import ADVICE, REGISTRY, Kind, Spec
 from .rewards import RewardTable
@@ -56,7 +58,8 @@ def kind_of(spec: Any) -> Kind:
     kind = REGISTRY.get(name, Kind())
     if any(option.partition("=")[0].strip() == ADVICE for option in options.split(",")):
         return replace(kind, uses_ai=True)
-    saved = isinstance(spec, str) and spec.endswith(".safetensors") and not (kind.name and options)
+    has_options = bool(kind.name and options) or options.partition(":")[0].isidentifier()
+    saved = isinstance(spec, str) and spec.endswith(".safetensors") and not has_options
     return _SAVED_NETWORK if saved or isinstance(spec, Path) else kind
 
 
@@ -86,26 +89,82 @@ def make_policy(spec: Any, name: str, rewards: RewardTable, device: str) -> Poli
         return checked(spec, name, rewards)
     if kind_of(spec).name:
         return _built_in(spec, name, rewards, device)
-    word, colon, rest = spec.partition(":")
-    if rest.isidentifier():
-        return checked(import_policy(spec), name, rewards)
+    if _is_own(spec):
+        options = {key: _typed(value) for key, value in _options_of(spec).items()}
+        return checked(WithOptions(import_policy(_head(spec)), options), name, rewards)
+    word, colon, _ = spec.partition(":")
     hint = suggestion(word, sorted(REGISTRY))
     if Path(spec).is_file() and Path(spec).suffix != ".py":
         hint = "It is a file: give several files of a cohort as one list."
     elif colon or "Did you" not in hint:
-        hint += " Your own is MODULE:NAME, as in rules:mine for rules.py, and takes no options."
+        hint += " Your own is MODULE:NAME, as in rules:mine or rules:mine:cut=0.2 for rules.py."
     raise InputError(f"There is no policy '{word}'. {hint}")
 
 
 def parse_options(spec: str) -> dict[str, str]:
     """Return the options of `NAME:OPTION=VALUE,...`, as text."""
     options: dict[str, str] = {}
-    for item in filter(None, spec.partition(":")[2].split(",")):
+    for item in filter(None, spec[len(_head(spec)) + 1 :].split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or key in options:
             raise InputError(f"Policy '{spec}': give each option once, as NAME=VALUE.")
         options[key] = value
     return options
+
+
+def with_options(spec: Any, policy: Policy, changes: Mapping[str, Any]) -> Any:
+    """Return the spec with some options changed. `policy` is what the spec gave.
+
+    Options that were fitted keep their values, unless a change is to how they are fitted.
+    """
+    fitted = policy.fitted_options()
+    held = changes.keys() <= fitted.keys() and bool(fitted)
+    if not (isinstance(spec, str) or _saved(spec)):
+        own = spec if isinstance(spec, WithOptions) else WithOptions(spec, {})
+        return replace(own, options={**(fitted if held else own.options), **changes})
+    if _saved(spec):
+        if changes:
+            raise InputError(f"{spec} is a saved network, and takes no options.")
+        return spec
+    options: dict[str, Any] = dict(fitted) if held else _options_of(spec)
+    if isinstance(policy.adviser, Policy):
+        theirs = {key: changes[key] for key in changes if key not in kind_of(spec).options}
+        changes = {key: changes[key] for key in changes if key not in theirs}
+        changes[ADVICE] = with_options(options.pop(ADVICE), policy.adviser, theirs)
+    listed = ",".join(f"{key}={_as_text(value)}" for key, value in {**options, **changes}.items())
+    return f"{_head(spec)}:{listed}".removesuffix(":")
+
+
+def option_of(spec: Any, policy: Policy, option: str) -> Any:
+    """Return the value that was given or fitted for an option, or None if there is none."""
+    given = _options_of(spec) if isinstance(spec, str) and not _saved(spec) else {}
+    if isinstance(policy.adviser, Policy) and option not in kind_of(spec).options:
+        return option_of(given.get(ADVICE), policy.adviser, option)
+    return _typed(given[option]) if option in given else policy.fitted_options().get(option)
+
+
+def _typed(text: str) -> Any:
+    """Return an option as a number or a truth value, where it is written as one."""
+    for read in int, float:
+        with suppress(ValueError):
+            return read(text)
+    return {"never": inf, "true": True, "false": False}.get(text.lower(), text)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        return "never" if value == inf else str(value).removesuffix(".0")
+    return str(value)
+
+
+def _is_own(spec: str) -> bool:
+    module, name, *_ = *spec.split(":"), ""
+    return module not in REGISTRY and name.isidentifier()
+
+
+def _head(spec: str) -> str:
+    """Return the spec without its options."""
+    return ":".join(spec.split(":")[: 1 + _is_own(spec)])
 
 
 def _options_of(spec: str) -> dict[str, str]:

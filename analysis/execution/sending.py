@@ -14,6 +14,7 @@ import polars as pl
 from ...cohorts.errors import InputError
 from ...cohorts.files import file_hash, hash_as_read, options_in_force
 from ...cohorts.recorded import file_options
+from ...policies.custom import WithOptions
 from ...policies.specs import own_policies
 from .fingerprint import code_version
 
@@ -93,7 +94,8 @@ def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
         if isinstance(spec, str):
             name = spec.partition(":")[0].removesuffix(".py")
         else:
-            name = getattr(spec, "__module__", None) or ""
+            own = spec.policy if isinstance(spec, WithOptions) else spec
+            name = getattr(own, "__module__", None) or ""
         built_in = name.partition(".")[0] in ("nevisim", "__main__", *sys.stdlib_module_names)
         file = getattr(sys.modules.get(name), "__file__", None)
         if file and not built_in:

@@ -9,7 +9,7 @@ from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError
 from ...policies.actions import Action
-from ...policies.policy import Policy, Training
+from ...policies.policy import Policy, Training, Trial
 from ...policies.rewards import RewardTable
 from ...simulator.clinic import Clinic
 from ...simulator.recorded import RecordedVisits, Timeline
@@ -85,11 +85,12 @@ def training_set(timeline: Timeline, rewards: RewardTable, options: Options) -> 
     chosen = np.flatnonzero(lots <= max(MOST_TRIAL_ROWS / len(timeline.rows), lots.min()))
     sample = timeline if len(chosen) == timeline.patients else timeline.select(chosen)
 
-    def trial(policy: Policy) -> tuple[float, float]:
+    def trial(policy: Policy) -> Trial:
         clinic = Clinic(RecordedVisits(sample))
         clinic.run(policy)
         outcomes = sample.outcomes(clinic)
         caught = outcomes.action[outcomes.truth == Diagnosis.MEL] == Action.EXCISE
-        return outcomes.reward(rewards, sample.tables).sum(), caught.mean() if len(caught) else 1.0
+        reward = outcomes.reward(rewards, sample.tables).sum() / sample.patients
+        return Trial(float(reward), float(caught.mean()) if len(caught) else 1.0, {})
 
     return replace(training, trial=trial)

@@ -7,6 +7,7 @@ from .study import (
     DEFAULT_POLICIES as DEFAULT_POLICIES,
     Study as Study,
     chosen_strategies as chosen_strategies,
+    is_option_key as is_option_key,
     replications_for as replications_for,
     scenario_with as scenario_with,
     split_strategy as split_strategy,

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ...cohorts.arrays import Array
-from ...cohorts.errors import InputError
+from ...cohorts.errors import InputError, check_choice
 from ...cohorts.lazy import lazy
 from ...cohorts.model import World
 from ...cohorts.scenario import (
@@ -29,9 +29,11 @@ from ...policies.specs import (
     PolicySpecs,
     make_policy,
     named,
+    option_of,
     parse_options,
     policy_files,
     specs_argument,
+    with_options,
 )
 from ...simulator.generated import Group, Strategy, group_size, over_groups
 from ...simulator.training import TrainingSample, training_from
@@ -193,6 +195,36 @@ class Study:
         world = replace(self.world, scenario=scenario) if same_files else World.of(scenario)
         return replace(self, world=world)
 
+    def option(self, key: str) -> Any:
+        """Return the given or fitted value of `strategies.NAME.policy.OPTION`, or else None."""
+        name, option = self._option_named(key)
+        return option_of(self.specs[name], self.policies[name], option)
+
+    def with_options(self, values: Mapping[str, Any]) -> Self:
+        """Return the study with new values for keys such as `strategies.NAME.policy.OPTION`.
+
+        Keys of other kinds are left to the caller. A rule's other options keep the values that
+        were fitted. A policy that must be fitted again is fitted in this study's world.
+        """
+        changes: dict[str, dict[str, Any]] = {}
+        for key in filter(is_option_key, values):
+            name, option = self._option_named(key)
+            changes.setdefault(name, {})[option] = values[key]
+        if not changes:
+            return self
+        specs = {n: with_options(self.specs[n], self.policies[n], changes[n]) for n in changes}
+        options = Options(
+            rewards=self.given_rewards, weighting=self.weighting, seed=self.seed, device=self.device
+        )
+        strategies = {name: {"policy": spec, **self.own[name]} for name, spec in specs.items()}
+        made = self.prepare(self.scenario, strategies, options, self.world)
+        return replace(self, specs=self.specs | specs, policies=self.policies | made.policies)
+
+    def _option_named(self, key: str) -> tuple[str, str]:
+        name, _, option = key.removeprefix("strategies.").rpartition(".policy.")
+        check_choice("strategy", name, list(self.specs))
+        return name, option
+
     def over_groups(
         self, work: Callable[[Group], T], numbers: Array | None = None, threads: int | None = None
     ) -> Iterator[T]:
@@ -227,6 +259,11 @@ class Study:
         inputs = (*read, *table_file, *policy_files(self.specs))
         scenario_files = tuple(map(Path, filter(None, [self.scenario.source])))
         return Run(function, arguments | more, inputs, details, scenario_files=scenario_files)
+
+
+def is_option_key(key: str) -> bool:
+    """Whether a key names an option of a strategy's policy: `strategies.NAME.policy.OPTION`."""
+    return key.startswith("strategies.") and key.rpartition(".")[0].endswith(".policy")
 
 
 def replications_for(scenario: Scenario, own: Mapping[str, Mapping[str, Any]]) -> int:

@@ -4,4 +4,5 @@ from .fixed import (
     Always as Always,
     Perfect as Perfect,
     graded as graded,
+    worded as worded,
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from math import inf
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -151,6 +151,9 @@ class _CutOffRule(Policy):
 
     def describe(self) -> dict[str, float | str]:
         return worded(asdict(self))
+
+    def fitted_options(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True)

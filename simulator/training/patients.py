@@ -1,5 +1,6 @@
 """Generated patients to fit policies on. No report ever includes one of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,12 +10,12 @@ from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.model import Population, World
-from ...cohorts.scenario import ClinicSettings
+from ...cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
 from ...policies.actions import Action
-from ...policies.policy import Policy
+from ...policies.policy import Policy, Trial
 from ...policies.rewards import RewardTable
 from ...policies.rules import Always
-from ..generated import Group, Strategy, lesions_each
+from ..generated import Group, Record, Strategy, lesions_each
 
 # Reported patients are numbered from 0. These blocks of numbers lie far beyond them.
 FITTING, VALIDATION, EXPERIENCE = 1 << 40, 2 << 40, 3 << 40
@@ -66,10 +67,30 @@ class TrainingSample:
         """The sample's clinic, with a policy that dismisses every lesion."""
         return Strategy(Always(Action.DISMISS), self.clinic)
 
-    def trial(self, policy: Policy, rewards: RewardTable) -> tuple[float, float]:
-        """Follow the patients. Return the mean reward, and the share of melanomas caught."""
-        outcomes = self.group.follow(Strategy(policy, self.clinic), lethal=False).outcomes
-        weight, melanoma = self.weight[outcomes.patient], outcomes.truth == Diagnosis.MEL
-        reward = (outcomes.reward(rewards, self.group.tables) * weight).sum() / len(self.weight)
-        caught = np.average(outcomes.action[melanoma] == Action.EXCISE, weights=weight[melanoma])
-        return float(reward), float(caught)
+    def trial(
+        self, policy: Policy, rewards: RewardTable, worth: Callable[[Record], Array] | None = None
+    ) -> Trial:
+        """Follow the patients. `worth` gives each one's value, if that is not their reward."""
+        record = self.group.follow(Strategy(policy, self.clinic), lethal=False)
+        outcomes, visits, excisions = record.outcomes, record.visits, record.excisions
+        if worth is None:
+            values = outcomes.by_patient(outcomes.reward(rewards, self.group.tables))
+        else:
+            values = worth(record)
+        melanoma = outcomes.truth == Diagnosis.MEL
+        caught = np.average(
+            outcomes.action[melanoma] == Action.EXCISE,
+            weights=self.weight[outcomes.patient[melanoma]],
+        )
+        events = {
+            "excisions": excisions["patient"][excisions["done"]],
+            "benign_excisions": excisions["patient"][excisions["done"] & excisions["benign"]],
+            "recalls": visits["patient"][visits["recall"]],
+            "visits": visits["patient"],
+        }
+        years = (self.weight * np.minimum(record.end, record.source.diary.leaves)).sum()
+        yearly = {
+            name: float(self.weight[patients].sum() * DAYS_PER_YEAR / years)
+            for name, patients in events.items()
+        }
+        return Trial(float((values * self.weight).mean()), float(caught), yearly)
