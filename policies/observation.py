@@ -9,7 +9,7 @@ from ..cohorts.arrays import Array
 from ..cohorts.diagnoses import Diagnosis
 from ..cohorts.errors import InputError
 from ..cohorts.lazy import lazy
-from ..cohorts.scenario import Doctor
+from ..cohorts.scenario import NO_GROUP, Doctor
 from .actions import UNSEEN, Action
 from .perception import Eyes, Photograph
 
@@ -65,6 +65,8 @@ class Visits:
     bounds: Array  # visit i holds the rows from bounds[i] to bounds[i + 1]
     tables: Array | None = None  # each patient's own `RewardTable.cells`, where they differ
     dermoscopy: Array | None = None  # whether monitoring keeps an image, where it may not
+    group: Array | None = None  # a position in `group_names`, where patients have risk groups
+    group_names: tuple[str, ...] = (NO_GROUP,)
 
     @lazy
     def sizes(self) -> Array:
@@ -81,6 +83,13 @@ class Visits:
         sums = np.add.reduceat(values, self.bounds[:-1][seen], axis=0)
         means[seen] = (sums.T / self.sizes[seen]).T
         return means
+
+    def least(self, values: Array) -> Array:
+        """Return the lowest value among each visit's lesions, or 0 for a visit that shows none."""
+        seen = self.sizes > 0
+        least = np.zeros(len(seen), values.dtype)
+        least[seen] = np.minimum.reduceat(values, self.bounds[:-1][seen])
+        return least
 
 
 class Examiner(Protocol):
@@ -248,8 +257,20 @@ class Observation:
     @lazy
     def earlier_melanoma(self) -> Array:
         """Whether pathology has already reported a melanoma in this patient."""
-        first = self._chart.first_melanoma_day[self.visits.patient]
-        return self.visits.per_row(first < self.visits.day)
+        return self.visits.per_row(self.melanoma_reported)
+
+    @property
+    def melanoma_reported(self) -> Array:
+        """`earlier_melanoma`, with one entry for each visit."""
+        reported: Array = self._chart.first_melanoma_day[self.visits.patient] < self.visits.day
+        return reported
+
+    @lazy
+    def risk_group(self) -> Array:
+        """The name of the group that the patient was enrolled in, or "other" if there is none."""
+        visits = self.visits
+        group = np.zeros(len(visits.day), np.intp) if visits.group is None else visits.group
+        return visits.per_row(np.array(visits.group_names, object)[group])
 
 
 def first_sight(

@@ -40,6 +40,8 @@ class Policy(Traits, ABC):
         follows_table: Whether `for_table` gives what fitting again under that table would.
         table_range: The reward tables that it can answer, if it cannot answer them all.
         fitted_on: The fingerprints of the recorded patients that a network was trained on.
+        visit_months: The intervals, in whole months, that `next_visit` chooses from. Without any,
+            routine visits keep the clinic's own interval.
     """
 
     thread_safe = False
@@ -48,6 +50,7 @@ class Policy(Traits, ABC):
     follows_table = False
     table_range: TableRange | None = None
     fitted_on: Array | None = None
+    visit_months: tuple[int, ...] = ()
 
     @abstractmethod
     def act(self, seen: Observation) -> Array:
@@ -59,6 +62,31 @@ class Policy(Traits, ABC):
         Returns:
             An int8 array with one `Action` for each row.
         """
+
+    def next_visit(self, seen: Observation, actions: Array) -> Array:
+        """Say when each lesion should next be seen at a routine visit, given `visit_months`.
+
+        Args:
+            seen: The batch that `act` has just decided.
+            actions: What it decided.
+
+        Returns:
+            One of `visit_months` for each row. A patient comes back after the fewest months that
+            any of their lesions is given at a routine visit. Answers at a recall are not used.
+        """
+        raise NotImplementedError
+
+    def plan(self, seen: Observation) -> tuple[Array, Array]:
+        """Return an action for each row, and the months to the next routine one for each visit.
+
+        The clinic calls this in place of `act` where `visit_months` is set.
+        """
+        actions = self.act(seen)
+        return actions, seen.visits.least(self.next_visit(seen, actions))
+
+    def act_with_risk(self, seen: Observation) -> tuple[Array, Array | None]:
+        """Return the actions, and each lesion's risk of melanoma if the policy estimates one."""
+        return self.act(seen), self.explain(seen).get("risk")
 
     def act_on_truth(self, truth: Array) -> Array:
         """Return an action for each `Diagnosis`. It replaces `act` where `told_truth` is set."""

@@ -10,7 +10,7 @@ import simpy
 from ..cohorts.arrays import Array
 from ..cohorts.kernels import kernel
 from ..policies.actions import Action
-from ..policies.observation import NEVER, Chart, Observation
+from ..policies.observation import NEVER, Chart, Observation, Visits
 from ..policies.policy import Policy
 
 LESIONS_PER_BATCH = 1 << 18  # bounds memory, and keeps a batch in the processor's cache
@@ -35,6 +35,9 @@ class Source(Protocol):
 
     def truth(self, seen: Observation) -> Array: ...
 
+    def reschedule(self, visits: Visits, months: Array) -> None:
+        """Take a policy's months to the next routine visit, before `follow_up` books it."""
+
     def follow_up(self, seen: Observation, monitoring: Array, excised: Array, chart: Chart) -> None:
         """Book what comes next, given the visits that monitor a lesion and the rows to excise."""
 
@@ -57,6 +60,9 @@ class Clinic:
         while (seen := self.next_batch()) is not None:
             if policy.told_truth:
                 actions = policy.act_on_truth(self.source.truth(seen))
+            elif policy.visit_months:
+                actions, months = policy.plan(seen)
+                self.source.reschedule(seen.visits, months)
             else:
                 actions = policy.act(seen)
             if on_decision:

@@ -22,6 +22,7 @@ class Outcomes:
     recalls: Array
     months: Array  # in place as a cancer
     flags: dict[str, Array]  # self_detected, averted, censored: whichever can happen
+    routine_visits: Array | int = 0  # a generated patient's, all on one of their rows
 
     def by_patient(self, values: Array) -> Array:
         sums = np.bincount(self.patient, values, self.patients)
@@ -37,4 +38,6 @@ class Outcomes:
             row = 2 * self.patient + (self.truth == Diagnosis.MEL)
         final = cells[row, rewards.column_of[self.action]] * self.count
         total = final + cells[row, -2] * self.months + cells[row, -1] * self.recalls
+        if rewards.per_visit:
+            total += rewards.per_visit * self.routine_visits
         return np.where(rewards.row_of[self.truth] >= 0, total, 0.0)

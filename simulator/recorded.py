@@ -9,6 +9,7 @@ import polars as pl
 
 from ..cohorts.arrays import Array, offsets, ranges, rows_of
 from ..cohorts.diagnoses import BENIGN_KINDS, Diagnosis
+from ..cohorts.errors import InputError
 from ..cohorts.randomness import NORMALS, Stream, branch, keys, normal_index
 from ..cohorts.recorded import Cohort
 from ..cohorts.scenario import DAYS_PER_MONTH
@@ -212,6 +213,12 @@ class RecordedVisits:
 
     def truth(self, seen: Observation) -> Array:
         return self.timeline.truth(seen._lesion, seen.day)
+
+    def reschedule(self, visits: Visits, months: Array) -> None:
+        raise InputError(
+            "A policy cannot set the dates of visits in a replay, which has only those that were "
+            "recorded. Use simulate for personal schedules."
+        )
 
     def follow_up(self, seen: Observation, monitoring: Array, excised: Array, chart: Chart) -> None:
         rows = self.rows[excised]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.model import Stage, World
+from ...cohorts.model import T1_MM, Stage, World
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, ScenarioSource
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable, read_rewards
@@ -27,7 +27,7 @@ from .thickness import thickness_statistic
 
 LIFETIME_MONTHS = 1300
 STATISTICS = {
-    "in_situ_share": Share("_in_situ", "_found"),
+    "in_situ_share": Share("melanomas_in_situ", "_found"),
     "months_undetected": Delay("_months", "_onsets"),
     **RATES,
     "mean_visit_wait_days": Ratio("_visit_wait", "visits"),
@@ -162,6 +162,7 @@ def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
 
     killed, in_follow_up = record.died_of_melanoma, record.death < population.end
     found = melanomas["found"]
+    in_situ, thick = melanomas["stage"] == Stage.IN_SITU, melanomas["thickness_mm"] > T1_MM
     done = {name: column[excisions["done"]] for name, column in excisions.items()}
     counts = tally(record.outcomes, group.rewards, group.tables) | {
         "patient_years": record.end / DAYS_PER_YEAR,
@@ -171,8 +172,9 @@ def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
         "visits_unserved": record.source.unserved,
         "melanoma_deaths": killed,
         "melanoma_deaths_before_horizon": in_follow_up,
+        "melanomas_in_situ": count(melanomas["patient"], found & in_situ),
+        "melanomas_over_1mm": count(melanomas["patient"], found & thick),
         "_found": count(melanomas["patient"], found),
-        "_in_situ": count(melanomas["patient"], found & (melanomas["stage"] == Stage.IN_SITU)),
         "_visit_wait": count(visits["patient"], visits["days_queued"]),
         "_excisions": count(done["patient"]),
         "_excision_wait": count(done["patient"], done["day"] - done["decided"]),
@@ -217,4 +219,6 @@ def _melanoma_rows(record: Record) -> pl.DataFrame:
         "drop_out_day": record.source.diary.leaves[patient],
     }
     kept = melanomas["arisen"] | melanomas["averted"]
-    return pl.DataFrame({name: column[kept] for name, column in columns.items()})
+    names = list(population.world.scenario.all_groups)
+    group = pl.Series("risk_group", names, pl.Enum(names)).gather(population.group[patient[kept]])
+    return pl.DataFrame({name: column[kept] for name, column in columns.items()}).hstack([group])

@@ -18,6 +18,7 @@ from .scenario import (
     DAYS_PER_YEAR as DAYS_PER_YEAR,
     MOST_NEVI as MOST_NEVI,
     MOST_PATIENTS as MOST_PATIENTS,
+    NO_GROUP as NO_GROUP,
     ClinicSettings as ClinicSettings,
     Preferences as Preferences,
     Scenario as Scenario,

@@ -11,6 +11,7 @@ from .preferences import (
 )
 from .table import (
     MONITORING as MONITORING,
+    PER_VISIT as PER_VISIT,
     ROW_NAMES as ROW_NAMES,
     TIME_COLUMNS as TIME_COLUMNS,
     RewardTable as RewardTable,

@@ -11,7 +11,7 @@ from ...cohorts.errors import InputError, suggestion
 from ...cohorts.files import Table, TableSource, as_read, read_table
 from ..actions import ANSWER_FOR, MANAGEMENT, Action
 from .named import NAMED
-from .table import ROW_NAMES, TIME_COLUMNS, RewardTable
+from .table import PER_VISIT, ROW_NAMES, TIME_COLUMNS, RewardTable
 
 RewardsSource: TypeAlias = "RewardTable | TableSource | list[dict[str, Any]]"
 
@@ -54,7 +54,7 @@ def rewards_argument(table: RewardTable) -> str | list[dict[str, Any]]:
 
 
 def _parse(table: Table, name: str) -> RewardTable:
-    known = ["class", *(action.label for action in Action), *TIME_COLUMNS]
+    known = ["class", *(action.label for action in Action), *TIME_COLUMNS, PER_VISIT]
     for column in table.columns:
         if column not in known and table.has_numbers(column):  # a column of remarks is fine
             hint = suggestion(column, known)
@@ -80,10 +80,29 @@ def _parse(table: Table, name: str) -> RewardTable:
             raise table.error(row, "time is a cost: its two columns must be 0 or negative.")
     if Diagnosis.MEL not in rows or not rows.keys() & set(BENIGN_KINDS):
         raise InputError(f"{table.name}: a reward table needs a melanoma row and a benign row.")
-    if diagnostic and (time or {*map(ANSWER_FOR.get, rows)} != {*actions} - {Action.UNKNOWN}):
+    per_visit = _per_visit(table) if PER_VISIT in table.columns else 0.0
+    answered = {*map(ANSWER_FOR.get, rows)} == {*actions} - {Action.UNKNOWN}
+    if diagnostic and (time or per_visit or not answered):
         answers = ", ".join(answer.label for answer in ANSWER_FOR.values())
         raise InputError(
             f"{table.name}: a diagnosis table has one column for each of its classes ({answers}), "
             "and may add 'unknown'. It has no other columns."
         )
-    return RewardTable.from_rows(name, actions, dict(sorted(rows.items())))
+    parsed = RewardTable.from_rows(name, actions, dict(sorted(rows.items())))
+    return replace(parsed, per_visit=per_visit)
+
+
+def _per_visit(table: Table) -> float:
+    """A visit belongs to no class of lesion, so its price is given once or repeated."""
+    cells = table.numbers(PER_VISIT, optional=True)
+    given = [(row, price) for row, price in enumerate(cells) if price is not None]
+    for row, price in given:
+        if price > 0:
+            raise table.error(row, f"a visit is a cost: {PER_VISIT} must be 0 or negative.")
+        if price != given[0][1]:
+            raise table.error(
+                row,
+                f"{PER_VISIT} is {price:g} here but {given[0][1]:g} above. A visit has one price, "
+                "whatever it shows: repeat it in every row, or leave the other rows empty.",
+            )
+    return float(given[0][1]) if given else 0.0

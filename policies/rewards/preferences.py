@@ -8,7 +8,7 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError, suggestion
 from .files import RewardsSource, read_rewards
-from .table import RewardTable
+from .table import PER_VISIT, RewardTable
 
 ANSWERS = ("excisions_per_melanoma", "recalls_per_excision")
 DISMISS, MONITOR, EXCISE, PER_MONTH, PER_RECALL = range(5)  # the columns of `RewardTable.cells`
@@ -82,7 +82,7 @@ def tables_from_columns(base: RewardTable, rows: pl.DataFrame) -> Array | None:
             raise InputError(f"Patient '{unsure['patient_id'][0]}' has two values of {name}.")
     values = {name: extremes[name].to_numpy() for name in given}
     tables = tables_from_answers(base, len(extremes), {n: values[n] for n in given if n in ANSWERS})
-    frame = base.over_time().to_frame()
+    frame = base.over_time().to_frame().drop(PER_VISIT, strict=False)
     places = {
         f"reward_{kind}_{column}": (row, position)
         for row, kind in enumerate(frame["class"])

@@ -16,6 +16,7 @@ from ...cohorts.errors import InputError
 from ..actions import ANSWER_FOR, MANAGEMENT, Action
 
 TIME_COLUMNS = ("per_month_undetected", "per_recall")
+PER_VISIT = "per_visit"
 MONITORING = (Action.DISMISS, Action.MONITOR, Action.EXCISE)
 ROW_NAMES = {kind: kind.name.lower() for kind in Diagnosis} | {Diagnosis.MEL: "melanoma"}
 # The default table's prices of time, as shares of the stakes (assumption).
@@ -37,6 +38,7 @@ class RewardTable:
         values: The rewards, as (classes, actions).
         time: The rewards of a month undetected and of a recall, as (classes, 2), if given.
         source: The file that the table was read from, if any.
+        per_visit: The reward of each routine visit that a generated patient attends: 0 or less.
     """
 
     name: str
@@ -45,6 +47,7 @@ class RewardTable:
     values: Array
     time: Array | None = None
     source: Path | None = None
+    per_visit: float = 0.0
 
     @classmethod
     def from_rows(
@@ -125,7 +128,7 @@ class RewardTable:
 
     @property
     def cells(self) -> Array:
-        """The whole table as (classes, actions + 2): the values, then the two time columns."""
+        """All but `per_visit`, as (classes, actions + 2): the values, then the two time columns."""
         return np.hstack([self.values, self.time_by_diagnosis[list(self.classes)]])
 
     def _spread(self, cells: Array) -> Array:
@@ -200,4 +203,6 @@ class RewardTable:
         columns = {action.label: self.values[:, i] for i, action in enumerate(self.actions)}
         if self.time is not None:
             columns |= dict(zip(TIME_COLUMNS, self.time.T + 0.0, strict=True))
+        if self.per_visit:
+            columns[PER_VISIT] = np.full(len(self.classes), float(self.per_visit))
         return pl.DataFrame({"class": [ROW_NAMES[kind] for kind in self.classes], **columns})

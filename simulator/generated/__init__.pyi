@@ -1,3 +1,4 @@
+from .comparable import comparable_by_reward as comparable_by_reward
 from .groups import (
     MOST_THREADS as MOST_THREADS,
     Group as Group,

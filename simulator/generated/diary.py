@@ -26,13 +26,19 @@ class Diary(NamedTuple):
     death: Array
     attendance_keys: Array
     attendance: Array  # of routine visits, and of recalls
-    routine_days: int
+    routine_days: Array  # the clinic's interval, until a policy sets another
+    counted_from: Array  # the day of the appointment at which it was set
     recall_days: int
     gap: int  # no two visits are closer
 
 
-def open_diary(population: Population, settings: ClinicSettings) -> Diary:
-    """Book every patient's first visit. In a run-in, nobody drops out."""
+def open_diary(
+    population: Population, settings: ClinicSettings, visit_months: tuple[int, ...] = ()
+) -> Diary:
+    """Book every patient's first visit. In a run-in, nobody drops out.
+
+    `visit_months` are the intervals that the policy may set.
+    """
     routine, recall = settings.routine_interval_days, settings.recall_interval_days
     keys = population.keys(Stream.ATTENDANCE)
     # Where patients compete for places, they enter evenly over the first interval.
@@ -53,10 +59,25 @@ def open_diary(population: Population, settings: ClinicSettings) -> Diary:
         death=np.empty(len(keys), np.int32),
         attendance_keys=keys,
         attendance=np.array([settings.routine_attendance, recalled], float),
-        routine_days=routine,
+        routine_days=np.full(len(keys), routine, np.int32),
+        counted_from=np.zeros(len(keys), np.int32),
         recall_days=recall,
-        gap=min(routine, recall) // 2,
+        gap=min(routine, recall, *interval_days(np.array(visit_months)).tolist()) // 2,
     )
+
+
+def interval_days(months: Array) -> Array:
+    """Rounded up, or else rounding would squeeze one more visit in just before the horizon."""
+    return -(-DAYS_PER_YEAR * months.astype(np.int32) // 12)
+
+
+def set_intervals(diary: Diary, patients: Array, months: Array) -> None:
+    """Count a new interval from the appointment that each of these patients has come to.
+
+    As with the clinic's own interval, days spent in a queue do not push later visits back.
+    """
+    diary.routine_days[patients] = interval_days(months)
+    diary.counted_from[patients] = diary.due[patients] - diary.entry[patients]
 
 
 @kernel
@@ -82,7 +103,8 @@ def book_next(diary: Diary, patients: Array, days: Array, monitoring: Array) -> 
 @njit(inline="always")
 def _book(diary: Diary, patient: int, today: int, monitoring: bool) -> None:
     """Routine visits keep their dates. One that is about to come stands in for the recall."""
-    routine = ((today + diary.gap - 1) // diary.routine_days + 1) * diary.routine_days
+    start, interval = diary.counted_from[patient], diary.routine_days[patient]
+    routine = start + ((today - start + diary.gap - 1) // interval + 1) * interval
     recall = monitoring and today + diary.recall_days + diary.gap <= routine
     day = today + diary.recall_days if recall else routine
     here = day < min(diary.leaves[patient], diary.death[patient])

@@ -105,6 +105,7 @@ class Group:
             tables=self.tables,
             lethal=lethal,
             invited=strategy.policy.invites,
+            visit_months=strategy.policy.visit_months,
         )
         record = Record(source, Clinic(source))
         if self.earlier_notes:

@@ -55,6 +55,12 @@ class Record:
         return _joined(VISITS, self.source.visits)
 
     @lazy
+    def routine_visits(self) -> Array:
+        """The number that each patient attended."""
+        visits = self.visits
+        return np.bincount(visits["patient"][~visits["recall"]], minlength=len(self.end))
+
+    @lazy
     def excisions(self) -> Columns:
         """One row for each excision that the clinic booked, with its `Route`.
 
@@ -116,6 +122,8 @@ class Record:
             lesions.bounds, lesions.appears, self.end, action, chart.times_seen, self.clinic.recalls
         )
         blank = np.zeros(3 * patients, bool)
+        routine_visits = np.zeros(3 * patients + len(lesion), np.int32)
+        routine_visits[: 3 * patients : 3] = self.routine_visits
         return Outcomes(
             patients=patients,
             patient=np.append(np.arange(patients).repeat(3), own["patient"]),
@@ -126,6 +134,7 @@ class Record:
             recalls=np.append(recalls, self.clinic.recalls[lesion]),
             months=np.append(blank, own["months"]),
             flags={flag: np.append(blank, own[flag]) for flag in ("self_detected", "averted")},
+            routine_visits=routine_visits,
         )
 
 

@@ -13,7 +13,7 @@ from ...cohorts.randomness import Stream, branch, uniform, uniforms
 from ...cohorts.scenario import DAYS_PER_YEAR, Scenario
 from ...policies.observation import NEVER, Chart, Observation, Visits
 from .booking import Book
-from .diary import attending, book_next, open_diary
+from .diary import attending, book_next, open_diary, set_intervals
 from .examination import GeneratedExaminer
 from .scoring import Classifier, Dermoscopy, LesionArrays, compare_images, score_lesions
 
@@ -57,6 +57,7 @@ class GeneratedVisits:
         tables: Array | None = None,
         lethal: bool = True,
         invited: bool = True,
+        visit_months: tuple[int, ...] = (),
     ) -> None:
         self.population, self.settings, self.tables = population, scenario.clinic, tables
         self._lesions, self._classifier, self.lesion_bounds = lesions, classifier, lesions.bounds
@@ -66,8 +67,9 @@ class GeneratedVisits:
             population, lesions, scenario, photographed < settings.photography
         )
         self._dermoscopy = Dermoscopy.of(population, imaged < settings.dermoscopy)
+        self._group_names = tuple(scenario.all_groups)
         self._pathology = population.keys(Stream.PATHOLOGY), scenario.pathology.overcall
-        self.diary = open_diary(population, settings)
+        self.diary = open_diary(population, settings, visit_months)
         self.due = self.diary.due
         if not invited:
             self.due[:] = NEVER
@@ -122,7 +124,8 @@ class GeneratedVisits:
         age = self.population.age[patients] + day / DAYS_PER_YEAR
         tables = None if self.tables is None else self.tables[patients]
         offered = self._dermoscopy.offered[patients]
-        visits = Visits(patients, day, recall, age, bounds, tables, offered)
+        groups = self.population.group[patients], self._group_names
+        visits = Visits(patients, day, recall, age, bounds, tables, offered, *groups)
         self.visits.append(
             {
                 "patient": patients,
@@ -142,6 +145,10 @@ class GeneratedVisits:
         truth = np.full(len(seen), Diagnosis.NV, np.int8)
         truth[rows[self.outcomes.onset[melanoma[rows]] <= seen.day[rows]]] = Diagnosis.MEL
         return truth
+
+    def reschedule(self, visits: Visits, months: Array) -> None:
+        decided = ~visits.recall & (visits.sizes > 0)
+        set_intervals(self.diary, visits.patient[decided], months[decided])
 
     def follow_up(self, seen: Observation, monitoring: Array, excised: Array, chart: Chart) -> None:
         visits = seen.visits

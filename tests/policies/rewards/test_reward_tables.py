@@ -45,6 +45,15 @@ def test_a_table_reads_back_from_its_file(name, tmp_path):
     assert read_rewards(tmp_path / "table.csv").to_frame().equals(frame)
 
 
+@pytest.mark.parametrize("cells", [[-0.2, -0.2], [-0.2, None], [None, -0.2]])
+def test_the_price_of_a_visit_is_given_once_or_repeated(cells):
+    table = read_rewards(read_rewards().to_frame().with_columns(per_visit=pl.Series(cells)))
+    assert table.per_visit == read_rewards(table.to_frame()).per_visit == -0.2
+    assert rewards_from_answers(30, base=table).per_visit == -0.2
+    with pytest.raises(InputError, match="names no reward"):
+        tables_from_columns(table, pl.DataFrame({"patient_id": "a", "reward_benign_per_visit": -1}))
+
+
 def test_waiting_is_priced_in_proportion_to_the_stakes():
     default = read_rewards("default")
     bare = read_rewards(default.to_frame().select("class", "dismiss", "monitor", "excise"))
@@ -62,6 +71,9 @@ def test_waiting_is_priced_in_proportion_to_the_stakes():
         ("class,dismiss,excise\nbenign,0,-1", "needs a melanoma row"),
         ("class,dismiss,excise,per_recall\nbenign,0,-1,0\nmel,-1,0,0", "or neither"),
         ("class,mel,nv,excise\nnv,0,1,0\nmel,1,0,0", "a diagnosis table"),
+        ("class,dismiss,excise,per_visit\nbenign,0,-1,1\nmel,-1,0,1", "row 2: a visit is a cost"),
+        ("class,dismiss,excise,per_visit\nbenign,0,-1,0\nmel,-1,0,-1", "row 3: per_visit is -1"),
+        ("class,mel,nv,per_visit\nnv,0,1,-1\nmel,1,0,-1", "a diagnosis table"),
         ("class,mel,bcc\nnv,0,1\nmel,1,0", "a diagnosis table"),
     ],
 )
