@@ -69,7 +69,7 @@ DIFFERENCES = {
 
 def settings_view(scenario: Scenario, *, economics: bool = False) -> View:
     """Every setting with its source, for the report."""
-    means = {key: given.mean for key, given in scenario.uncertainty.items()}
+    means = {key: given.base_value for key, given in scenario.uncertainty.items()}
     rows = [
         (key, _worded(means.get(key, value)), unit, source)
         for key, value, unit, source in described(scenario)

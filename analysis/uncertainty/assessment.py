@@ -105,7 +105,8 @@ class Uncertainty:
     def view(self) -> View:
         rows = []
         for key, parameter in self.plan.parameters.items():
-            default = DEFAULT.uncertainty.get(key) == parameter.distribution
+            fitted = parameter.distribution.base_value is None  # to the scores, by nevisim
+            default = fitted or DEFAULT.uncertainty.get(key) == parameter.distribution
             doubt = doubt_about(field_of(parameter.setting))
             source = doubt.source if default and doubt else "set by the user"
             source = "calibrated" if parameter.distribution.file and not default else source

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
+from ...cohorts.model import World
 from ...cohorts.scenario import (
     BUILT_IN,
     POSTERIOR,
@@ -22,6 +23,7 @@ from ...cohorts.scenario import (
 )
 
 MOST_ATTEMPTS = 100
+AUC = "scores.auc"
 CHOSEN = ("economics.willingness_to_pay", "economics.price_year", "economics.budget_population")
 
 Own = dict[str, dict[str, Any]]  # each strategy's own settings
@@ -51,6 +53,10 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
         for name, value in settings.items():
             if given := read_distribution(value):
                 found[strategy_key(strategy, name)] = Parameter(own_key(name), given)
+        if _has_own_fit(scenario, settings) and (
+            doubt := World.of(with_own(scenario, settings)).scenario.uncertainty.get(AUC)
+        ):
+            found[strategy_key(strategy, AUC)] = Parameter(AUC, doubt)
     for key in sorted(found.keys() & CHOSEN):
         raise InputError(f"{key} is a choice, not an unknown. Give it a plain value.")
     return found
@@ -59,12 +65,20 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
 def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:
     """Return the scenario and each strategy's own settings, under one draw's values."""
     shared = {key: value for key, value in values.items() if not key.startswith("strategies.")}
-    return changed(scenario, shared), {
-        strategy: {
-            name: values.get(strategy_key(strategy, name), given) for name, given in each.items()
+    strategies = {}
+    for strategy, each in own.items():
+        # A draw of the scenario's AUC is of another classifier, and must not reach this one.
+        settings = each | {AUC: None} if _has_own_fit(scenario, each) else each
+        strategies[strategy] = {
+            name: values.get(strategy_key(strategy, name), given)
+            for name, given in settings.items()
         }
-        for strategy, each in own.items()
-    }
+    return changed(scenario, shared), strategies
+
+
+def _has_own_fit(scenario: Scenario, settings: Mapping[str, Any]) -> bool:
+    """Whether a strategy's AUC is that of its own file of scores."""
+    return "scores.files" in settings and AUC not in settings and scenario.scores.auc is None
 
 
 def draw_parameters(

@@ -9,7 +9,7 @@ from ..diagnoses import BENIGN_KINDS, Diagnosis
 from ..errors import InputError
 from ..logits import finite_bounds, logits_of
 from ..recorded import Cohort
-from .scores import GRID, ScoreModel
+from .scores import GRID, ScoreModel, placements
 
 FEWEST_LESIONS = 20  # of each kind, to fit a distribution
 FEWEST_REPEATS = 50  # to estimate a share of the variance
@@ -53,7 +53,22 @@ def fit_scores(cohort: Cohort, fallback: ScoreModel) -> ScoreModel:
         fallback.patient_share if share is None else share,
         float(np.clip(link, -2, 2)),
         float(np.clip(loading, -1, 1)),
+        auc_error=auc_error(benign, melanoma),
     )
+
+
+def auc_error(benign: pl.DataFrame, melanoma: pl.DataFrame) -> float:
+    """Return DeLong's standard error of the AUC, with each patient's rows taken together.
+
+    Scores that happen not to overlap would give 0, so it is at least half a melanoma's weight.
+    """
+    influences = []
+    for own, other, sign in ((melanoma, benign, 1), (benign, melanoma, -1)):
+        placed = placements(np.sort(other["score"].to_numpy()), own["score"].to_numpy())
+        influence = sign * (placed - placed.mean()) / (len(own) * (len(own) - 1)) ** 0.5
+        influences.append(own.select("patient_id", influence=influence))
+    by_patient = pl.concat(influences).group_by("patient_id", maintain_order=True).sum()
+    return max(float(np.linalg.norm(by_patient["influence"].to_numpy())), 0.5 / len(melanoma))
 
 
 def _with_latent(rows: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ from ..arrays import Array
 
 REACH, STEPS = 4.5, 360
 GRID = np.linspace(-REACH, REACH, STEPS + 1)
+AUC_POINTS = 20_000  # quantiles of each kind of lesion
 PERSISTENCE_YEARS = 5
 FITTED_AT_ONE_VISIT = ("patient_share", "risk_link", "melanoma_loading")
 
@@ -51,6 +52,7 @@ class ScoreModel:
     lesion_persistence: float = 1
     patient_persistence: float = 1
     featureless_share: float = 0
+    auc_error: float | None = None  # the standard error of the AUC, if it was fitted to a file
 
     @property
     def variances(self) -> Variances:
@@ -112,9 +114,7 @@ class ScoreModel:
     @cached_property
     def auc(self) -> float:
         """Of developed melanomas against suspicious nevi."""
-        benign, melanoma = self._quantiles(20_000)
-        below = benign.searchsorted(melanoma, "left") + benign.searchsorted(melanoma, "right")
-        return float(below.mean() / 2 / len(benign))
+        return float(placements(*self._quantiles(AUC_POINTS)).mean())
 
     def pooled_logits(self) -> Array:
         """Return evenly spaced quantiles of both kinds' logits, which set the model's scale."""
@@ -128,12 +128,15 @@ class ScoreModel:
         """Return the same benign scores, with melanomas' logits shifted until the AUC is met."""
         from scipy.optimize import brentq
 
-        def shifted(by: float) -> ScoreModel:
-            return replace(self, melanoma=self.melanoma + by)
+        benign, melanoma = self._quantiles(AUC_POINTS)
+
+        def excess(shift: float) -> float:
+            return float(placements(benign, melanoma + shift).mean()) - auc
 
         # Shifted this far either way, the two kinds no longer overlap.
         reach = 2 * float(np.ptp([self.benign, self.melanoma])) or 1
-        return shifted(brentq(lambda by: shifted(by).auc - auc, -reach, reach, xtol=1e-8 * reach))
+        shift = brentq(excess, -reach, reach, xtol=1e-8 * reach)
+        return replace(self, melanoma=self.melanoma + shift)
 
     def to_json(self) -> dict[str, Any]:
         """Return what was fitted to one visit, in a form that `from_json` reads."""
@@ -145,6 +148,12 @@ class ScoreModel:
     def from_json(cls, saved: dict[str, Any]) -> Self:
         arrays: dict[str, Any] = {name: np.array(saved[name]) for name in ("benign", "melanoma")}
         return cls(**saved | arrays)
+
+
+def placements(ordered: Array, scores: Array) -> Array:
+    """Return the share of the `ordered` scores that lie below each of `scores`. Ties count half."""
+    below = ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")
+    return below / (2 * len(ordered))
 
 
 @cache

@@ -11,18 +11,19 @@ from ..arrays import Array
 from ..errors import InputError
 from ..lazy import lazy
 from ..recorded import Cohort
-from ..scenario import DEFAULT, Scenario, Scores, changed
+from ..scenario import DEFAULT, Distribution, Scenario, Scores, changed
 from .mortality import built_in_life_table
 from .score_dynamics import fit_dynamics
 from .score_fitting import benign_rows, fit_scores
 from .scores import ScoreModel, built_in_scores
 
+AUC = "scores.auc"
 DYNAMICS = "noise_share", "visit_share", "lesion_persistence", "patient_persistence"
 # What shapes the lesions that a clinic sees. Stage, survival, doctors and prices do not.
 EXPERIENCED = "cohort", "melanoma", "scores", "change", "photographs", "clinic"
 NOT_EXPERIENCED = {
     *("patients", "replications", "life_table", "only_group", "files", "columns"),
-    *("visits_per_day", "excisions_per_day"),
+    *("visits_per_day", "excisions_per_day", "recall_attendance_odds"),
 }
 
 
@@ -47,7 +48,7 @@ class World:
             life_table = read_life_table(*scenario.cohort.life_table, note=reading.append)
         world, settings = cls(scenario, life_table, tuple(reading)), scenario.scores
         if not settings.files:
-            return world
+            return world._with_auc_doubt()
         cohort = _scored_cohort(settings)
         world._fits[settings.files, settings.columns] = fit_scores(cohort, built_in_scores())
         dynamics = fit_dynamics(benign_rows(cohort), world.scores, scenario.melanoma.risk_spread)
@@ -57,7 +58,25 @@ class World:
             if scenario.uncertainty.get(key := f"scores.{name}") == DEFAULT.uncertainty[key]
         }
         notes = (*cohort.notes, *reading)
-        return replace(world, scenario=changed(scenario, fitted), reading=notes, dynamics=dynamics)
+        world = replace(world, scenario=changed(scenario, fitted), reading=notes, dynamics=dynamics)
+        return world._with_auc_doubt()
+
+    def auc_doubt(self) -> Distribution | None:
+        """Return the sampling error of the fitted AUC, or None for scores no better than chance."""
+        model = self.fitted_scores
+        if model.auc_error is None:
+            return DEFAULT.uncertainty[AUC]
+        # An AUC is set from a half to under 1, so near either end the distribution must give way.
+        mean = round(min(model.auc, 1 - model.auc_error), 4)
+        sd = float(f"{min(model.auc_error, (mean - 0.5) / 4):.2g}")
+        return Distribution(distribution="beta", mean=mean, sd=sd, base="unset") if sd > 0 else None
+
+    def _with_auc_doubt(self) -> Self:
+        """A saved scenario may hold the doubt about other scores, so it is worked out afresh."""
+        given = self.scenario.uncertainty.get(AUC)
+        if given is None or given.base_value is not None or given == (doubt := self.auc_doubt()):
+            return self
+        return replace(self, scenario=changed(self.scenario, {AUC: doubt}))
 
     def under(self, scenario: Scenario) -> Self:
         """Return the world of a changed scenario."""

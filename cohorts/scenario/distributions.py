@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import exp, expm1, inf, isclose, log1p, sqrt
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Final, Literal, get_args
 
 import numpy as np
 from pydantic.fields import FieldInfo
@@ -22,7 +22,8 @@ FORMS = {
     "triangular": ("low mode high",),
     "uniform": ("low high",),
 }
-SIGNED = ("mean", "meanlog", "low", "mode", "high")
+SIGNED = ("base", "mean", "meanlog", "low", "mode", "high")
+UNSET: Final = "unset"
 Z_95 = 1.959964
 STRAY_SHARE = 0.001  # so much of each tail may lie past a setting's limits, and is drawn again
 
@@ -41,12 +42,18 @@ class Distribution(Section):
     high: float | None = None
     file: str | None = None
     column: str | None = None
+    base: float | Literal["unset"] | None = None  # the base case, if that is not the mean
 
     def __str__(self) -> str:
         if self.file:
             return f"{POSTERIOR} ({Path(self.file).name}), mean {self.mean:,.6g}"
-        given = self.model_dump(exclude={"distribution"}, exclude_none=True)
+        given = self.model_dump(exclude={"distribution", "base"}, exclude_none=True)
         return ", ".join([self.distribution, *(f"{k} {v:,.6g}" for k, v in given.items())])
+
+    @property
+    def base_value(self) -> float | None:
+        """What the setting is in a run without draws."""
+        return None if self.base == UNSET else self.mean if self.base is None else self.base
 
     @property
     def draws(self) -> Array:
@@ -99,9 +106,11 @@ def default_distributions(sections: Mapping[str, Any]) -> dict[str, Distribution
     for name, section in sections.items():
         for key, field in getattr(type(section), "model_fields", {}).items():
             if doubt := doubt_about(field):
-                mean, family = field.default, doubt.distribution
+                mean, family = doubt.mean or field.default, doubt.distribution
                 sd = doubt.spread * (min(mean, 1 - mean) if family == "beta" else mean)
                 shape: dict[str, Any] = {"sd": float(f"{sd:.3g}")}
+                if doubt.mean:
+                    shape["base"] = UNSET if field.default is None else field.default
                 if family == POSTERIOR:
                     shape = {"file": BUILT_IN, "column": f"{name}.{key}"}
                 found[f"{name}.{key}"] = Distribution(distribution=family, mean=mean, **shape)
@@ -135,12 +144,13 @@ def read_distribution(value: Any, folder: Path = Path()) -> Distribution | None:
         example = 'a distribution is written as { distribution = "gamma", mean = 100, sd = 20 }'
         problem = f"there is no distribution '{family}'" if family else example
         raise ValueError(f"{problem}. {suggestion(family, list(FORMS))}")
+    unset = given.get("base") == UNSET and given.pop("base")
     for name, number in given.items():
         if isinstance(number, bool) or not isinstance(number, int | float) or not abs(number) < inf:
             raise ValueError(f"{name} must be a number, not {number!r}")
         if number <= 0 and name not in SIGNED:
             raise ValueError(f"{name} must be above 0, not {number:g}")
-    bounded = family in ("triangular", "uniform")
+    base, bounded = unset or given.pop("base", None), family in ("triangular", "uniform")
     stated = given.pop("mean", None) if bounded else None  # as a saved scenario has it
     if set(given) not in [set(form.split()) for form in FORMS[family]]:
         forms = "; or ".join(form.replace(" ", ", ") for form in FORMS[family])
@@ -155,7 +165,7 @@ def read_distribution(value: Any, folder: Path = Path()) -> Distribution | None:
             raise ValueError(f"its mean is {given['mean']:g}, not {stated:g}. Leave the mean out")
     else:
         given = _moments(family, given)
-    return Distribution(distribution=family, **given)
+    return Distribution(distribution=family, base=base, **given)
 
 
 def _posterior(given: dict[str, Any], folder: Path) -> Distribution:

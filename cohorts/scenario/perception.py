@@ -1,10 +1,14 @@
 """Settings for what a classifier, a camera, a dermatologist and a pathologist perceive."""
 
 from .posterior import calibrated
-from .settings import Section, beta, gamma, setting, share
+from .settings import ASSUMPTION, Doubt, Section, beta, gamma, setting, share
 
 ISIC_AGE_BANDS = "assumption, after 54% and 71% between age bands of SIIM-ISIC 2020"
 FOLLOWING = "fitted to the aided readers' sensitivity in Barata 2023, Nat Med 29:1941"
+# Of the built-in scores. A scenario's own files give their own.
+AUC_DOUBT = Doubt("beta", 0.0053 / (1 - 0.9332), "sampling error of the fitted scores", 0.9332)
+# Nobody follows more than all advice, so the doubt about a default of 1 lies wholly below it.
+FULL_FOLLOWING_DOUBT = Doubt("beta", 0.9, ASSUMPTION, 0.9)
 
 
 class Scores(Section):
@@ -17,7 +21,12 @@ class Scores(Section):
         "", "ROLE=NAME for those files, with commas between", "none: the usual names"
     )
     auc: float | None = setting(
-        None, "of developed melanomas against suspicious nevi", "unset: as fitted", ge=0.5, lt=1
+        None,
+        "of developed melanomas against suspicious nevi",
+        "unset: as fitted",
+        doubt=AUC_DOUBT,
+        ge=0.5,
+        lt=1,
     )
     noise_share: float = share(
         0.38,
@@ -82,7 +91,9 @@ class Doctor(Section):
     correlation: float = setting(
         0.5, "of their lasting view of a lesion with the classifier's", doubt=beta(0.4), ge=0, le=1
     )
-    lasting_share: float = share(0.75, "an impression's variance that recurs at every look")
+    lasting_share: float = share(
+        0.75, "an impression's variance that recurs at every look", doubt=beta(0.4)
+    )
     excise_share: float = _cut_off("excise_share", "excised on sight")
     monitor_share: float = share(0.002, "suspicious nevi imaged on sight, beyond those")
     image_share: float = _cut_off("image_share", "imaged at the first visit")
@@ -94,9 +105,14 @@ class Doctor(Section):
         0.012,
         "suspicious nevi that `clinician` excises",
         "calibrated to 5.85 to 9.6 excisions a melanoma: Petty 2020, JAAD 82:1158",
+        gamma(0.15),
     )
-    follow_more: float = share(1, "advice to be more cautious that is followed", FOLLOWING)
-    follow_less: float = share(0.665, "advice to be less cautious that is followed", FOLLOWING)
+    follow_more: float = share(
+        1, "advice to be more cautious that is followed", FOLLOWING, FULL_FOLLOWING_DOUBT
+    )
+    follow_less: float = share(
+        0.665, "advice to be less cautious that is followed", FOLLOWING, beta(0.45)
+    )
 
 
 class Pathology(Section):

@@ -8,7 +8,7 @@ from .distributions import Distribution, default_distributions
 from .natural_history import Melanoma, Stages, Survival
 from .perception import ChangeRates, Doctor, Pathology, Photographs, Scores
 from .prices import Economics
-from .settings import Section, setting, share
+from .settings import Section, beta, gamma, setting, share
 
 MOST_PATIENTS, MOST_YEARS, MOST_NEVI = 20_000_000, 80, 5000
 DAYS_PER_YEAR = 365  # everywhere, so that each year holds exactly one yearly visit
@@ -72,13 +72,19 @@ class ClinicSettings(Section):
     recall_interval_days: int = setting(
         91, "days", "Menzies 2001, Arch Dermatol 137:1583", ge=7, le=36_500
     )
-    routine_attendance: float = share(0.9, "appointments after the first")
+    routine_attendance: float = share(0.9, "appointments after the first", doubt=beta(0.5))
     recall_attendance: float | None = share(
         None, "recalls", f"unset: 84%, 63% and 30% at 3, 6 and 12 months; {ARGENZIANO}"
     )
+    recall_attendance_odds: float = setting(
+        1,
+        "times the odds of those figures, while recall_attendance is unset",
+        doubt=gamma(0.4),
+        gt=0,
+    )
     photography: float = share(1, "patients who have total-body photographs")
     dermoscopy: float = share(1, "patients whose monitored lesions are imaged")
-    drop_out: float = setting(0.03, "share of patients a year", ge=0, lt=1)
+    drop_out: float = setting(0.03, "share of patients a year", doubt=gamma(0.5), ge=0, lt=1)
     excision_wait_days: int = setting(14, "days, before any queue", ge=0, le=3650)
     visits_per_day: float | None = setting(None, "capacity", "unset: unlimited", ge=0.01, le=1e7)
     excisions_per_day: float | None = setting(None, "capacity", "unset: unlimited", ge=0.01, le=1e7)
@@ -132,7 +138,7 @@ class Scenario(Section):
     economics: Economics = Economics()
     # By name: a `policy`, and any settings that are its own.
     strategies: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    # By dotted key. The setting itself holds the distribution's mean.
+    # By dotted key. The setting itself holds the distribution's `base_value`.
     uncertainty: dict[str, Distribution] = default_distributions(locals())
     source: str | None = None  # the file that it was read from
 

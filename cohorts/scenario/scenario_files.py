@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from ..errors import InputError, check_choice, check_version, suggestion
 from ..files import read_input
-from .distributions import Distribution, read_distribution
+from .distributions import UNSET, Distribution, read_distribution
 from .posterior import names_a_file
 from .scenario import GROUP_SOURCES, NO_GROUP, RiskGroup, Scenario
 from .settings import Section
@@ -30,7 +30,6 @@ SETTINGS: dict[str, FieldInfo] = {
     for key, field in type(section).model_fields.items()
 }
 FILE_SETTINGS = ("cohort.life_table", "scores.files")
-UNSET = "unset"
 # The sections in which a strategy may have settings of its own, and how those settings' names end.
 OWN_SECTIONS = {
     "clinic": ("",),
@@ -89,7 +88,8 @@ def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path
         uncertainty.pop(key, None)
         if distribution := _distribution(key, value, folder):
             uncertainty[key], whole = distribution, field_of(key).annotation is int
-            value = round(distribution.mean) if whole else distribution.mean
+            value = distribution.base_value
+            value = round(value) if whole and value is not None else value
         section, _, name = key.rpartition(".")
         sections.setdefault(section, {})[name] = value
     for section, values in sections.items():

@@ -24,11 +24,12 @@ class Section(BaseModel):
 
 
 class Doubt(NamedTuple):
-    """How uncertain a default is. The default is the mean of its distribution."""
+    """How uncertain a default is. The default is the mean, unless a `mean` is given."""
 
     distribution: str
     spread: float  # the SD, as a share of the mean (gamma) or of its distance from 0 or 1 (beta)
     source: str = ASSUMPTION
+    mean: float | None = None  # for a default that is unset, or lies at one of its limits
 
 
 def gamma(spread: float) -> Doubt:

@@ -50,7 +50,8 @@ def open_diary(
     )
     recalled = settings.recall_attendance
     if recalled is None:
-        recalled = float(np.interp(recall, *RECALL_ATTENDANCE))
+        usual, times = np.interp(recall, *RECALL_ATTENDANCE), settings.recall_attendance_odds
+        recalled = float(usual * times / (1 + usual * (times - 1)))
     return Diary(
         due=entry.copy(),
         recall=np.zeros(len(keys), bool),

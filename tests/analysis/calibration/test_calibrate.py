@@ -155,7 +155,11 @@ def test_workers_give_the_same_posterior(calibrated):
         (pl.concat([targets(in_situ_share=0.5)] * 2), QUICK, "given twice"),
         (targets(in_situ_share=0.5), {}, "Give --patients and --years"),
         (targets(in_situ_share=0.5), QUICK | {"fit": ["economics.ai_fee"]}, "say nothing of"),
-        (targets(in_situ_share=0.5), QUICK | {"fit": ["scores.auc"]}, "needs a prior"),
+        (
+            targets(in_situ_share=0.5),
+            QUICK | {"fit": ["clinic.recall_attendance"]},
+            "needs a prior",
+        ),
         (targets(late_rate_ratio=0.5), QUICK | {"years": 1}, "have no late_rate_ratio"),
     ],
 )
