@@ -63,7 +63,10 @@ def test_copies_of_a_patients_lesions_do_not_narrow_the_doubt():
 
 @pytest.mark.parametrize("separation", [-1, 0.3, 12])
 def test_useless_and_perfect_scores_can_still_be_drawn(tmp_path, separation):
-    settings = {"scores.files": [scores_file(tmp_path, 20, separation)[0]]}
+    settings = {
+        "scores.files": [scores_file(tmp_path, 20, separation)[0]],
+        "scores.columns": "score=score",
+    }
     scenario = World.of(ns.read_scenario(settings=settings)).scenario
     values, redrawn = draw_parameters(scenario, {}, uncertain(scenario, {}), 20, 0)
     assert ("scores.auc" in values) == (separation > 0) and redrawn < 3
