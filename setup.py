@@ -4,7 +4,17 @@ from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 SUBPACKAGES = [f"nevisim.{name}" for name in find_packages()]
-DATA = ["*.pyi", "*.css", "*.csv", "*.html", "*.json", "*.parquet", "*.safetensors", "*.toml"]
+DATA = [
+    "*.pyi",
+    "*.css",
+    "*.csv",
+    "*.html",
+    "*.js",
+    "*.json",
+    "*.parquet",
+    "*.safetensors",
+    "*.toml",
+]
 
 
 class WithoutScripts(build_py):

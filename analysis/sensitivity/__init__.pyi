@@ -1,5 +1,5 @@
 from .api import sweep as sweep
-from .cells import named_cells as named_cells
+from .cells import named_cells as named_cells, with_cells as with_cells
 from .points import LARGEST as LARGEST
 from .studies import (
     AnyStudy as AnyStudy,

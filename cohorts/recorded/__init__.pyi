@@ -23,4 +23,9 @@ from .readers import (
     read_reads as read_reads,
 )
 from .reading import Labels as Labels, read_cohort as read_cohort, read_labels as read_labels
-from .roles import USUAL_NAMES as USUAL_NAMES, FileRows as FileRows, check_columns as check_columns
+from .roles import (
+    USUAL_NAMES as USUAL_NAMES,
+    FileRows as FileRows,
+    check_columns as check_columns,
+    is_preference as is_preference,
+)

@@ -134,7 +134,7 @@ def read_file_rows(table: Table, chosen: Mapping[str, str], *, any_scale: bool =
     if "image" in found and not chosen.keys() & {"date", "day"}:
         columns += read_timings(table, free, dated="date" in found)
     for name in free:
-        if name in PREFERENCES or name.startswith("reward_"):
+        if is_preference(name):
             columns.append(table.numbers(name, optional=True))
     if "simulated" in free:
         columns.append(table.flags("simulated"))
@@ -279,3 +279,8 @@ def _feature_columns(names: list[str], prefix: str | None) -> list[str]:
 def _listed(table: Table, names: list[str]) -> str:
     typed = [table.spelling[name] for name in names]
     return ", ".join(typed) if len(typed) < 10 else f"{typed[0]} to {typed[-1]}"
+
+
+def is_preference(column: str) -> bool:
+    """Whether a column holds patients' own answers, or a cell of their own reward tables."""
+    return column in PREFERENCES or column.startswith("reward_")
