@@ -1,6 +1,5 @@
 """Results and progress in the terminal."""
 
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,14 +15,13 @@ from rich.progress import BarColumn, Progress as ProgressBar, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
-from ..analysis.reporting import Progress, Result
+from ..analysis.reporting import GAP, Glossary, Progress, Result, column_groups, least_width
 from ..cohorts.errors import InputError
 from ..cohorts.files import unused_name
 from ..cohorts.printable import printable
 from .runs import REPORT, save
 
 LONGEST_UNBROKEN = 40
-GAP = 2
 SPARE_FOLDER = "new-run"
 
 P = ParamSpec("P")
@@ -49,12 +47,14 @@ def with_progress(analysis: Callable[P, R], *arguments: P.args, **keywords: P.kw
 def deliver(result: Result, out: Path | None) -> None:
     """Print a result, and save it where `--out` says. Either may fail without losing the other."""
     try:
-        _show(result)
+        more = _show(result)
     finally:
         if out:
             _save_somewhere(result, out)
     if out:
         print(printable(f"\nSaved in {out}. Open {out / REPORT} for the report."))
+    elif more:
+        print("\nAdd --out DIR for the report, which has more tables and notes.")
 
 
 def caution(sentence: str) -> None:
@@ -83,52 +83,37 @@ def _save_somewhere(result: Result, out: Path) -> None:
         raise InputError(f"{refusal} This run is saved in {spare} instead.") from refusal
 
 
-def _show(result: Result) -> None:
+def _show(result: Result) -> bool:
+    """Print the findings and the main tables. Return whether the report has more to read."""
     console = Console()
     if not console.is_terminal:
         console.width = 120
 
     def say(*lines: str, style: str = "") -> None:
-        console.print(_text("\n".join(lines)), style=style)
+        if lines:
+            console.print(_text("\n".join(["", *lines])), style=style)
 
-    say(result.title + (" (simulated)" if result.simulated else ""), style="bold")
-    for view in result.views():
+    console.print(_text(result.title + " (simulated)" * result.simulated), style="bold")
+    findings, views, notes = result.findings(), result.views(), result.brief_notes()
+    say(*findings)
+    for view in sorted(views, key=lambda view: not view.lead):
         if not view.detail and view.frame.width:
-            say("", view.title, style="bold")
-            cells = pl.DataFrame(
-                {c.name: ["" if cell is None else str(cell) for cell in c] for c in view.frame}
-            )
-            for number, names in enumerate(_column_groups(cells, console.width)):
+            say(view.title, style="bold")
+            cells = view.cells()
+            for number, names in enumerate(column_groups(cells, console.width, LONGEST_UNBROKEN)):
                 console.line(min(number, 1))
                 console.print(_table(cells[names], console.width))
             if view.caption:
-                say(view.caption, style="dim")
-    say("", *result.findings())
-    say("", *result.notes(), style="dim")
-    if result.run.cautions:
-        say("", *result.run.cautions, style="bold")
-
-
-def _column_groups(frame: pl.DataFrame, width: int) -> list[list[str]]:
-    """A table too wide for the terminal is shown in parts, so that no number breaks in two."""
-    first, *others = frame.columns
-    groups = [[first]]
-    needs = {column.name: _least_width(column) + GAP for column in frame}
-    for name in others:
-        if len(groups[-1]) > 1 and sum(needs[n] for n in [*groups[-1], name]) - GAP > width:
-            groups.append([first])
-        groups[-1].append(name)
-    return groups
-
-
-def _least_width(column: pl.Series) -> int:
-    """That of the longest word, or interval in brackets."""
-    pieces = re.findall(r"\([^()]* to [^()]*\)|\S+", " ".join([column.name, *column]))
-    return min(max(map(cell_len, pieces), default=1), LONGEST_UNBROKEN)
+                console.print(_text(view.caption), style="dim")
+    say(*result.basis()[:1], *notes)
+    terms = Glossary(result.terms()).new_in(*findings)
+    say(*(f"{term}: {meaning}" for term, meaning in terms.items()), style="dim")
+    say(*result.run.cautions, style="bold")
+    return any(view.detail for view in views) or notes != result.notes()
 
 
 def _table(frame: pl.DataFrame, width: int) -> Table:
-    widths = {column.name: _least_width(column) for column in frame}
+    widths = {column.name: least_width(column, LONGEST_UNBROKEN) for column in frame}
     lacks = {c.name: max(map(cell_len, [c.name, *c])) - widths[c.name] for c in frame}
     spare = max(width - sum(widths.values()) - GAP * (frame.width - 1), 0)
     for name in sorted(lacks, key=lacks.__getitem__):

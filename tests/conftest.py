@@ -1,5 +1,9 @@
+import json
 import os
+import re
 import shutil
+import subprocess
+import warnings
 from pathlib import Path
 
 import pytest
@@ -52,3 +56,119 @@ def page(browser):
     """A fresh browser tab."""
     with browser.new_context() as context:
         yield context.new_page()
+
+
+class FirefoxTab:
+    """Three methods of playwright's page, over WebDriver BiDi. It cannot drive Debian's Firefox."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self.send("session.new", capabilities={})
+        self.context = self.send("browsingContext.create", type="tab")["context"]
+
+    def send(self, method, **parameters):
+        self.socket.send(json.dumps({"id": 1, "method": method, "params": parameters}))
+        reply = json.loads(self.socket.recv(timeout=120))
+        assert reply["type"] == "success", reply
+        return reply["result"]
+
+    def goto(self, url):
+        self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
+
+    def set_viewport_size(self, size):
+        self.send("browsingContext.setViewport", context=self.context, viewport=size)
+
+    def evaluate(self, expression):
+        reply = self.send(
+            "script.evaluate",
+            expression=f"(async () => JSON.stringify(await ({expression}) ?? null))()",
+            target={"context": self.context},
+            awaitPromise=True,
+        )
+        assert reply["type"] == "success", reply
+        return json.loads(reply["result"]["value"])
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """A tab in Firefox."""
+    program = shutil.which("firefox-esr")
+    if not program:
+        pytest.skip("Firefox is not installed (on Debian: apt-get install firefox-esr)")
+    from websockets.sync.client import connect
+
+    profile = tmp_path_factory.mktemp("firefox")
+    command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            found = (re.search(r"BiDi listening on (\S+)", line) for line in process.stderr)
+            address = next(filter(None, found))[1]
+            with connect(f"{address}/session", proxy=None, max_size=None) as socket:
+                yield FirefoxTab(socket)
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(params=["page", "firefox"], ids=["chromium", "firefox"])
+def any_page(request):
+    """A tab in each browser, with `goto`, `set_viewport_size` and `evaluate`."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def accessibility_faults():
+    """Run axe-core on a page; give the serious and critical faults that it finds."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    def run(page):
+        return [
+            f"{fault['id']}: {[node['target'] for node in fault['nodes']]}"
+            for fault in Axe().run(page).response["violations"]
+            if fault["impact"] in ("serious", "critical")
+        ]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def long_names():
+    """Names of strategies that are hard to draw."""
+    return [
+        "<b>Usual</b> care & <script>alert(1)</script>",
+        "Dépistage annuel à Zürich (Größe) $5 or $10_x",
+        "Six-monthly total-body photography with sequential digital dermoscopy and AI triage in a "
+        "specialist clinic",
+        "年1回の検診 Łódź Ελλάδα",
+    ]
+
+
+@pytest.fixture
+def check_figures(monkeypatch):
+    """Assert that each label of a result's figures lies inside its figure, and can be read."""
+    from matplotlib.text import Text
+
+    from nevisim.analysis.reporting.layout import any_script, fitted
+    from nevisim.analysis.reporting.pictures import PHONE_INCHES
+
+    drawn, draw_text = {}, Text.draw
+
+    def recording(text, renderer):
+        draw_text(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            drawn[text] = text.get_window_extent(renderer)
+
+    def check(result):
+        monkeypatch.setattr(Text, "draw", recording)
+        for name, draw in result.figures().items():
+            for inches in None, PHONE_INCHES:
+                with warnings.catch_warnings(action="error", category=UserWarning), any_script():
+                    figure = fitted(draw(), inches)
+                    drawn.clear()
+                    figure.draw_without_rendering()
+                assert drawn
+                for text, box in drawn.items():
+                    inside = all(figure.bbox.padded(1).contains(*p) for p in box.corners())
+                    assert inside, f"{name} at {inches} inches: {text.get_text()!r} is cut"
+                    assert text.get_fontsize() >= 8, f"{name}: {text.get_text()!r} is small"
+
+    return check

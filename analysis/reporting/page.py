@@ -1,43 +1,35 @@
 """Any result as one page that needs nothing else."""
 
 import base64
-import io
-import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 from markupsafe import Markup
 
 from ...cohorts.printable import printable
+from .pictures import Drawing
 from .run import Run
+from .run_settings import run_view
+from .terms import Glossary
+from .view import GAP, View, column_groups, least_width
 
 if TYPE_CHECKING:
     from jinja2 import Template
-    from matplotlib.figure import Figure
 
 MAX_BYTES = 4_500_000
 FIGURE_BYTES = 2_400_000  # for all figures together; base64 adds a third
-MAX_ITEMS = 256  # rows, columns, tables or sentences; halved until the page fits
+MAX_ITEMS = 2000  # rows, columns, tables or sentences; halved until the page fits
 MAX_CHARACTERS = 2000
 MAX_CARDS = 8
-WIDE_INCHES = 8
+# The characters that fit across A4, in small type and in ordinary type.
+PAGE_WIDTH, ROOMY_WIDTH = 98, 80
+LONGEST_WORD = 22  # a longer one may be broken
 _FIGURES_OR_BLANK = re.compile(r"(n/a|[-+\u2212<>(]?\s?[^\w\s]?\d\S*( .{0,40})?)?")
-
-
-@dataclass(frozen=True)
-class View:
-    """A small table for people to read: its headings and cells are already worded."""
-
-    title: str
-    frame: pl.DataFrame
-    caption: str = ""
-    detail: bool = False  # for the report, not the terminal
 
 
 class Content(NamedTuple):
@@ -47,44 +39,33 @@ class Content(NamedTuple):
     simulated: bool
     run: Run
     findings: list[str]
+    basis: list[str]
+    descriptions: Mapping[str, str]
     notes: list[str]
     views: list[View]
-
-
-class Drawing(NamedTuple):
-    """A figure with its name, and its picture as SVG."""
-
-    name: str
-    figure: "Figure"
-    svg: bytes
-
-    @classmethod
-    def of(cls, name: str, figure: "Figure") -> Self:
-        return cls(name, figure, _picture(figure, "svg"))
+    terms: Mapping[str, str]
 
 
 def render(result: Content, figures: Sequence[Drawing], whole_page: bool) -> str:
     """Return the HTML, with its lists and tables shortened until it fits in `MAX_BYTES`."""
     images, left = [], FIGURE_BYTES
-    for position, drawing in enumerate(figures):
-        kind, content = "svg+xml", drawing.svg
-        if len(content) > left / (len(figures) - position):  # thousands of points, as a rule
-            kind, content = "png", _picture(drawing.figure, "png")
-        fits = len(content) <= left
-        left -= len(content) * fits
-        images.append(_image(drawing, kind, content if fits else b""))
-    run, views = result.run, result.views
-    settings = {name: _setting(value) for name, value in (run.arguments | run.file_options).items()}
-    limit = MAX_ITEMS
+    for drawing in figures:
+        size = len(drawing.svg) + len(drawing.phone_svg)
+        images.append({"drawing": drawing, "fits": size <= left})
+        left -= size * (size <= left)
+    views = sorted(result.views, key=lambda view: (not view.lead, view.detail))
+    views = [view for view in views if view.frame.width]
+    settings, limit = run_view(result.run), MAX_ITEMS
     while True:
         page = _template().render(
             result=result,
-            findings=_first(result.findings, limit),
-            notes=_first(result.notes, limit),
+            first=lambda sentences, limit=limit: _first(list(sentences), limit),
+            new_terms=Glossary(result.terms).new_in,
+            source=_source,
             images=images,
             tables=[_table(view, limit) for view in views[:limit]],
             tables_left_out=max(len(views) - limit, 0),
-            settings={name: value for name, value in settings.items() if value},
+            settings=_table(settings, limit) if len(settings.frame) else None,
             version=version("nevisim"),
             whole_page=whole_page,
         )
@@ -93,50 +74,44 @@ def render(result: Content, figures: Sequence[Drawing], whole_page: bool) -> str
         limit //= 2
 
 
-def _picture(figure: "Figure", kind: str) -> bytes:
-    from matplotlib import rc_context
-
-    content = io.BytesIO()
-    with rc_context({"svg.hashsalt": "nevisim"}):  # with no date either, one run gives one file
-        figure.savefig(content, format=kind, dpi=150, metadata={"Date": None})
-    return content.getvalue()
-
-
-def _image(drawing: Drawing, kind: str, content: bytes) -> dict[str, Any]:
+def _source(svg: bytes) -> Markup:
     # As an <img>, a figure can run nothing, and its ids cannot clash with another's.
-    source = Markup(f"data:image/{kind};base64,{base64.b64encode(content).decode()}")
-    return {
-        "name": drawing.name,
-        "source": source if content else None,
-        "title": drawing.figure.get_suptitle().replace("\\$", "$") or drawing.name,
-        "wide": drawing.figure.get_figwidth() > WIDE_INCHES,
-    }
+    return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")
 
 
 def _table(view: View, limit: int) -> dict[str, Any]:
-    shown = view.frame[:limit, :limit]
-    rows = [["" if cell is None else str(cell) for cell in row] for row in shown.iter_rows()]
-    columns = [[row[position] for row in rows] for position in range(shown.width)]
-    kinds = ["", *map(_kind, columns[1:])]
-    cut = [
-        f"the first {part:,} of {whole:,} {what}"
-        for what, part, whole in zip(
-            ("rows", "columns"), shown.shape, view.frame.shape, strict=True
-        )
-        if part < whole
-    ]
+    cells, (rows, columns), cuts = view.cells(limit)[:, :limit], view.frame.shape, []
+    if cells.height < rows:
+        which = f"first {limit:,}" if view.importance is None else f"most important {limit:,}"
+        cuts.append(f"the {which} of {rows:,} rows")
+    if cells.width < columns:
+        cuts.append(f"the first {limit:,} of {columns:,} columns")
     return {
         "view": view,
-        "headings": shown.columns,
-        "kinds": kinds,
-        # On a phone, a card for each row hides nothing; a long table of numbers scrolls instead.
-        "cards": shown.width > 3 and (len(rows) <= MAX_CARDS or "prose" in kinds),
-        "rows": rows,
-        "cut": f"Showing {' and '.join(cut)}." if cut else "",
+        "parts": [_part(cells[names]) for names in column_groups(cells, PAGE_WIDTH, LONGEST_WORD)],
+        "cut": f"Showing {' and '.join(cuts)}. The saved files have them all." if cuts else "",
+        "words": [view.title, *cells.columns, *cells[:, 0], view.caption],
     }
 
 
-def _kind(cells: list[str]) -> str:
+def _part(cells: pl.DataFrame) -> dict[str, Any]:
+    kinds = ["", *(_kind(column) for column in cells[:, 1:])]
+    widths = [least_width(column, LONGEST_WORD) for column in cells]
+    return {
+        "headings": cells.columns,
+        "kinds": kinds,
+        "classes": [
+            f"{kind}{' unbroken' * (width == LONGEST_WORD)}".strip()
+            for kind, width in zip(kinds, widths, strict=True)
+        ],
+        "dense": sum(widths) + GAP * len(widths) > ROOMY_WIDTH,
+        # On a phone, a card for each row hides nothing; a long table of numbers scrolls instead.
+        "cards": cells.width > 3 and (len(cells) <= MAX_CARDS or "prose" in kinds),
+        "rows": cells.rows(),
+    }
+
+
+def _kind(cells: pl.Series) -> str:
     if all(map(_FIGURES_OR_BLANK.fullmatch, cells)):
         return "number"
     return "prose" if max(map(len, cells)) > 40 else ""
@@ -147,20 +122,13 @@ def _first(sentences: list[str], limit: int) -> list[str]:
     return [*sentences[:limit], f"({more:,} more are not shown.)"] if more > 0 else sentences
 
 
-def _setting(value: Any) -> str:
-    if isinstance(value, dict) and all(name == item for name, item in value.items()):
-        value = list(value)
-    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
-        return ", ".join(map(str, value))
-    if isinstance(value, dict | list):
-        return json.dumps(value, default=str, ensure_ascii=False)
-    return "" if value is None else str(value)
-
-
 def _shown(value: Any) -> Any:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return printable(value[:MAX_CHARACTERS]) + "\u2026" * (len(value) > MAX_CHARACTERS)
+    if len(value) > MAX_CHARACTERS:
+        kept = value[:MAX_CHARACTERS].rsplit(" ", 1)[0]
+        value = f"{kept} \u2026 ({len(value) - len(kept):,} more characters)"
+    return printable(value)
 
 
 @cache

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ...cohorts.errors import InputError, suggestion
-from .page import Content, Drawing, View, render
+from .page import Content, render
+from .pictures import Drawing
 from .run import Run
+from .terms import TERMS
+from .view import View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +48,22 @@ class Result(ABC):
     def files(self) -> Mapping[str, pl.DataFrame | pl.LazyFrame | str | bytes]:
         """Tidy tables by file name (.csv or .parquet), and text files."""
 
+    def basis(self) -> list[str]:
+        """How sure the findings are, and what they rest on. The terminal shows the first."""
+        return []
+
+    def descriptions(self) -> dict[str, str]:
+        """What each strategy does, in a sentence, by its name."""
+        return {}
+
+    def brief_notes(self) -> list[str]:
+        """The notes that the terminal shows too: at least those on what was left out."""
+        return self.notes()
+
+    def terms(self) -> dict[str, str]:
+        """The meaning of each word that is explained where it first appears."""
+        return dict(TERMS)
+
     def figures(self) -> Figures:
         """A function that draws each figure, by name. The first is the main one."""
         return {}
@@ -61,11 +80,13 @@ class Result(ABC):
         Raises:
             InputError: If there is no figure of that name.
         """
+        from .layout import fitted
+
         figures = self.figures()
         name = name or next(iter(figures), "")
         if name not in figures:
             raise InputError(f"There is no figure '{name}'. {suggestion(name, list(figures))}")
-        return figures[name]()
+        return fitted(figures[name]())
 
     def _repr_html_(self) -> str:
         return report(self, drawings(self), whole_page=False)
@@ -73,10 +94,20 @@ class Result(ABC):
 
 def drawings(result: Result) -> list[Drawing]:
     """Return each figure, drawn once for both its own file and the report."""
-    return [Drawing.of(name, draw()) for name, draw in result.figures().items()]
+    return [Drawing.of(name, draw) for name, draw in result.figures().items()]
 
 
 def report(result: Result, figures: Sequence[Drawing], *, whole_page: bool = True) -> str:
     """Return the result as an HTML page or, for a notebook, as that page's content alone."""
-    words = result.findings(), result.notes(), result.views()
-    return render(Content(result.title, result.simulated, result.run, *words), figures, whole_page)
+    content = Content(
+        title=result.title,
+        simulated=result.simulated,
+        run=result.run,
+        findings=result.findings(),
+        basis=result.basis(),
+        descriptions=result.descriptions(),
+        notes=result.notes(),
+        views=result.views(),
+        terms=result.terms(),
+    )
+    return render(content, figures, whole_page)

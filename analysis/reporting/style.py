@@ -1,28 +1,48 @@
 """One look for every figure."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from ...cohorts.printable import printable
 from ...policies.specs import kind_of
 
-# Paul Tol's muted palette. Built-in policies use Okabe and Ito's. Both suit colour-blind readers.
-OTHER_COLOURS = ("#332288", "#88CCEE", "#882255", "#999933", "#44AA99", "#AA4499", "#117733")
+# Built-in policies use Okabe and Ito's palette. These are from Paul Tol's muted, vibrant and
+# medium-contrast ones. All were made for colour-blind readers.
+OTHER_COLOURS = (
+    *("#332288", "#88CCEE", "#882255", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677"),
+    *("#DDCC77", "#EE7733", "#0077BB", "#EE3377", "#CC3311", "#004488", "#997700", "#EE99AA"),
+)
 MARKERS = "osD^vP<X>"
 INK, FAINT = "#222222", "#DDDDDD"
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
-    """A colour for each name. The first policy of a built-in kind has that kind's colour."""
+    """A colour for each name. The first policy of a built-in kind has that kind's colour.
+
+    Every other name gets the spare colour that is least like those already in use.
+    """
     chosen: dict[str, str] = {}
-    spare = cycle(OTHER_COLOURS)
     for name in names:
-        own = kind_of(name).colour
-        chosen[name] = own if own and own not in chosen.values() else next(spare)
-    return chosen
+        if (own := kind_of(name).colour) and own not in chosen.values():
+            chosen[name] = own
+    spare = to_rgba_array(OTHER_COLOURS)
+    for name in names:
+        if name not in chosen:
+            recent = ["white", *list(chosen.values())[1 - len(spare) :]]
+            distance = np.linalg.norm(spare[:, None] - to_rgba_array(recent), axis=2).min(axis=1)
+            chosen[name] = OTHER_COLOURS[distance.argmax()]
+    return {name: chosen[name] for name in names}
+
+
+def cloud(count: int) -> dict[str, Any]:
+    """Return `plot`'s keywords for a cloud of so many points: bold if few, and faint if many."""
+    size, alpha = (float(np.interp(count, (50, 1000), ends)) for ends in ((4.5, 2.5), (0.7, 0.3)))
+    return {"linestyle": "", "marker": "o", "ms": size, "alpha": alpha, "mew": 0}
 
 
 def literal(text: str) -> str:
@@ -47,8 +67,4 @@ def new_figure(
 def legend_below(figure: Figure, title: str | None = None) -> None:
     """The first panel's legend, where its markers cannot be taken for data."""
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    columns = max(1, 80 // (max(map(len, labels), default=0) + 6))
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=columns, frameon=False, title=title
-    )
-    figure.set_figheight(figure.get_figheight() + 0.22 * max(len(labels) // columns - 2, 0))
+    figure.legend(handles, labels, loc="outside lower center", frameon=False, title=title)

@@ -6,12 +6,16 @@ import numpy as np
 import polars as pl
 
 from ...policies.rewards import RewardTable
-from ...policies.specs import kind_of
 from ..statistics import Comparison, Interval, number as number
-from .page import View
+from .view import View
 
 Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by measure
 INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
+
+
+def listed(items: Sequence[str]) -> str:
+    """Return "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def with_interval(estimate: Sequence[float | None], style: str = ",.0f") -> str:
@@ -72,32 +76,3 @@ def rewards_view(rewards: RewardTable, *, personal: bool = False) -> View:
     if personal:
         sentences.append("Each patient's own preferences modify this table.")
     return View(f"Reward table in force: {rewards.name}", pl.DataFrame(cells), " ".join(sentences))
-
-
-def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list[str]]:
-    """The policy that earns most, bounds aside, and sentences on how sure that is."""
-    summary = comparison.summary
-    order = [summary["policy"][int(at)] for at in np.argsort(-summary["reward"], kind="stable")]
-    kinds = {name: kind_of(specs[name]) for name in order}
-    best, *others = [name for name in order if not kinds[name].traits.told_truth] or order
-    sentences = [_against(comparison, best, others[0])] if others else []
-    rule = next((name for name in order if kinds[name].family == "rule"), None)
-    for name in order:
-        network = kinds[name].family == "network"
-        if network and rule and order.index(rule) < order.index(name):
-            gap = with_interval(comparison.difference(rule, name, "reward"))
-            sentences.append(
-                f"The Q-network {name} does not beat the simple rule {rule}, "
-                f"which earns {gap} more."
-            )
-    return best, sentences
-
-
-def _against(comparison: Comparison, best: str, second: str) -> str:
-    gap = comparison.difference(best, second, "reward")
-    verdict = ""
-    if gap[1] is None and gap[0]:
-        verdict = ", but the cases are too few to say whether that is chance"
-    elif gap[1] is None or gap[1] <= 0:
-        verdict = ", so these patients do not tell the two apart"
-    return f"Its reward is {with_interval(gap)} above that of {second}{verdict}."

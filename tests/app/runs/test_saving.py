@@ -14,11 +14,10 @@ import polars as pl
 import pytest
 
 from nevisim import InputError, save
-from nevisim.analysis.reporting import page as report_page
-from nevisim.analysis.reporting.page import View
 from nevisim.analysis.reporting.result import Result
 from nevisim.analysis.reporting.run import Run
 from nevisim.analysis.reporting.style import literal, new_figure
+from nevisim.analysis.reporting.view import View
 from nevisim.app.runs.folders import check_folder
 from nevisim.app.terminal import deliver
 
@@ -207,13 +206,13 @@ def test_the_record_takes_numpy_values_and_paths(tmp_path):
     }
 
 
-def test_a_huge_result_gives_a_small_report(tmp_path, monkeypatch):
-    monkeypatch.setattr(report_page, "FIGURE_BYTES", 300_000)
-    save(Example(["<" * 2_000] * 1_000, points=4_000), tmp_path)
+def test_a_huge_result_gives_a_small_report(tmp_path):
+    save(Example(["<" * 2_000] * 250, points=4_000), tmp_path)
     html = (tmp_path / "report.html").read_text("utf-8")
     assert len(html) < 5_000_000
-    assert "of 1,000 rows" in html
-    assert "data:image/png" in html
+    assert "of 250 rows" in html
+    assert "data:image/png" in (tmp_path / "points.svg").read_text("utf-8")
+    assert "data:image/svg+xml" in html
 
 
 def test_a_notebook_gets_the_content_without_a_page_around_it():

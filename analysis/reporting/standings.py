@@ -1,0 +1,94 @@
+"""Which policy earns the highest reward, said with no more certainty than the patients allow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isclose
+from typing import Self
+
+import numpy as np
+
+from ...policies.specs import kind_of
+from ..statistics import ROUNDING, Comparison
+from .wording import listed, with_interval
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Policies by their reward on the same patients. One that is told the truth is set aside."""
+
+    comparison: Comparison
+    specs: Mapping[str, str]
+    order: list[str]  # the highest first; equals stay in the order given
+    set_aside: list[str]
+
+    @classmethod
+    def of(cls, comparison: Comparison, specs: Mapping[str, str]) -> Self:
+        summary = comparison.summary
+        order = summary["policy"][np.argsort(-summary["reward"], kind="stable")].to_list()
+        real = [name for name in order if not kind_of(specs[name]).traits.told_truth] or order
+        return cls(comparison, specs, real, [name for name in order if name not in real])
+
+    @property
+    def best(self) -> str:
+        return self.order[0]
+
+    @property
+    def tied(self) -> list[str]:
+        """The best policy, and those whose reward equals its."""
+        reward = dict(self.comparison.summary["policy", "reward"].rows())
+        return [n for n in self.order if isclose(reward[n], reward[self.best], rel_tol=ROUNDING)]
+
+    def beats(self, policy: str, versus: str) -> bool:
+        """Whether its reward is higher by more than chance explains."""
+        low = self.comparison.difference(policy, versus, "reward")[1]
+        return low is not None and low > 0
+
+    def verdict(self) -> list[str]:
+        """Return a sentence on the best policy against the next, if there is a next."""
+        if len(self.tied) > 1:
+            return [f"{listed(self.tied)} tie for the highest reward."]
+        if len(self.order) == 1:
+            return []
+        best, second = self.order[:2]
+        gap = self.comparison.difference(best, second, "reward")
+        lead = f"{with_interval(gap, self._style(best, second))} points above {second}"
+        if gap[1] is None:
+            return [f"{best} is {lead}, but the cases are too few to say whether that is chance."]
+        if close := [name for name in self.order[1:] if not self.beats(best, name)]:
+            return [
+                f"These patients do not tell {listed([best, *close])} apart: the reward of {best} "
+                f"is {lead}."
+            ]
+        return [f"{best} earns the highest reward, {lead}."]
+
+    def remarks(self) -> list[str]:
+        """Return sentences on what was set aside, and on networks that a simple rule matches."""
+        sentences = [
+            f"{name} is set aside in this ranking, because it is told what each lesion really is."
+            for name in self.set_aside
+        ]
+        family = {name: kind_of(self.specs[name]).family for name in self.order}
+        rule = next((name for name in self.order if family[name] == "rule"), None)
+        for name in self.order:
+            if family[name] == "network" and rule:
+                gap = self.comparison.difference(rule, name, "reward")
+                more = (
+                    f"{with_interval(gap, self._style(rule, name))} more" if gap[0] else "as much"
+                )
+                if (gap[0] or 0) >= 0:
+                    sentences.append(
+                        f"The Q-network {name} does not beat the simple rule {rule}, "
+                        f"which earns {more}."
+                    )
+        return sentences
+
+    def _style(self, policy: str, versus: str) -> str:
+        """A small lead must not be rounded to none."""
+        gap = self.comparison.difference(policy, versus, "reward")[0]
+        return ",.0f" if abs(gap or 0) >= 10 else ".3g"
+
+
+def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list[str]]:
+    """Return the policy that earns most, and sentences on how sure that is."""
+    found = Ranking.of(comparison, specs)
+    return found.best, [*found.verdict(), *found.remarks()]
