@@ -16,7 +16,11 @@ STORED = Path(__file__).with_name("baseline")
 RESULTS = {
     "replay": (lambda: ns.replay(policies=["naive", "threshold", "expected-reward"]).summary, 1e-9),
     "simulate": (
-        lambda: ns.simulate(policies=["no-surveillance", "naive", "threshold", "change"]).summary,
+        lambda: (
+            ns.simulate(
+                policies=["usual-care", "no-surveillance", "naive", "threshold", "change"]
+            ).summary
+        ),
         1e-6,
     ),
     "rl": (

@@ -31,7 +31,8 @@ def cohort_rows(study: Study) -> pl.DataFrame:
     keep_everything: Policy = Always(Action.MONITOR)
 
     def work(group: Group) -> pl.DataFrame:
-        record, shown = showings(group, Strategy(keep_everything, clinic))
+        # Deaths from these untreated melanomas would cut short the replay of any other policy.
+        record, shown = showings(group, Strategy(keep_everything, clinic), lethal=False)
         population, melanomas = group.population, record.melanomas
         onsets = {
             "patient": population.number[melanomas["patient"]],

@@ -19,7 +19,7 @@ from .study import Study
 
 
 def showings(
-    group: Group, strategy: Strategy, only: int | None = None
+    group: Group, strategy: Strategy, only: int | None = None, *, lethal: bool = True
 ) -> tuple[Record, pl.DataFrame]:
     """Run a group, and return its record and a row for each lesion shown at each visit.
 
@@ -27,7 +27,7 @@ def showings(
     """
     population = group.population
     batches: list[pl.DataFrame] = []
-    record = group.open(strategy)
+    record = group.open(strategy, lethal=lethal)
 
     def on_decision(seen: Observation, actions: Array) -> None:
         patient = seen.visits.per_row(seen.visits.patient)

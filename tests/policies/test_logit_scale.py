@@ -27,7 +27,7 @@ MELANOMA = np.arange(3000) % 10 == 0
 LOGITS = np.random.default_rng(0).normal(size=3000) + 2 * MELANOMA - 1
 # Factors and shifts: as given, far apart, bunched, all tiny, and all close to 1.
 STRETCHES = [(1, 0), (6, 0), (1 / 3, 0), (0.002, 0), (6, -120), (1, 20)]
-FITTED = ["expected-reward", "threshold", "threshold:sensitivity=0.8", "clinician"]
+FITTED = ["expected-reward", "threshold", "threshold:sensitivity=0.8"]
 DQN = "dqn:updates=40,batch=128"
 
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import nevisim as ns
 from nevisim.analysis.simulation.time_to_event import cumulative_incidence
 from nevisim.cohorts.model import Population, World
+from nevisim.cohorts.scenario import SETTINGS
 from nevisim.cohorts.scenario.scenario import MOST_PATIENTS
 from nevisim.simulator.generated import groups as following
 from nevisim.simulator.training import patients as training_patients
@@ -178,11 +179,18 @@ def test_nevi_change_at_the_published_rates(suspicious, days, share):
     }
     rows = ns.simulate(policies="naive", patients=400, years=1.1, settings=settings).cohort()
     compared = rows.filter(pl.col("date").diff().over("lesion_id").dt.total_days() == days)
-    assert compared["changed"].mean() == pytest.approx(share, rel=0.08)
+    first = compared["date"] == compared["date"].min()
+    assert compared.filter(first)["changed"].mean() == pytest.approx(share, rel=0.08)
+    if suspicious:  # once found stable, they change as other nevi do
+        settled = compared.filter(
+            ~first, pl.col("lesion_id").is_in(compared.filter(first)["lesion_id"].implode())
+        )
+        assert settled["changed"].mean() == pytest.approx(1 - 0.96**0.25, rel=0.1)
 
 
 def test_an_exported_cohort_replays_to_the_same_decisions(tmp_path, immortal):
     settings = SMALL | immortal | FAITHFUL | UNNOTICED | {"clinic.excision_wait_days": 0}
+    settings |= {key: 1 for key in SETTINGS if key.startswith("survival.i")}  # as in an export
     rule = "threshold:excise=0.15"
     result = ns.simulate(policies=rule, patients=600, years=5, settings=settings)
     result.export(tmp_path / "cohort.csv")

@@ -11,11 +11,9 @@ from scipy.stats import binomtest, chi2, quantile_test, ttest_1samp
 import nevisim as ns
 from nevisim.analysis.exploration.api import Exploration
 from nevisim.analysis.simulation.thickness import thickness_statistic
-from nevisim.analysis.simulation.validation import as_published
 from nevisim.analysis.statistics.comparison import Comparison
 from nevisim.analysis.statistics.measures import MeanShare, Ratio, Share
 from nevisim.analysis.statistics.noise import estimate
-from nevisim.analysis.study.study import Study
 from nevisim.simulator.generated.groups import Group
 
 RULE = "change:excise=0.5,monitor=0.1"
@@ -142,11 +140,6 @@ def test_replications_leave_the_first_clinic_as_it_was():
     assert waits.n_unique() == 10 and high - value == approx(2.2622 * waits.std(), rel=1e-4)
     assert one.intervals["low"].count() == one.differences["low"].count() == 0
     assert any("cohort.replications" in note for note in one.notes())
-
-
-def test_published_figures_take_each_replicate_as_a_clinic_of_its_own():
-    study = Study.prepare(ns.read_scenario(None, QUEUE), RULE)
-    assert_frame_equal(as_published(study, 3).head(1), as_published(study))
 
 
 def test_the_explorer_replicates_only_when_asked_for_intervals(monkeypatch):

@@ -39,7 +39,8 @@ def test_a_monitored_nevus_pays_for_each_recall():
         "clinic.recall_attendance": 1,
         "clinic.routine_attendance": 1,
     }
-    environment = ns.environment(settings=settings | {"cohort.new_nevi": 0}, melanoma_share=1e-9)
+    steady = {"cohort.new_nevi": 0, "cohort.fading_nevi": 0}
+    environment = ns.environment(settings=settings | steady, melanoma_share=1e-9)
     environment.reset(seed=1)
     steps = [environment.step(1) for _ in range(12)]
     assert [step[1] for step in steps] == pytest.approx([-0.1, -0.1, -0.1, 0] * 2 + [-0.1] * 4)
