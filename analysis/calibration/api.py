@@ -10,7 +10,7 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource, read_table
-from ...cohorts.scenario import ScenarioSource, scenario_argument, scenario_inputs
+from ...cohorts.scenario import DEFAULT, ScenarioSource, scenario_argument, scenario_inputs
 from ..execution import Runner
 from ..interface import CalibrateKeywords, Options, analysis
 from ..study import COMPARATOR, Study, scenario_with
@@ -62,7 +62,7 @@ def calibrate(
     file = Path(targets) if isinstance(targets, str | Path) else None
     cohorts = read_targets(table, base, file.parent if file else Path())
     fitted = [cohort for cohort in cohorts if cohort.fitted.any()]
-    _check_sizes(cohorts, simulations, sized=options.patients is not None or scenario is not None)
+    _check_sizes(cohorts, simulations, options)
     keys = [fit] if isinstance(fit, str) else fit
     prior = Prior.of(base, keys, [cohort.name for cohort in fitted])
     studies = {
@@ -115,8 +115,14 @@ def _policy_of(cohort: CohortTargets) -> Any:
     return next(iter(cohort.scenario.strategies.values()), COMPARATOR)
 
 
-def _check_sizes(cohorts: list[CohortTargets], simulations: int | None, *, sized: bool) -> None:
-    if not sized and cohorts[0].scenario.source is None:
+def _check_sizes(cohorts: list[CohortTargets], simulations: int | None, options: Options) -> None:
+    # The built-in size or length would be taken for the clinic's without a word.
+    usual = any(
+        (options.patients is None and each.patients == DEFAULT.cohort.patients)
+        or (options.years is None and each.years == DEFAULT.cohort.years and not from_file)
+        for each, from_file in ((c.scenario.cohort, c.scenario.source) for c in cohorts)
+    )
+    if usual:
         raise InputError(
             "How far a figure can be trusted depends on the clinic's size. Give --patients and "
             "--years, or a scenario that sets them."
