@@ -153,7 +153,8 @@ def test_workers_give_the_same_posterior(calibrated):
         (targets(in_situ_share=54), QUICK, "Write a share as 0.54 or as 54%"),
         (targets(in_situ_share=0.5).with_columns(low=0.6), QUICK, "from low to high"),
         (pl.concat([targets(in_situ_share=0.5)] * 2), QUICK, "given twice"),
-        (targets(in_situ_share=0.5), {}, "Give --patients and --years"),
+        (targets(in_situ_share=0.5), {"years": 3}, "Give --patients and --years"),
+        (targets(in_situ_share=0.5), {"patients": 900}, "Give --patients and --years"),
         (targets(in_situ_share=0.5), QUICK | {"fit": ["economics.ai_fee"]}, "say nothing of"),
         (
             targets(in_situ_share=0.5),
