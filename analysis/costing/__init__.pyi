@@ -3,7 +3,10 @@ from .appraisal import (
     MEASURES as MEASURES,
     Appraisal as Appraisal,
     contrast as contrast,
+    mean_gap as mean_gap,
+    rare_case as rare_case,
 )
+from .budget import budget_impact as budget_impact
 from .figures import (
     GREY as GREY,
     budget_figure as budget_figure,
@@ -14,7 +17,7 @@ from .figures import (
     what_if_figure as what_if_figure,
 )
 from .frontier import frontier_table as frontier_table
-from .history import History as History
+from .history import History as History, Service as Service
 from .ledger import (
     Ledger as Ledger,
     histories_of as histories_of,
@@ -32,8 +35,10 @@ from .wording import (
     cea_view as cea_view,
     increments_view as increments_view,
     item_label as item_label,
+    items_shown as items_shown,
     ranked as ranked,
     style_for as style_for,
+    tied as tied,
     verdict as verdict,
     with_net_benefit as with_net_benefit,
 )

@@ -1,7 +1,5 @@
 """The cost-effectiveness plane, where the money goes, budget impact, and two scenarios."""
 
-from textwrap import fill
-
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -10,15 +8,26 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ...cohorts.arrays import Array
-from ..reporting import INK, MARKERS, colours, legend_below, literal, new_figure
+from ..reporting import INK, MARKERS, cloud, colours, legend_below, literal, new_figure
 from .appraisal import Appraisal, contrast
 from .frontier import FRONTIER
-from .wording import Units, item_label
+from .wording import Units, item_label, items_shown
 
 DRAWS_SHOWN = 1000
 GREY = "#777777"
 BARS = "Bars are 95% Monte Carlo intervals"
-ITEM_COLOURS = ("#4477AA", "#66CCEE", "#228833", "#CCBB44", "#EE6677", "#BBBBBB", "#AA3377")
+ITEM_COLOURS = {
+    "visits": "#4477AA",
+    "photographs": "#223355",
+    "recalls": "#66CCEE",
+    "ai": "#228833",
+    "ai_setup": "#114419",
+    "ai_licence": "#99CC99",
+    "excisions": "#CCBB44",
+    "treatment": "#EE6677",
+    "follow_up": "#BBBBBB",
+    "advanced_disease": "#AA3377",
+}
 
 
 def plane_figure(
@@ -40,7 +49,7 @@ def plane_figure(
         if draws is not None and row:
             shown = np.unique(np.linspace(0, draws[0].shape[1] - 1, DRAWS_SHOWN, dtype=int))
             effect, cost = (v[row, shown] - v[0, shown] for v in draws)
-            axes.plot(effect, cost, ".", color=colour, ms=5, alpha=0.4, mew=0, zorder=1)
+            axes.plot(effect, cost, color=colour, zorder=1, **cloud(len(shown)))
         x, y, marker = cea["effect"][row], cea["cost"][row], MARKERS[row % len(MARKERS)]
         if intervals is not None and row:
             up, along = intervals.filter(strategy=name)["low", "high"].to_numpy()[:2]
@@ -61,8 +70,8 @@ def costs_figure(breakdown: pl.DataFrame, units: Units) -> Figure:
     height = 2 + 0.6 * len(wide)
     figure, (axes,) = new_figure("Where the money goes", simulated=True, height=height)
     left = np.zeros(len(wide))
-    for item, colour in zip(wide.columns[1:], ITEM_COLOURS, strict=True):
-        label = item_label(item)
+    for item in items_shown(breakdown):
+        label, colour = item_label(item), ITEM_COLOURS[item]
         axes.barh(range(len(wide)), wide[item], 0.6, left, color=colour, ec="white", label=label)
         left = left + wide[item].to_numpy()
     name_rows(axes, wide["strategy"].to_list())
@@ -120,7 +129,7 @@ def _explain_bars(axes: Axes, drawn: bool) -> None:
 
 
 def name_rows(axes: Axes, names: list[str]) -> None:
-    labels = [literal(fill(name.replace("@", " @"), 32, max_lines=3)) for name in names]
+    labels = [literal(name) for name in names]
     axes.set_yticks(range(len(names)), labels, fontsize=9)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(False, axis="y")

@@ -1,7 +1,7 @@
 """What happened to each patient under one strategy: all that pricing needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,11 @@ from typing import Self
 import numpy as np
 
 from ...cohorts.arrays import Array, offsets
+from ...cohorts.model import Population
 from ...simulator.generated import Record
+
+# What is known of a patient at entry. `group` is a position in the scenario's `all_groups`.
+PROFILE = np.dtype([("age", "f8"), ("male", "?"), ("nevi", "i2"), ("group", "i2")])
 
 
 class Service(IntEnum):
@@ -32,6 +36,8 @@ class History:
     found: Array  # the day of its removal
     stage: Array  # a `Stage`
     clock: Array  # the day from which its risk of death counts
+    profiles: Array | None = None  # a `PROFILE` for each patient; 0.1.0 stored none
+    horizon: int = 0  # the first day after surveillance
 
     def __len__(self) -> int:
         return len(self.other_death)
@@ -74,6 +80,8 @@ class History:
             when.astype(np.int32),
             stage,
             clock,
+            _profiles(record.population),
+            record.population.world.scenario.cohort.horizon,
         )
 
     def between(self, start: int, stop: int) -> Self:
@@ -89,6 +97,8 @@ class History:
             self.found[found],
             self.stage[found],
             self.clock[found],
+            None if self.profiles is None else self.profiles[start:stop],
+            self.horizon,
         )
 
     @classmethod
@@ -98,7 +108,16 @@ class History:
         columns = {}
         for name in (field.name for field in fields(cls)):
             parts = [getattr(group, name) for group in groups]
+            if not isinstance(parts[0], np.ndarray):
+                continue
             if name.endswith("patient"):
                 parts = [part + start for part, start in zip(parts, starts, strict=True)]
             columns[name] = np.concatenate(parts)
-        return cls(**columns)
+        return replace(groups[0], **columns)
+
+
+def _profiles(population: Population) -> Array:
+    profiles = np.empty(len(population), PROFILE)
+    for name in PROFILE.names or ():
+        profiles[name] = getattr(population, name)
+    return profiles

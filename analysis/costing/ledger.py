@@ -10,12 +10,16 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError, check_version
 from ...cohorts.files import read_input
 from ...cohorts.model import Stage
 from ...cohorts.scenario import (
+    BUILT_IN_MONEY,
     Economics,
     Scenario,
+    left_behind,
+    own_amounts,
     own_settings,
     read_scenario,
     scenario_argument,
@@ -28,12 +32,13 @@ from ...simulator.generated import Group
 from ..reporting import Progress, no_progress
 from ..simulation import FEWEST_REPLICATIONS
 from ..study import Study
-from .history import History, Service
+from .history import PROFILE, History, Service
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds each patient's profile
 INDEX = "ledger.json"
+PATIENTS = "ledger_patients.parquet"
 TABLES = {  # each one's columns, by the field of `History` that they hold
-    "ledger_patients.parquet": {"other_death": "other_death_day"},
+    PATIENTS: {"other_death": "other_death_day"},
     "ledger_services.parquet": {"patient": "patient", "day": "day", "service": "service"},
     "ledger_melanomas.parquet": {
         "melanoma_patient": "patient",
@@ -44,7 +49,11 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
 }
 # Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
 FEWEST_EXPECTED_MELANOMAS = 100
+WITHOUT_AI = {f"economics.ai_{name}": 0 for name in ("fee", "setup_cost", "licence_cost")}
 STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
+
+Patients = Array | slice  # some of a run's patients: a mask, or `EVERYONE`
+EVERYONE = slice(None)
 
 
 def is_priced(key: str) -> bool:
@@ -71,13 +80,13 @@ def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
 def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Economics:
     """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it.
 
-    Photographs, which an AI needs too, are added to the cost of a routine visit.
+    Photographs, which an AI needs too, are paid for the share of patients who have them.
     """
     kind = kind_of(policy)
-    mine = with_own(scenario, own if kind.uses_ai else {"economics.ai_fee": 0, **own})
+    mine = with_own(scenario, own if kind.uses_ai else {**WITHOUT_AI, **own})
     prices, photographed = mine.economics, kind.uses_ai or kind.uses_photographs
-    visit = prices.visit_cost + prices.photography_cost * mine.clinic.photography * photographed
-    return prices.model_copy(update={"visit_cost": visit})
+    photographs = prices.photography_cost * mine.clinic.photography * photographed
+    return prices.model_copy(update={"photography_cost": photographs})
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,7 @@ class Ledger:
     seed: int
     notes: list[str]
     replications: int
+    personal: tuple[str, ...] = ()  # the strategies that book each patient's own interval
 
     @classmethod
     def of(
@@ -114,7 +124,9 @@ class Ledger:
                 f"net benefit: {', '.join(study.fitted)}."
             )
         specs = specs_argument(study.specs)
-        return cls(study.scenario, histories, specs, study.own, study.seed, notes, replications)
+        personal = tuple(name for name, policy in study.policies.items() if policy.visit_months)
+        stored = study.own, study.seed, notes, replications, personal
+        return cls(study.scenario, histories, specs, *stored)
 
     @cached_property
     def limited(self) -> bool:
@@ -124,6 +136,11 @@ class Ledger:
     def patients(self) -> int:
         """The number of patients in all replications together."""
         return self.replications * self.scenario.cohort.patients
+
+    @property
+    def profiles(self) -> Array | None:
+        """Each patient's `PROFILE`, unless the run was stored by 0.1.0."""
+        return next(iter(self.histories.values())).profiles
 
     @property
     def too_small(self) -> str | None:
@@ -136,6 +153,19 @@ class Ledger:
         if too_few_melanomas(self.scenario, self.patients):
             return f"these patients have too few melanomas. Use more {self.independent_units}."
         return None
+
+    def too_few_among(self, patients: Patients) -> bool:
+        """Whether a subgroup has too few melanomas to measure its Monte Carlo error."""
+        if isinstance(patients, slice) or not self.scenario.melanoma.rate:
+            return False
+        found = (patients[history.melanoma_patient].sum() for history in self.histories.values())
+        return bool(max(found) < FEWEST_EXPECTED_MELANOMAS)
+
+    @property
+    def attainable(self) -> list[str]:
+        """The strategies that a clinic could adopt: all but a bound that is told the truth."""
+        real = [name for name, spec in self.policies.items() if not kind_of(spec).traits.told_truth]
+        return real or list(self.policies)
 
     @property
     def independent_units(self) -> str:
@@ -164,6 +194,10 @@ class Ledger:
             for name, given in scenario.strategies.items()
             if name in self.own and given != self.scenario.strategies[name]
         }
+        old, new = self.scenario.economics, scenario.economics
+        kept = own_amounts({name: given for name, given in self.own.items() if name not in own})
+        if kept and old.money != new.money:
+            raise left_behind(kept, old, new)
         return replace(self, scenario=scenario, own=self.own | own)
 
     def files(self) -> dict[str, pl.DataFrame | str]:
@@ -175,16 +209,20 @@ class Ledger:
             "seed": self.seed,
             "notes": self.notes,
             "replications": self.replications,
+            "personal": self.personal,
         }
-        files: dict[str, pl.DataFrame | str] = {INDEX: json.dumps(index, indent=2) + "\n"}
+        tables: dict[str, pl.DataFrame] = {}
         for file, columns in TABLES.items():
-            files[file] = pl.concat(
+            tables[file] = pl.concat(
                 pl.DataFrame(
                     {column: getattr(history, field) for field, column in columns.items()}
                 ).with_columns(strategy=pl.lit(position, pl.UInt16))
                 for position, history in enumerate(self.histories.values())
             )
-        return files
+        if self.profiles is not None:
+            profiles = pl.concat([pl.DataFrame(self.profiles)] * len(self.histories))
+            tables[PATIENTS] = tables[PATIENTS].hstack(profiles)
+        return {INDEX: json.dumps(index, indent=2) + "\n", **tables}
 
 
 def too_few_melanomas(scenario: Scenario, patients: int) -> bool:
@@ -209,34 +247,46 @@ def read_ledger(folder: Path) -> Ledger:
     try:
         index = json.loads(read_input(folder / INDEX))
         check_version("stored run", index["format_version"], FORMAT_VERSION)
-        # A run from before photographs were modelled had none to pay for.
-        stored = {"economics.photography_cost": 0, **index["scenario"]}
-        scenario, policies = read_scenario(stored), dict(index["policies"])
+        scenario, policies = _stored_scenario(index["scenario"]), dict(index["policies"])
         fields: dict[str, dict[str, Any]] = {name: {} for name in policies}
         for file, columns in TABLES.items():
             table = pl.read_parquet(read_input(folder / file))
             for position, own in enumerate(fields.values()):
                 rows = table.filter(strategy=position)
                 own |= {field: rows[column].to_numpy() for field, column in columns.items()}
-        histories = {name: History(**own) for name, own in fields.items()}
+                if file == PATIENTS and "age" in rows.columns:
+                    own["profiles"] = rows[list(PROFILE.names or ())].to_numpy(structured=True)
+        horizon = scenario.cohort.horizon
+        histories = {name: History(**own, horizon=horizon) for name, own in fields.items()}
         replications = int(index.get("replications", 1))
         patients = replications * scenario.cohort.patients
-        if not all(_fits(history, patients) for history in histories.values()):
+        if not all(_fits(history, patients, scenario) for history in histories.values()):
             raise ValueError(f"its tables do not belong with its {INDEX}")
         own_by_name = {name: dict(index["own"][name]) for name in policies}
         seed, notes = int(index["seed"]), [note for note in index["notes"] if note != STALE_NOTE]
-        return Ledger(scenario, histories, policies, own_by_name, seed, notes, replications)
+        stored = own_by_name, seed, notes, replications, tuple(index.get("personal", ()))
+        return Ledger(scenario, histories, policies, *stored)
     except (OSError, KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The stored run in {folder} cannot be read: {error}") from error
 
 
-def _fits(history: History, patients: int) -> bool:
+def _stored_scenario(stored: dict[str, Any]) -> Scenario:
+    """A run from 0.1.0 had no photographs to pay for, and took any currency as one to one."""
+    prices, then = stored.get("economics", {}), {"economics.photography_cost": 0}
+    if prices and f"{prices['price_year']} {prices['currency']}" != BUILT_IN_MONEY:
+        then["economics.conversion_rate"] = 1
+    return read_scenario(then | stored)
+
+
+def _fits(history: History, patients: int, scenario: Scenario) -> bool:
     counts = [
         (history.patient, patients),
         (history.melanoma_patient, patients),
         (history.service, len(Service)),
         (history.stage, len(Stage)),
     ]
+    if history.profiles is not None:
+        counts.append((history.profiles["group"], len(scenario.all_groups)))
     in_order = (history.melanoma_patient[1:] >= history.melanoma_patient[:-1]).all()
     in_range = all(((codes >= 0) & (codes < count)).all() for codes, count in counts)
     return bool(len(history) == patients and in_order and in_range)

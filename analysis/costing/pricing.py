@@ -5,6 +5,7 @@ Nobody is drawn to die of melanoma. Everything is weighted by the chance of stil
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,13 @@ from ...cohorts.arrays import Array, offsets, ranges
 from ...cohorts.lazy import lazy
 from ...cohorts.model import TABLE_YEARS, Stage, cumulative_hazard
 from ...cohorts.scenario import DAYS_PER_YEAR, Economics, Survival
+from .healthy_life import Norms, annuity, discount
 from .history import History, Service
 
-ITEMS = ("visits", "recalls", "ai", "excisions", "treatment", "follow_up", "advanced_disease")
+FIXED_ITEMS = ("ai_setup", "ai_licence")  # paid by the clinic, however few patients use the AI
+MELANOMA_ITEMS = ("treatment", "follow_up", "advanced_disease")
+ITEMS = ("visits", "photographs", "recalls", "ai", *FIXED_ITEMS, "excisions", *MELANOMA_ITEMS)
+FIXED = slice(ITEMS.index("ai_setup"), ITEMS.index("excisions"))
 SURGERY_YEARS = 0.25
 BATCHES = 1000  # of patients, whose spread gives the budget's Monte Carlo error
 MOST_PAIRS = 1 << 18  # bounds memory
@@ -30,21 +35,13 @@ class PatientValues:
     qalys: Array
     life_years: Array
     melanoma_deaths: Array  # never discounted
+    checks: Array  # visits and recalls, at each of which any fee for the AI is paid
+    healthy_qalys: Array  # with no melanoma and no surveillance
 
     @lazy
     def cost(self) -> Array:
         total: Array = self.items.sum(axis=0)
         return total
-
-
-def discount(years: Array, rate: float) -> Array:
-    factor: Array = np.exp(-np.log1p(rate) * years)
-    return factor
-
-
-def annuity(years: Array, rate: float) -> Array:
-    """What 1 a year, paid evenly for so many years, is worth now."""
-    return -np.expm1(-np.log1p(rate) * years) / np.log1p(rate) if rate else years
 
 
 def price(history: History, prices: Economics, survival: Survival) -> PatientValues:
@@ -59,19 +56,26 @@ def price(history: History, prices: Economics, survival: Survival) -> PatientVal
         for rate in {prices.cost_discount_rate, rate}
     }
     spent = lives.melanoma_costs(prices.cost_discount_rate)
-    items = _service_costs(used[prices.cost_discount_rate], prices)
+    paid = used[prices.cost_discount_rate]
+    fixed = _fixed_costs(history, prices)
+    fixed = (fixed * discount(np.arange(fixed.shape[1]), prices.cost_discount_rate)).sum(axis=1)
+    items = _service_costs(paid, fixed[:, None].repeat(len(history), axis=1), prices)
     items += [by_patient(patient, amounts) for patient, _, amounts in spent]
 
     spans = lives.spans(rate)
-    life_years = annuity(lives.end, rate) - by_patient(lives.patient, spans.lost)
+    healthy = whole = annuity(lives.end, rate)
+    life_years = whole - by_patient(lives.patient, spans.lost)
+    if norms := Norms.of(history, prices):
+        spans, healthy = lives.spans_at(norms, rate), norms.qalys(lives.end, rate)
     utility, _ = lives.states
     dying = prices.advanced_years * (utility - prices.advanced_utility).clip(0) * spans.deaths
-    unwell = by_patient(lives.patient, (1 - utility) * spans.lived + dying)
+    unwell = by_patient(lives.patient, spans.lost + (1 - utility) * spans.lived + dying)
     disutility = used[rate][Service.RECALL] * prices.recall_disutility
     disutility += used[rate][Service.EXCISION] * prices.excision_disutility
-    qalys = prices.baseline_utility * (life_years - unwell) - disutility
+    qalys = prices.baseline_utility * (healthy - unwell) - disutility
     deaths = by_patient(lives.patient, lives.dead[-1] - lives.dead[0])
-    return PatientValues(np.array(items), qalys, life_years, deaths)
+    checks, healthy = paid[Service.VISIT] + paid[Service.RECALL], prices.baseline_utility * healthy
+    return PatientValues(np.array(items), qalys, life_years, deaths, checks, healthy)
 
 
 def yearly_costs(history: History, prices: Economics, survival: Survival, years: int) -> Array:
@@ -84,18 +88,32 @@ def yearly_costs(history: History, prices: Economics, survival: Survival, years:
         return index
 
     services = cell(history.patient, history.day // DAYS_PER_YEAR)
-    items = _service_costs(lives.services_by(services, cells, 0), prices)
+    each = _fixed_costs(history, prices)[:, :years]
+    each = np.pad(each, [(0, 0), (0, years + 1 - each.shape[1])])
+    sizes = np.bincount(np.arange(len(history)) % BATCHES, minlength=BATCHES)
+    fixed = (each[:, None] * sizes[:, None]).reshape(len(each), cells)
+    items = _service_costs(lives.services_by(services, cells, 0), fixed, prices)
     for patient, time, amounts in lives.melanoma_costs(0):
         items.append(np.bincount(cell(patient, cuts.searchsorted(time, "right")), amounts, cells))
     return np.reshape(items, (len(ITEMS), BATCHES, -1))[..., :years]
 
 
-def _service_costs(used: Array, prices: Economics) -> list[Array]:
+def _fixed_costs(history: History, prices: Economics) -> Array:
+    """One patient's share of the AI's set-up and licence, at the start of each year."""
+    span = min(history.horizon / DAYS_PER_YEAR, prices.time_horizon_years or np.inf)
+    costs = np.zeros((len(FIXED_ITEMS), max(ceil(span), 1)))
+    costs[0, 0], costs[1] = prices.ai_setup_cost, prices.ai_licence_cost
+    return costs / prices.budget_population
+
+
+def _service_costs(used: Array, fixed: Array, prices: Economics) -> list[Array]:
     visits, recalls, excisions = used
     return [
         visits * prices.visit_cost,
+        visits * prices.photography_cost,
         recalls * prices.recall_cost,
         (visits + recalls) * prices.ai_fee,
+        *fixed,
         excisions * (prices.excision_cost + prices.pathology_cost),
     ]
 
@@ -183,6 +201,18 @@ class _Lives:
             deaths = dead[-1] - dead[0] + np.log1p(rate) * lost  # integrated by parts
             self._discounted[rate] = _Spans(lived, lost, deaths)
         return self._discounted[rate]
+
+    def spans_at(self, norms: Norms, rate: float) -> _Spans:
+        """The same as `spans`, with each moment weighted by the utility usual at that age."""
+        norms = norms.of_patients(self.patient)
+        dead = self.dead * discount(self.times, rate)
+        valued = dead * norms.at(self.times)
+        lost, ageing = (
+            self.half * (values[1:-1] * WEIGHTS[:, None]).sum(axis=0)
+            for values in (valued, dead * norms.slope(self.times))
+        )
+        lived = norms.qalys(self.stop, rate) - norms.qalys(self.start, rate) - lost
+        return _Spans(lived, lost, valued[-1] - valued[0] + np.log1p(rate) * lost - ageing)
 
     @lazy
     def states(self) -> tuple[Array, Array]:

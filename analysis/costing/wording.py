@@ -6,10 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..reporting import View, number, with_interval
+from ..reporting import View, listed, number, with_interval
 from .frontier import FRONTIER
+from .pricing import FIXED_ITEMS, ITEMS
 
 THRESHOLDS_SHOWN = 6
+ITEM_LABELS = {
+    "ai": "AI fee",
+    "ai_setup": "AI set-up",
+    "ai_licence": "AI licence",
+    "follow_up": "Follow-up",
+}
 
 
 @dataclass(frozen=True)
@@ -22,12 +29,17 @@ class Units:
     money_style: str = ",.0f"
     effect_style: str = ",.4f"
 
-    def money(self, value: float) -> str:
-        digits = number(abs(value), self.money_style)
-        return f"{'-' if value < 0 and digits.strip('0.') else ''}{self.currency}{digits}"
+    def money(self, value: float, style: str = "") -> str:
+        digits = number(abs(value), style or self.money_style)
+        return f"{'-' if value < 0 and digits.strip('0.') else ''}{self._sign}{digits}"
+
+    @property
+    def _sign(self) -> str:
+        """A code such as GBP stands apart from the digits."""
+        return self.currency + " " * self.currency[-1:].isalpha()
 
     def rate(self, value: float) -> str:
-        return f"{self.currency}{number(value, style_for([value], 2))} per {self.effect}"
+        return f"{self._sign}{number(value, style_for([value], 2))} per {self.effect}"
 
     def heading(self, words: str) -> str:
         return f"{words}, {self.currency}" if self.currency else words
@@ -40,7 +52,13 @@ def style_for(values: Sequence[float], digits: int) -> str:
 
 
 def item_label(item: str) -> str:
-    return {"ai": "AI", "follow_up": "Follow-up"}.get(item, item.replace("_", " ").capitalize())
+    return ITEM_LABELS.get(item, item.replace("_", " ").capitalize())
+
+
+def items_shown(breakdown: pl.DataFrame) -> list[str]:
+    """The items of cost, without a set-up or licence that no strategy pays."""
+    paid = set(breakdown.filter(pl.col("cost") > 0)["item"])
+    return [item for item in ITEMS if item in paid or item not in FIXED_ITEMS]
 
 
 def with_net_benefit(cea: pl.DataFrame, wtp: float) -> pl.DataFrame:
@@ -52,18 +70,21 @@ def ranked(cea: pl.DataFrame) -> list[str]:
     return cea.sort("net_benefit", "strategy", descending=[True, False])["strategy"].to_list()
 
 
+def tied(cea: pl.DataFrame) -> list[str]:
+    """The strategies that share the highest net benefit, but for rounding."""
+    best = cea.filter(strategy=ranked(cea)[0]).row(0, named=True)
+    level = (pl.col("net_benefit") - best["net_benefit"]).abs() <= 1e-12 * abs(best["cost"])
+    return sorted(cea.filter(level)["strategy"])
+
+
 def verdict(cea: pl.DataFrame, units: Units) -> str:
     """Return a sentence that names the strategy with the highest net benefit, and says why."""
     row = cea.filter(strategy=ranked(cea)[0]).row(0, named=True)
     name, cost = row["strategy"], units.money(row["cost"])
     if len(cea) == 1:
         return f"{name} costs {cost}. There is no other strategy to compare it with."
-    level = cea.filter(
-        (pl.col("net_benefit") - row["net_benefit"]).abs() <= 1e-12 * abs(row["cost"])
-    )
-    if len(level) > 1:
-        names = " and ".join(sorted(level["strategy"]))
-        return f"At {units.rate(row['wtp'])}, {names} tie for the highest net benefit."
+    if len(level := tied(cea)) > 1:
+        return f"At {units.rate(row['wtp'])}, {listed(level)} tie for the highest net benefit."
     lead = f"At {units.rate(row['wtp'])}, {name} has the highest net benefit"
     if row["icer"] is not None:
         return f"{lead}. Its ICER against {row['comparator']} is {units.rate(row['icer'])}."

@@ -72,6 +72,8 @@ def economics(
 @analysis(
     repeats="scenario policies wtp draws draw_patients evppi versus what_if from_run from_draws",
     writes="cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
+    "net_benefit.csv outcomes.csv threshold_price.csv subgroups.csv stratification.csv "
+    "inputs.csv cheers.csv results.xlsx "
     "scenario.toml ledger.json ledger_melanomas.parquet ledger_patients.parquet "
     "ledger_services.parquet plane.svg costs.svg budget.svg",
 )

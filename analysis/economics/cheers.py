@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...cohorts.scenario import PRICE_INDEX, PRICE_YEAR
+from ...cohorts.scenario import PRICE_INDEX, PRICE_YEAR, converted_prices
 from ..costing import Ledger
 from ..reporting import View
 from ..uncertainty import Uncertainty
@@ -14,7 +14,9 @@ LEFT_TO_AUTHORS = (
 )
 
 
-def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[str]) -> View:
+def cheers_view(
+    ledger: Ledger, uncertainty: Uncertainty | None, lead: str, doubts: list[str]
+) -> View:
     """Return the checklist, filled in for a run and for what was found in it."""
     scenario = ledger.scenario
     cohort, clinic, prices = scenario.cohort, scenario.clinic, scenario.economics
@@ -23,11 +25,15 @@ def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[
         for name, policy in ledger.policies.items()
     ]
     horizon = f"{prices.time_horizon_years:g} years" if prices.time_horizon_years else "Lifetime"
-    lead, *others = findings
     parameters, effect = "Parameter uncertainty was not analysed.", "See the Monte Carlo intervals."
+    conversion = ""
+    if converted_prices(scenario):
+        conversion = f", and converted at {prices.conversion_rate:g} for each Australian dollar"
+    subgroups = "Results are given by risk group, age, sex and count of nevi, in the base case."
+    ageing = " All are scaled to UK norms for age and sex." * (prices.utility_by_age != "level")
     if uncertainty:
         parameters = f"{uncertainty.plan.draws:,} draws. {uncertainty.notes()[0]}"
-        effect = " ".join([*others, "See the acceptability curves and the value of information."])
+        effect = "See the acceptability curves and the value of information."
     items = {
         "1. Title": (
             f"A cost-utility analysis of melanoma surveillance: {', '.join(ledger.policies)}."
@@ -55,7 +61,7 @@ def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[
         ),
         "13. Valuation of outcomes": (
             "Utilities by stage and time since diagnosis; with several melanomas, the lowest. Each "
-            f"melanoma death, excision and recall loses a further amount. {SOURCES}"
+            f"melanoma death, excision and recall loses a further amount.{ageing} {SOURCES}"
         ),
         "14. Measurement and valuation of resources and costs": (
             "Simulated visits, recalls, uses of the AI, excisions, treatment, follow-up and "
@@ -63,7 +69,7 @@ def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[
         ),
         "15. Currency, price date and conversion": (
             f"{prices.price_year} {prices.currency}. Published default costs were raised to "
-            f"{PRICE_YEAR} by {PRICE_INDEX}. Costs set by the user are taken as given."
+            f"{PRICE_YEAR} by {PRICE_INDEX}{conversion}. Costs set by the user are taken as given."
         ),
         "16. Rationale and description of the model": (
             "A discrete-event simulation of single lesions, as policies decide lesion by lesion: "
@@ -74,12 +80,12 @@ def cheers_view(ledger: Ledger, uncertainty: Uncertainty | None, findings: list[
             "Strictly and extendedly dominated strategies are removed before ICERs are taken. "
             + " ".join(ledger.notes)
         ),
-        "18. Heterogeneity": "Patients differ in age, sex, nevi and risk. No subgroup is reported.",
+        "18. Heterogeneity": "No subgroup is reported." if ledger.profiles is None else subgroups,
         "19. Distributional effects": "Not analysed: every patient's QALY counts the same.",
         "20. Uncertainty": f"Monte Carlo error is from paired differences. {parameters}",
         "22. Study parameters": SOURCES,
         "23. Summary of main results": lead,
-        "24. Effect of uncertainty": effect,
+        "24. Effect of uncertainty": " ".join([*doubts[:1], effect]),
         "26. Limitations": (
             "Much of the natural history is assumed or calibrated, not observed. No melanoma "
             "starts after surveillance ends. Other skin cancers and the health costs of added "

@@ -7,52 +7,48 @@ from functools import cached_property
 import polars as pl
 
 from ...cohorts.errors import InputError
-from ...cohorts.scenario import Economics, Scenario, to_toml
+from ...cohorts.scenario import Scenario, to_toml
 from ..costing import (
-    ITEMS,
-    THRESHOLDS_SHOWN,
     Appraisal,
     Units,
+    budget_impact,
     cea_view,
+    frontier_table,
     increments_view,
-    item_label,
     ranked,
     verdict,
     with_net_benefit,
 )
-from ..reporting import Figures, Result, Run, View, number
+from ..reporting import Figures, Result, Run, View
 from ..simulation import settings_view
 from ..uncertainty import DrawsAnalysis, Uncertainty, base_leads, ranking_sentence
+from . import sentences, views
 from .cheers import cheers_view
-
-BUDGET_YEARS_SHOWN = 5
-OUTCOMES = {
-    "cost_undiscounted": ("Cost", ",.0f"),
-    "effect_undiscounted": ("QALYs", ".4f"),
-    "life_years_undiscounted": ("Life-years", ".4f"),
-    "melanoma_death_risk": ("Die of melanoma", ".2%"),
-    "visits_per_patient": ("Visits", ".1f"),
-    "recalls_per_patient": ("Recalls", ".1f"),
-    "excisions_per_patient": ("Excisions", ".2f"),
-}
-LEADS = {
-    "net_benefit_lead": "Lead",
-    "monte_carlo_error": "Its Monte Carlo error",
-    "parameter_sd": "SD from parameters",
-    "noise_sd": "SD of one cohort's noise",
-}
+from .inputs import conversion_notes, inputs_table, pricing_notes
+from .labels import BASE_CASE, DRAWS, labelled_figures, labelled_tables, labelled_views
+from .outcomes import outcome_changes
+from .subgroups import Subgroups
+from .threshold_price import threshold_prices
+from .workbook import WORKBOOK, workbook
 
 
 @dataclass(repr=False)
 class CostEffectiveness(Result):
     """The costs and QALYs of strategies. Tables are polars frames, with amounts for each patient.
 
+    With `draws=`, the first four tables are of the draws. The next six are always of the base case.
+
     Attributes:
-        cea: Cost, effect, place on the frontier, ICER and net benefit. With draws, their mean.
-        summary: The base case, also undiscounted, with life-years and the use of services.
-        increments: Paired differences from the first strategy, with 95% Monte Carlo intervals.
+        cea: Cost, effect, place on the frontier, ICER and net benefit.
+        increments: Paired differences from the first strategy, with 95% intervals.
+        net_benefit: Each strategy's net benefit at every willingness to pay that was given.
+        threshold_price: The fee for the AI at which a strategy breaks even with one that has none.
+        summary: Totals, also undiscounted, with life-years and the use of services.
+        outcomes: What changes for 1,000 patients, such as deaths, late melanomas and excisions.
         breakdown: The cost of each item, such as visits or treatment.
         budget: Undiscounted spending on the scenario's budget population, year by year.
+        subgroups: Results and the best strategy by risk group, age, sex and count of nevi.
+        stratification: The gain from choosing a strategy for each subgroup, on held-out patients.
         draws: Each draw's parameters, costs and QALYs. This and the next two need `draws=`.
         acceptability: Each strategy's chance of being best, and the EVPI, by willingness to pay.
         evppi: The value of learning each parameter, or group of parameters.
@@ -76,6 +72,10 @@ class CostEffectiveness(Result):
     def units(self) -> Units:
         return Units(self.scenario.economics.currency, "QALY", "QALYs")
 
+    @property
+    def _decided_on(self) -> str:
+        return DRAWS if self.uncertainty else BASE_CASE
+
     @cached_property
     def _drawn(self) -> DrawsAnalysis:
         if self.uncertainty is None:
@@ -88,20 +88,54 @@ class CostEffectiveness(Result):
         return self._drawn.cea if self.uncertainty else self.base.cea
 
     @property
+    def increments(self) -> pl.DataFrame:
+        return self._drawn.increments if self.uncertainty else self.base.increments
+
+    @cached_property
+    def net_benefit(self) -> pl.DataFrame:
+        benefit = pl.col("net_benefit")
+        return pl.concat(
+            with_net_benefit(self.cea, wtp).select(
+                "strategy",
+                "wtp",
+                benefit,
+                comparator=pl.first("strategy"),
+                incremental_net_benefit=benefit - benefit.first(),
+            )
+            for wtp in self.wtp
+        )
+
+    @cached_property
+    def threshold_price(self) -> pl.DataFrame:
+        return threshold_prices(self.base, self.wtp)
+
+    @property
     def summary(self) -> pl.DataFrame:
         return self.base.summary
 
-    @property
-    def increments(self) -> pl.DataFrame:
-        return self.base.increments
+    @cached_property
+    def outcomes(self) -> pl.DataFrame:
+        return outcome_changes(self.base)
 
     @property
     def breakdown(self) -> pl.DataFrame:
         return self.base.breakdown
 
-    @property
+    @cached_property
     def budget(self) -> pl.DataFrame:
-        return self.base.budget
+        return budget_impact(self.base)
+
+    @cached_property
+    def _subgroups(self) -> Subgroups:
+        return Subgroups(self.base)
+
+    @property
+    def subgroups(self) -> pl.DataFrame:
+        return self._subgroups.table
+
+    @property
+    def stratification(self) -> pl.DataFrame:
+        return self._subgroups.stratification
 
     @property
     def draws(self) -> pl.DataFrame:
@@ -116,168 +150,200 @@ class CostEffectiveness(Result):
         return self._drawn.evppi
 
     @cached_property
+    def choices(self) -> pl.DataFrame:
+        """`cea` among the strategies that a clinic could adopt."""
+        cea = self.cea.filter(pl.col("strategy").is_in(self.base.ledger.attainable))
+        frontier = frontier_table(cea["strategy"].to_list(), cea["cost", "effect"].rows())
+        return with_net_benefit(frontier, self.wtp[0])
+
+    @cached_property
     def monte_carlo(self) -> pl.DataFrame:
         """The best strategy's lead in net benefit over each other, with its standard error."""
-        best, *others = ranked(self.cea)
+        best, *others = ranked(self.choices)
         if self.uncertainty:
             return self.uncertainty.leads(best, others)
         return base_leads(self.base, best, others)
 
     def findings(self) -> list[str]:
-        lead, *rest = (
-            self._drawn.findings() if self.uncertainty else [verdict(self.cea, self.units)]
-        )
-        if self.monte_carlo.is_empty():
-            return [lead]
-        sample = self.uncertainty or self.base.ledger
-        noise = ranking_sentence(
-            self.monte_carlo, self.units, sample.too_small, sample.independent_units
-        )
-        return [f"{lead} {noise}", *rest]
+        choices, units, first = self.choices, self.units, self.cea["strategy"][0]
+        lead, best = sentences.decision(choices, self.monte_carlo, units), ranked(choices)[0]
+        name = sentences.challenger(choices, first)
+        if name is None:
+            return [lead, *self._set_aside()]
+        lead += " " + sentences.trade_off(self.cea, name, name == best, units)
+        if self.uncertainty:
+            lead += " " + sentences.chance(self.acceptability, best, self._drawn)
+        return [
+            lead,
+            *self._set_aside(),
+            sentences.events(self.outcomes, name),
+            *sentences.threshold_price(self.threshold_price, choices, units, "95% interval"),
+            *sentences.for_whom(self.subgroups, self.stratification, units),
+            sentences.budget(self.budget, name, self.scenario, units),
+            *(self._drawn.findings()[1:] if self.uncertainty else ()),
+        ]
+
+    def _set_aside(self) -> list[str]:
+        ledger = self.base.ledger
+        bounds = [name for name in ledger.policies if name not in ledger.attainable]
+        words = "is set aside in these choices, since it is told every diagnosis."
+        kept = " It still counts in the chances of being best, and in the value of information."
+        return [f"{name} {words}{kept * bool(self.uncertainty)}" for name in bounds]
+
+    def basis(self) -> list[str]:
+        sample, leads = self.uncertainty or self.base.ledger, self.monte_carlo
+        if leads.is_empty():
+            return []
+        noise = ranking_sentence(leads, self.units, sample.too_small, sample.independent_units)
+        if self.uncertainty is None:
+            noise += " That is chance alone: --draws 1000 adds the doubt about every setting."
+        return [noise, verdict(self.choices, self.units)]
 
     def views(self) -> list[View]:
-        base, units, patients = self.base, self.units, self.base.ledger.patients
-        title = f"Base case: discounted, for each of {patients:,} patients"
-        views = [cea_view(title, base.cea, units)]
+        base, units = self.base, self.units
+        lead = [views.changes_view(self.outcomes, units)] if len(self.outcomes) else []
+        title = f"Discounted, for each of {base.ledger.patients:,} patients"
+        file = "cea_base_case.csv" if self.uncertainty else "cea.csv"
+        cea = views.filed(cea_view(title, base.cea, units), file)
+        benefits = [views.net_benefit_view(self.net_benefit, units)] if self.wtp[1:] else []
+        details = labelled_views(BASE_CASE, self._base_details())
+        if self.uncertainty:
+            drawn = [views.filed(self.uncertainty.view(), "uncertain_settings.csv")]
+            drawn[:0] = [views.leads_view(self.monte_carlo, units)] if len(self.monte_carlo) else []
+            details += labelled_views(DRAWS, drawn)
+        details += labelled_views(self._decided_on, [views.filed(self._cheers, "cheers.csv")])
+        settings = views.filed(settings_view(self.scenario, economics=True), "inputs.csv")
+        details += labelled_views(BASE_CASE, [settings])
+        return [
+            *labelled_views(BASE_CASE, [replace(view, lead=True) for view in lead]),
+            *(labelled_views(DRAWS, self._drawn.views()) if self.uncertainty else ()),
+            *labelled_views(BASE_CASE, [replace(cea, detail=bool(self.uncertainty))]),
+            *labelled_views(self._decided_on, benefits),
+            *(replace(view, detail=True) for view in details),
+        ]
+
+    def _base_details(self) -> list[View]:
+        base, units, found = self.base, self.units, []
+        if len(prices := self.threshold_price):
+            found.append(views.threshold_view(prices, units, views.NOISE, "threshold_price.csv"))
+        if len(self.stratification):
+            found += [
+                views.best_by_subgroup_view(self.subgroups),
+                views.stratification_view(self.stratification, units),
+                views.subgroups_view(self.subgroups, units),
+            ]
+        found.append(views.budget_view(self.budget, self.scenario, units))
         if len(base.increments):
             title = f"Paired differences from {base.increments['comparator'][0]}"
-            caption = "In brackets: 95% Monte Carlo intervals. They show simulation noise only."
-            caption = "" if base.ledger.too_small else caption
-            views.append(increments_view(title, base.increments, units, caption))
-        views += [self._outcomes_view(), self._breakdown_view(), self._budget_view()]
-        if len(self.wtp) > 1:
-            views.append(self._thresholds_view())
-        if self.uncertainty:
-            views = [replace(view, detail=at > 0) for at, view in enumerate(views)]
-            drawn = [*self._drawn.views(), *self._leads_views()]
-            views = [*drawn, *views, self.uncertainty.view()]
-        cheers = cheers_view(base.ledger, self.uncertainty, self.findings())
-        return [*views, cheers, settings_view(self.scenario, economics=True)]
+            file = "increments_base_case.csv" if self.uncertainty else "increments.csv"
+            paired = increments_view(title, base.increments, units, views.NOISE)
+            found.append(views.filed(paired, file))
+        return [
+            *found,
+            views.undiscounted_view(self.summary),
+            views.breakdown_view(self.breakdown, units),
+        ]
 
-    def _outcomes_view(self) -> View:
-        columns = {
-            heading: [number(value, style) for value in self.summary[name]]
-            for name, (heading, style) in OUTCOMES.items()
-        }
-        frame = pl.DataFrame({"Strategy": self.summary["policy"], **columns})
-        return View("Undiscounted, for each patient", frame)
+    @cached_property
+    def _cheers(self) -> View:
+        return cheers_view(self.base.ledger, self.uncertainty, self.findings()[0], self.basis())
 
-    def _breakdown_view(self) -> View:
-        wide = self.breakdown.pivot("item", index="strategy", values="cost")
-        columns = {item_label(item): [number(cost) for cost in wide[item]] for item in ITEMS}
-        frame = pl.DataFrame({"Strategy": wide["strategy"], **columns})
-        return View(self.units.heading("Discounted cost for each patient"), frame)
-
-    def _budget_view(self) -> View:
-        shown = self.budget.filter(pl.col("year") <= BUDGET_YEARS_SHOWN)
-        first, *others = shown.partition_by("strategy")
-        rows = [[f"{first['strategy'][0]} (whole cost)", *map(number, first["cost"])]]
-        rows += [[o["strategy"][0], *(number(v, "+z,.0f") for v in o["impact"])] for o in others]
-        frame = pl.DataFrame(
-            rows, ["Strategy", *(f"Year {y}" for y in first["year"])], orient="row"
-        )
-        people = self.scenario.economics.budget_population
-        title = self.units.heading(f"Budget impact of {people:,} people who enter together")
-        caption = "Undiscounted. Later rows are differences from the first"
-        if error := shown.select(pl.max("standard_error")).item():
-            caption += f", with Monte Carlo standard errors of up to {error:,.0f}"
-        return View(title, frame, caption + ".")
-
-    def _thresholds_view(self) -> View:
-        columns = {"Strategy": self.cea["strategy"].to_list()}
-        for wtp in self.wtp[:THRESHOLDS_SHOWN]:
-            benefit = with_net_benefit(self.cea, wtp)["net_benefit"]
-            columns[f"At {wtp:,.10g}"] = [number(value - benefit[0], "+z,.0f") for value in benefit]
-        title = self.units.heading(f"Net benefit over {columns['Strategy'][0]}")
-        return View(title, pl.DataFrame(columns))
-
-    def _leads_views(self) -> list[View]:
-        if (leads := self.monte_carlo).is_empty():
-            return []
-        columns = {heading: [number(v) for v in leads[name]] for name, heading in LEADS.items()}
-        title = self.units.heading(f"Noise and uncertainty in the lead of {leads['strategy'][0]}")
-        return [View(title, pl.DataFrame({"Over": leads["comparator"], **columns}))]
-
-    def notes(self) -> list[str]:
-        prices, cohort = self.scenario.economics, self.scenario.cohort
+    def brief_notes(self) -> list[str]:
+        prices, cohort, ledger = self.scenario.economics, self.scenario.cohort, self.base.ledger
         span = prices.time_horizon_years
-        paying = [name for name, own in self.base.prices.items() if own.ai_fee]
         notes = [
             f"All patients are simulated. Surveillance lasts {cohort.years:g} years; costs and "
             f"QALYs count over {f'{span:g} years' if span else 'the lifetime'}, in "
-            f"{prices.price_year} {prices.currency}, discounted at "
-            f"{100 * prices.cost_discount_rate:g}% and "
+            f"{prices.money}, discounted at {100 * prices.cost_discount_rate:g}% and "
             f"{100 * prices.effect_discount_rate:g}% a year.",
-            f"The AI's fee is charged to: {', '.join(paying) or 'no strategy'}.",
-            *self.base.ledger.notes,
-            *self.base.ledger.noise_notes(),
-            *self._assumptions(),
+            *conversion_notes(self.scenario, self.wtp[0]),
         ]
-        if self.uncertainty is None:
-            return [*notes, "Every setting is at its mean. --draws 1000 adds their uncertainty."]
-        notes += [*self.uncertainty.notes(), *self._drawn.notes()]
-        noisy = self.monte_carlo.filter(pl.col("noise_sd") > pl.col("parameter_sd"))
-        if len(noisy) and self.uncertainty.sampled.noise is not None:
-            notes.append(
-                "A draw's noise exceeds the spread from the parameters, so acceptability and EVPI "
-                "lean on its removal. Check them with a larger --draw-patients."
-            )
+        if ledger.profiles is None:
+            notes.append("A run stored by 0.1.0 has no subgroups. Simulate again to have them.")
+        if self.uncertainty:
+            notes += self._drawn.notes()
+            noisy = self.monte_carlo.filter(pl.col("noise_sd") > pl.col("parameter_sd"))
+            if len(noisy) and self.uncertainty.sampled.noise is not None:
+                notes.append(
+                    "A draw's noise exceeds the spread from the parameters, so acceptability and "
+                    "EVPI lean on its removal. Check them with a larger --draw-patients."
+                )
         return notes
 
-    def _assumptions(self) -> list[str]:
-        prices = self.scenario.economics
-        priced = {
-            name: field
-            for name, field in Economics.model_fields.items()
-            if name.endswith(("_cost", "_fee", "utility"))
-            and getattr(prices, name) == field.default
-        }
-        assumed = [name for name, field in priced.items() if field.description == "assumption"]
-        if not self.scenario.cohort.life_table:
-            assumed.append("a United States life table")
-        notes = [f"Assumed, for want of a source: {', '.join(assumed)}."] if assumed else []
-        default = Economics()
-        left = [name for name in priced if not name.endswith("utility")]
-        if left and (prices.currency, prices.price_year) != (default.currency, default.price_year):
-            notes.append(
-                f"Nothing is converted, and these are still in {default.price_year} "
-                f"{default.currency}: {', '.join(left)}."
-            )
-        return notes
+    def notes(self) -> list[str]:
+        ledger = self.base.ledger
+        return [
+            *self.brief_notes(),
+            *pricing_notes(self.base, self.units),
+            *ledger.notes,
+            *ledger.noise_notes(),
+            *self._subgroups.notes(),
+            *(self.uncertainty.notes() if self.uncertainty else ()),
+        ]
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        tables = {
+        """Every table by the name of its file, the decision first."""
+        deciding = {
             "cea.csv": self.cea,
-            "summary.csv": self.summary,
             "increments.csv": self.increments,
-            "breakdown.csv": self.breakdown,
-            "budget.csv": self.budget,
+            "net_benefit.csv": self.net_benefit,
             "monte_carlo.csv": self.monte_carlo,
         }
-        if self.uncertainty:
-            tables |= {
-                "cea_base_case.csv": self.base.cea,
-                "acceptability.csv": self.acceptability,
-                "evppi.csv": self.evppi,
-                "draws.csv": self.draws,
-            }
-            if self.uncertainty.sampled.noise is not None:
-                tables["draws_with_noise.csv"] = self.uncertainty.sampled.noisy.to_frame()
-        return {name: t.with_columns(simulated=True) for name, t in tables.items() if len(t)}
-
-    def files(self) -> Mapping[str, pl.DataFrame | str]:
-        return {
-            **self.tables(),
-            **self.base.ledger.files(),
-            "scenario.toml": to_toml(self.scenario),
+        base = {
+            "threshold_price.csv": self.threshold_price,
+            "outcomes.csv": self.outcomes,
+            "subgroups.csv": self.subgroups,
+            "stratification.csv": self.stratification,
+            "budget.csv": self.budget,
+            "summary.csv": self.summary,
+            "breakdown.csv": self.breakdown,
         }
+        return {
+            **labelled_tables(self._decided_on, deciding),
+            **labelled_tables(BASE_CASE, base),
+            **(self._tables_with(self.uncertainty) if self.uncertainty else {}),
+            **labelled_tables(BASE_CASE, {"inputs.csv": inputs_table(self.base.ledger)}),
+            **labelled_tables(self._decided_on, {"cheers.csv": self._cheers.frame}),
+        }
+
+    def _tables_with(self, uncertainty: Uncertainty) -> dict[str, pl.DataFrame]:
+        base = {
+            "cea_base_case.csv": self.base.cea,
+            "increments_base_case.csv": self.base.increments,
+        }
+        drawn = {
+            "acceptability.csv": self.acceptability,
+            "evppi.csv": self.evppi,
+            "uncertain_settings.csv": uncertainty.view().frame,
+        }
+        # Other programs read the draws themselves, so those have no column of labels.
+        draws = uncertainty.sampled.draws
+        plain = {
+            "draws.csv": self.draws,
+            "simulated_costs.csv": pl.DataFrame(draws.cost.T, draws.strategies, orient="row"),
+            "simulated_effects.csv": pl.DataFrame(draws.effect.T, draws.strategies, orient="row"),
+            "simulated_parameters.csv": pl.DataFrame(draws.parameters),
+        }
+        if uncertainty.sampled.noise is not None:
+            plain["draws_with_noise.csv"] = uncertainty.sampled.noisy.to_frame()
+        return labelled_tables(BASE_CASE, base) | labelled_tables(DRAWS, drawn) | plain
+
+    def stored_run(self) -> dict[str, pl.DataFrame | str]:
+        """The files that `from_run` reads, and the scenario."""
+        return {**self.base.ledger.files(), "scenario.toml": to_toml(self.scenario)}
+
+    def files(self) -> Mapping[str, pl.DataFrame | str | bytes]:
+        tables = self.tables()
+        return {**tables, **self.stored_run(), WORKBOOK: workbook(self, tables)}
 
     def figures(self) -> Figures:
         from ..costing import budget_figure, costs_figure, plane_figure
 
         units, people = self.units, self.scenario.economics.budget_population
         plane = {"plane": lambda: plane_figure(self.cea, units, True, intervals=self.increments)}
-        return (self._drawn.figures() if self.uncertainty else plane) | {
+        base = {
             "costs": lambda: costs_figure(self.breakdown, units),
             "budget": lambda: budget_figure(self.budget, people, units),
         }
+        deciding = self._drawn.figures() if self.uncertainty else plane
+        return labelled_figures(self._decided_on, deciding) | labelled_figures(BASE_CASE, base)

@@ -81,7 +81,7 @@ def settings_view(scenario: Scenario, *, economics: bool = False) -> View:
 
 def _worded(value: float | str | list[str] | None) -> str:
     if isinstance(value, list):
-        return ", ".join(Path(name).name for name in value) or "none"
+        return ", ".join(Path(str(name)).name for name in value) or "none"
     return "unset" if value is None else value if isinstance(value, str) else f"{value:.10g}"
 
 

@@ -1,3 +1,9 @@
+from .currencies import (
+    BUILT_IN_MONEY as BUILT_IN_MONEY,
+    converted_prices as converted_prices,
+    left_behind as left_behind,
+    own_amounts as own_amounts,
+)
 from .distributions import (
     Z_95 as Z_95,
     Distribution as Distribution,

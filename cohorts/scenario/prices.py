@@ -1,12 +1,16 @@
 """Costs, utilities and discount rates."""
 
+from itertools import pairwise
 from math import prod
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
 
 from .distributions import Z_95
 from .settings import ASSUMPTION, Doubt, Section, beta, gamma, setting
 
-PRICE_YEAR = 2024
+CURRENCY, PRICE_YEAR = "A$", 2024
+CURRENCY_SPELLINGS = ("AUD", "AU$", "$A", "A$")
 PRICE_INDEX = "Australia's consumer price index (World Bank, FP.CPI.TOTL.ZG)"
 INFLATION = {
     2016: 1.277,
@@ -49,8 +53,19 @@ def utility(value: float, when: str, source: str = ASSUMPTION, doubt: Doubt | No
 class Economics(Section):
     """Changing any of these prices a run again without simulating it again."""
 
-    currency: str = setting("A$", "a label: nothing is converted", max_length=12)
-    price_year: int = setting(PRICE_YEAR, "a label: nothing is inflated", ge=1900, le=2200)
+    currency: str = setting(
+        CURRENCY, "of every amount; another needs conversion_rate, or your prices", max_length=12
+    )
+    price_year: int = setting(
+        PRICE_YEAR, "of every amount; another needs the same", ge=1900, le=2200
+    )
+    conversion_rate: float | None = setting(
+        None,
+        f"what one {PRICE_YEAR} {CURRENCY} is worth in that currency and year",
+        "unset: no default price is converted",
+        ge=1e-6,
+        le=1e9,
+    )
     willingness_to_pay: float = setting(
         50_000, "for a QALY", "assumption: an informal Australian threshold", ge=0
     )
@@ -59,7 +74,18 @@ class Economics(Section):
     time_horizon_years: float | None = setting(
         None, "years over which costs and QALYs count", "unset: the lifetime", gt=0
     )
-    budget_population: int = setting(1000, "people in the budget impact", ge=1)
+    budget_population: int = setting(
+        1000, "people in the budget impact, who share the AI's set-up and licence", ge=1
+    )
+    uptake: tuple[Annotated[float, Field(ge=0, le=1)], ...] = setting(
+        (1,), "share who have switched strategy in each year; the last stays", min_length=1
+    )
+    age_bands: tuple[Annotated[int, Field(gt=0)], ...] = setting(
+        (40, 60), "ages at entry at which a subgroup starts", max_length=20
+    )
+    nevus_bands: tuple[Annotated[int, Field(gt=0)], ...] = setting(
+        (100, 200), "counts of nevi at which a subgroup starts", max_length=20
+    )
 
     visit_cost: float = cost(
         112.80,
@@ -74,6 +100,12 @@ class Economics(Section):
     recall_cost: float = cost(80, "of a recall visit", doubt=gamma(0.3))
     ai_fee: float = cost(
         30, "more for each visit or recall, where a policy uses the AI", doubt=gamma(0.3)
+    )
+    ai_setup_cost: float = setting(
+        0, "cost for the whole clinic, once, where a policy uses the AI", ge=0, le=1e15
+    )
+    ai_licence_cost: float = setting(
+        0, "cost for the whole clinic, at the start of each year of using the AI", ge=0, le=1e15
     )
     excision_cost: float = cost(200, "of excising any lesion", doubt=gamma(0.3))
     pathology_cost: float = cost(100, "of examining an excised lesion", doubt=gamma(0.3))
@@ -97,6 +129,9 @@ class Economics(Section):
     )
 
     baseline_utility: float = utility(1, "without melanoma; it multiplies those below")
+    utility_by_age: Literal["level", "uk-norms"] = setting(
+        "level", "level, or uk-norms: every utility is scaled to the UK's for that age and sex"
+    )
     in_situ_utility: float = utility(0.97, "in the year after an in situ melanoma", doubt=beta(0.5))
     surgery_utility: float = utility(
         0.77, "in months 0 to 3 after stage I or II", TRAN, doubt=beta(0.2)
@@ -123,3 +158,27 @@ class Economics(Section):
     advanced_years: float = setting(
         1, "years of advanced disease before a death", ge=0, le=10, doubt=gamma(0.3)
     )
+
+    @field_validator("uptake")
+    @classmethod
+    def _never_falls(cls, shares: tuple[float, ...]) -> tuple[float, ...]:
+        if any(later < earlier for earlier, later in pairwise(shares)):
+            raise ValueError("each share counts all who have switched so far, so it cannot fall")
+        return shares
+
+    @field_validator("age_bands", "nevus_bands")
+    @classmethod
+    def _rises(cls, starts: tuple[int, ...]) -> tuple[int, ...]:
+        if any(later <= earlier for earlier, later in pairwise(starts)):
+            raise ValueError("each must be above the one before")
+        return starts
+
+    @property
+    def canonical_currency(self) -> str:
+        """The currency, with every spelling of the Australian dollar made the same."""
+        return CURRENCY if self.currency.upper() in CURRENCY_SPELLINGS else self.currency
+
+    @property
+    def money(self) -> str:
+        """The year and currency of every amount, as in "2024 A$"."""
+        return f"{self.price_year} {self.canonical_currency}"

@@ -14,10 +14,12 @@ from pydantic.fields import FieldInfo
 
 from ..errors import InputError, check_choice, check_version, suggestion
 from ..files import read_input
+from .currencies import BASE_CASE, BASE_CASES, in_one_currency, local_sources
 from .distributions import UNSET, Distribution, read_distribution
 from .posterior import names_a_file
 from .scenario import GROUP_SOURCES, NO_GROUP, RiskGroup, Scenario
 from .settings import Section
+from .typed_values import is_share, typed_numbers
 
 ScenarioSource: TypeAlias = Scenario | str | Path | Mapping[str, Any] | None
 
@@ -83,7 +85,8 @@ def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path
     if "strategies" in settings:
         update["strategies"] = _strategies(settings.pop("strategies"), folder)
     sections: dict[str, dict[str, Any]] = {}
-    for key, value in _flattened(settings):
+    given = _with_base_case(dict(_flattened(settings)))
+    for key, value in given.items():
         value = _typed(key, value, folder)
         uncertainty.pop(key, None)
         if distribution := _distribution(key, value, folder):
@@ -102,7 +105,22 @@ def changed(scenario: Scenario, settings: Mapping[str, Any], folder: Path = Path
             groups[group] = _section(section, groups.get(group, RiskGroup()), values)
         else:
             update[section] = _section(section, getattr(scenario, section), values)
-    return _checked(scenario.model_copy(update=update))
+    after = _checked(scenario.model_copy(update=update))
+    return in_one_currency(scenario, after, {*given, *update})
+
+
+def _with_base_case(settings: dict[str, Any]) -> dict[str, Any]:
+    """`economics.base_case` is short for a country's settings. Those given with it outrank them."""
+    if BASE_CASE not in settings:
+        return settings
+    country = str(settings.pop(BASE_CASE)).lower()
+    check_choice("base case", country, list(BASE_CASES))
+    if "economics.currency" in settings:  # as in a printed scenario, which would outrank it all
+        raise InputError(
+            f"{BASE_CASE} sets the currency, threshold and discount rates. Leave out "
+            "economics.currency, and any of the others that you do not mean to keep."
+        )
+    return {key: value for key, (value, _) in BASE_CASES[country].items()} | settings
 
 
 def _distribution(key: str, value: Any, folder: Path) -> Distribution | None:
@@ -122,7 +140,9 @@ def _section(name: str, current: S, values: Mapping[str, Any]) -> S:
         first = error.errors()[0]
         key = ".".join([name, *map(str, first["loc"][:1])])
         given = f" is {first['input']!r}" if first["loc"] else ""
-        raise InputError(f"{key}{given}: {_cause(error)}") from error
+        too_high = first["type"].startswith("less_than") and is_share(key, field_of(key))
+        hint = " Write a percentage with its sign, as in 3.5%." * too_high
+        raise InputError(f"{key}{given}: {_cause(error)}{hint}") from error
 
 
 def _checked(scenario: Scenario) -> Scenario:
@@ -189,13 +209,18 @@ def scenario_inputs(scenario: Scenario) -> tuple[Path, ...]:
 
 def described(scenario: Scenario) -> Iterator[tuple[str, Any, str, str]]:
     """Each setting's key, value, unit and source."""
-    content = scenario_argument(scenario)
+    content, local = scenario_argument(scenario), local_sources(scenario)
     for key, field in settings_of(scenario).items():
         source = GROUP_SOURCES.get(key, str(field.description))
         if value_of(scenario, key) != value_of(DEFAULT, key):
             drawn = key in scenario.uncertainty and scenario.uncertainty[key].file
             source = "calibrated" if drawn else "set by the user"
-        yield key, reduce(getitem, key.split("."), content), str(field.title), source
+        yield (
+            key,
+            reduce(getitem, key.split("."), content),
+            str(field.title),
+            local.get(key, source),
+        )
 
 
 def to_toml(scenario: Scenario) -> str:
@@ -245,12 +270,14 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
         if isinstance(value, Mapping) and key not in SETTINGS and not _of_a_group(key):
             yield from _flattened(value, key + ".")
         else:
-            field_of(key)
+            if key != BASE_CASE:
+                field_of(key)
             yield key, value
 
 
 def _typed(key: str, value: Any, folder: Path) -> Any:
-    """Text from the command line may hold a TOML list or table."""
+    """Text from the command line may hold percentages, or a TOML list or table."""
+    value = typed_numbers(key, field_of(key), value)
     if isinstance(value, str) and value.startswith(("[", "{")):
         try:
             value = tomllib.loads(f"value = {value}")["value"]

@@ -128,7 +128,7 @@ def test_an_empty_file_is_replaced():
 
 
 def test_a_scenario_is_saved_as_it_is_printed(cli, refused):
-    currency = ("--set", "economics.currency=€")
+    currency = ("--set", "economics.currency=€", "--set", "economics.conversion_rate=0.6")
     cli("scenario", *currency, "--out", "s.toml")
     assert Path("s.toml").read_bytes().decode() == cli("scenario", *currency)[1]
     assert ns.read_scenario("s.toml").economics.currency == "€"

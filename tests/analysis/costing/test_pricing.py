@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import exp, log
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 from pytest import approx
 
-from nevisim.analysis.costing.history import History, Service
+from nevisim.analysis.costing.history import PROFILE, History, Service
 from nevisim.analysis.costing.pricing import ITEMS, price, yearly_costs
 from nevisim.cohorts.model.survival import Stage
 from nevisim.cohorts.scenario.prices import Economics
@@ -15,6 +16,7 @@ YEAR = 365
 VISIT, RECALL, EXCISION = Service
 ROUND = {
     "visit_cost": 100,
+    "photography_cost": 0,
     "recall_cost": 50,
     "ai_fee": 10,
     "excision_cost": 200,
@@ -86,8 +88,11 @@ def test_one_patient_by_hand(cost_rate, effect_rate):
     second_visit = exp(-2 * hazard) * c**4
     costs = {
         "visits": 100 * (1 + second_visit),
+        "photographs": 0,
         "recalls": 50 * c ** (91 / YEAR),
         "ai": 10 * (1 + second_visit + c ** (91 / YEAR)),
+        "ai_setup": 0,
+        "ai_licence": 0,
         "excisions": 300 * c ** (365 / YEAR),
         "treatment": 2000 * c,
         "follow_up": 300 * lived(2, 6, cost_rate),
@@ -103,7 +108,7 @@ def test_one_patient_by_hand(cost_rate, effect_rate):
     assert values.melanoma_deaths == approx([0.12])
 
 
-def day_by_day(years, melanomas, rate):
+def day_by_day(years, melanomas, rate, age=None):
     """A plain reference for treatment, follow-up, advanced disease and QALYs."""
     step = 1 / 400
     time = np.arange(step / 2, years, step)
@@ -122,7 +127,8 @@ def day_by_day(years, melanomas, rate):
         for found, stage, _ in melanomas
         if found < years
     )
-    qalys = (alive * (utility - hazard * (utility - 0.76))).sum() * step
+    norm = 1 if age is None else 0.9720692 - 0.0002587 * (age + time) - 3.32e-5 * (age + time) ** 2
+    qalys = (norm * alive * (utility - hazard * (utility - 0.76))).sum() * step
     return treatment, 300 * (alive @ followed) * step, 1e5 * (alive @ hazard) * step, qalys
 
 
@@ -137,6 +143,28 @@ def test_any_lives_agree_with_a_sum_over_days(lives, rate):
     for at, life in enumerate(lives):
         found = (*values.items[-3:, at], values.qalys[at])
         assert found == approx(day_by_day(*life, rate), rel=2e-4, abs=1e-6)
+
+
+@given(LIFE, st.sampled_from([0, 0.035]), st.integers(18, 40))
+def test_utility_that_falls_with_age_agrees_with_a_sum_over_days(life, rate, age):
+    years, own = life[0], [(f, s, f + lead) for f, s, lead in life[1]]
+    man = replace(patient(years, (), own), profiles=np.array([(age, True, 50, 0)], PROFILE))
+    ageing, level = priced(man, rate, utility_by_age="uk-norms"), priced(man, rate)
+    assert ageing.qalys == approx([day_by_day(years, own, rate, age)[-1]], rel=2e-4)
+    assert (ageing.cost, ageing.life_years) == (level.cost, level.life_years)
+
+
+def test_a_woman_of_sixty_has_the_published_utility():
+    woman = replace(patient(1 / 365), profiles=np.array([(60, False, 50, 0)], PROFILE))
+    assert 365 * priced(woman, utility_by_age="uk-norms").qalys == approx([0.8158], abs=5e-5)
+
+
+@pytest.mark.parametrize(("horizon", "licences"), [(None, 3), (2, 2)])
+def test_the_clinics_patients_share_the_set_up_and_each_years_licence(horizon, licences):
+    history = replace(History.joined([patient(1), patient(50)]), horizon=3 * YEAR)
+    fixed = {"ai_setup_cost": 9000, "ai_licence_cost": 1800, "budget_population": 900}
+    values = priced(history, 0.05, time_horizon_years=horizon, **fixed)
+    assert values.cost == approx([10 + 2 * sum(1.05**-year for year in range(licences))] * 2)
 
 
 def test_finding_a_melanoma_earlier_at_the_same_stage_adds_no_life():

@@ -71,7 +71,7 @@ def test_the_breakdown_and_the_budget_add_up():
 
 def test_without_surveillance_only_melanomas_cost_anything(base):
     spent = dict(base.breakdown.filter(strategy="none")["item", "cost"].rows())
-    assert [spent[item] > 0 for item in ITEMS] == [False] * 3 + [True] * 4
+    assert [spent[item] > 0 for item in ITEMS] == [False] * 6 + [True] * 4
     row = base.summary.row(0, named=True)
     assert row["excisions_per_patient"] == row["melanomas_found_per_patient"]
 
@@ -123,9 +123,10 @@ def test_it_says_when_noise_is_too_large_to_rank(base):
         ns.economics(from_run=base, wtp=wtp, settings={"economics.ai_fee": times * level})
         for times in (1.01, 100)
     )
-    assert "too large to rank" in close.findings()[0]
-    assert "small enough to rank" in clear.findings()[0]
-    assert "too few melanomas" in economics({"cohort.patients": 3}).findings()[0]
+    assert "cannot tell it from" in close.findings()[0] and "too large to" in close.basis()[0]
+    assert "is the best value" in clear.findings()[0] and "small enough to" in clear.basis()[0]
+    tiny = economics({"cohort.patients": 3})
+    assert "too small to say" in tiny.findings()[0] and "too few melanomas" in tiny.basis()[0]
 
 
 def test_a_stored_run_is_priced_as_a_new_one_would_be(stored, tmp_path, request):
@@ -135,6 +136,7 @@ def test_a_stored_run_is_priced_as_a_new_one_would_be(stored, tmp_path, request)
     again = ns.economics(from_run=stored, settings=changes)
     assert_frame_equal(again.summary, fresh.summary, check_exact=True)
     assert_frame_equal(again.budget, fresh.budget, check_exact=True)
+    assert_frame_equal(again.subgroups, fresh.subgroups, check_exact=True)
     prices = tmp_path / "prices.toml"
     prices.write_text("[economics]\nai_fee = 99\neffect_discount_rate = 0\n[survival]\niii = 0.5")
     assert_frame_equal(ns.economics(prices, from_run=stored).summary, fresh.summary)
@@ -143,7 +145,7 @@ def test_a_stored_run_is_priced_as_a_new_one_would_be(stored, tmp_path, request)
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ({"format_version": 2}, "up to 1, not 2"),
+        ({"format_version": 3}, "up to 2, not 3"),
         ({"scenario": {"cohort": {"patients": 5}}}, "do not belong"),
         ({"policies": None}, "cannot be read"),
     ],
@@ -248,7 +250,7 @@ def test_the_command_exports_draws_that_give_the_same_answer(cli, tmp_path):
         assert again.simulated
         for name, table in (("cea", again.cea), ("acceptability", again.acceptability)):
             saved = pl.read_csv(tmp_path / f"{name}.csv", schema_overrides=table.schema)
-            assert_frame_equal(saved.drop("simulated"), table)
+            assert_frame_equal(saved.drop("basis", "simulated"), table)
 
 
 @pytest.mark.parametrize(

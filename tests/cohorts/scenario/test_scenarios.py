@@ -43,7 +43,14 @@ def test_every_default_has_a_unit_and_a_source():
         ("cohort.years=81", "cohort.years"),
         ("cohort.patients=2.5", "cohort.patients"),
         ("cohort.patients=1000000000", "cohort.patients"),
-        ("clinic.drop_out=3%", "clinic.drop_out"),
+        ("clinic.drop_out=3", "Write a percentage with its sign"),
+        ("clinic.drop_out=3,5%", "clinic.drop_out"),
+        ("clinic.drop_out=300%", "clinic.drop_out"),
+        ("economics.ai_fee=10%", "economics.ai_fee is '10%', but it is not a share"),
+        ("melanoma.first_thickness_mm=10%", "it is not a share"),
+        ("economics.uptake=[50%,20%]", "it cannot fall"),
+        ("economics.uptake=[20,50]", "Write a percentage with its sign"),
+        ("economics.age_bands=[60,40]", "above the one before"),
         ("survival.iv=0.9", "a later stage must not have better survival"),
     ],
 )
@@ -76,6 +83,21 @@ def test_files_are_found_beside_their_scenario(tmp_path):
         "patient_years"
     ][0]
     assert years / 4000 == pytest.approx(1 / 0.693147, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "plain"),
+    [
+        ("economics.cost_discount_rate", "3.5%", 0.035),
+        ("clinic.routine_attendance", " 57 %", 0.57),
+        ("groups.familial.share", ".7%", 0.007),
+        ("melanoma.rate", "2%", 0.02),
+        ("economics.uptake", "[20%, 0.5,100%]", [0.2, 0.5, 1]),
+        ("economics.uptake", "50%", 0.5),
+    ],
+)
+def test_a_percentage_is_exactly_its_fraction(key, typed, plain):
+    assert ns.read_scenario({key: typed}) == ns.read_scenario({key: plain}) != ns.read_scenario()
 
 
 def test_a_format_version_may_be_text():

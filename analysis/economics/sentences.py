@@ -1,0 +1,144 @@
+"""The findings of an economic analysis, in plain words."""
+
+from typing import Any
+
+import polars as pl
+
+from ...cohorts.scenario import Scenario
+from ..costing import Units, ranked, tied
+from ..reporting import listed, number
+from ..uncertainty import DrawsAnalysis
+from .outcomes import PEOPLE
+
+BUDGET_YEARS = 5
+EVENTS = {
+    "melanoma_deaths": ("deaths from melanoma", ",.1f"),
+    "late_melanomas": ("melanomas found late", ",.1f"),
+    "excisions": ("excisions", ",.0f"),
+    "visits": ("visits", ",.0f"),
+}
+
+
+def challenger(cea: pl.DataFrame, first: str) -> str | None:
+    """The strategy with the highest net benefit, leaving out the comparator."""
+    return next((name for name in ranked(cea) if name != first), None)
+
+
+def decision(cea: pl.DataFrame, leads: pl.DataFrame, units: Units) -> str:
+    """Which strategy to choose, and no more firmly than the `leads` over the others allow."""
+    best, level = ranked(cea)[0], tied(cea)
+    at = f"At {units.rate(cea['wtp'][0])},"
+    if len(cea) == 1:
+        cost = units.money(cea["cost"][0])
+        return f"{best} costs {cost} a patient. There is no other strategy to compare it with."
+    if len(level) > 1:
+        return f"{at} {listed(level)} tie for the best value for money."
+    if leads["monte_carlo_error"].has_nulls():
+        return f"{at} {best} comes out ahead, but this run is too small to say if that is chance."
+    if close := leads.filter(pl.col("lead_low") < 0)["comparator"].to_list():
+        return f"{at} {best} comes out ahead, but this run cannot tell it from {listed(close)}."
+    return f"{at} {best} is the best value for money."
+
+
+def trade_off(cea: pl.DataFrame, name: str, is_best: bool, units: Units) -> str:
+    """What a strategy costs and gains against the first."""
+    first, own = cea.row(0, named=True), cea.filter(strategy=name).row(0, named=True)
+    cost, effect = (PEOPLE * (own[measure] - first[measure]) for measure in ("cost", "effect"))
+    spends = f"{'saves' if cost < 0 else 'costs'} {units.money(abs(cost))}{' more' * (cost > 0)}"
+    gains = f"{'loses' if effect < 0 else 'gains'} {abs(effect):,.1f} QALYs"
+    change = f"{spends} and {gains}" if cost or effect else "changes neither costs nor QALYs"
+    who = name if is_best else f"the closest alternative, {name},"
+    return f"For {PEOPLE:,} patients, {who} {change} against {first['strategy']}."
+
+
+def chance(acceptability: pl.DataFrame, name: str, drawn: DrawsAnalysis) -> str:
+    """How often the chosen strategy is best, as the settings vary."""
+    share = acceptability.filter(wtp=drawn.wtp[0], strategy=name)["probability_best"][0]
+    return (
+        f"These are means over {len(drawn.draws):,} draws of the uncertain settings, and {name} "
+        f"is best in {share:.1%} of them."
+    )
+
+
+def events(changes: pl.DataFrame, name: str) -> str:
+    """What a strategy changes in the clinic, naming no change that may be chance."""
+    own = {row["measure"]: row for row in changes.filter(strategy=name).iter_rows(named=True)}
+    clear, unclear = [], []
+    for measure, (words, style) in EVENTS.items():
+        value, low, high = (own[measure][part] for part in ("value", "low", "high"))
+        if low is not None and (low > 0 or high < 0):
+            clear.append(f"{number(abs(value), style)} {'more' if value > 0 else 'fewer'} {words}")
+        else:
+            unclear.append(words)
+    parts = [listed(clear)] if clear else []
+    parts += [f"no clear change in {listed(unclear)}"] if unclear else []
+    return f"In the base case, {name} brings those patients {', and '.join(parts)}."
+
+
+def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units, basis: str) -> list[str]:
+    """What the AI may cost under its best strategy. `basis` names the kind of interval."""
+    prices = prices.filter(wtp=cea["wtp"][0])
+    name = next((name for name in ranked(cea) if name in prices["strategy"]), None)
+    if name is None:
+        return []
+    own = prices.filter(strategy=name)
+    usual, hardest = own.row(0, named=True), own.sort("threshold_fee").row(0, named=True)
+    fee = units.money(usual["ai_fee"], ",.2f")
+    words = f"With {name}, the AI {_worth(usual, units, basis)}. The fee used here is {fee}."
+    if hardest["threshold_fee"] < usual["threshold_fee"]:
+        words += f" It {_worth(hardest, units, basis)}."
+    return [words]
+
+
+def _worth(row: dict[str, Any], units: Units, basis: str) -> str:
+    fee, low, high = (
+        None if row[part] is None else units.money(row[part], ",.2f")
+        for part in ("threshold_fee", "low", "high")
+    )
+    interval = f"{basis}: {low} to {high}" if low else "the run is too small for an interval"
+    against = f"against {row['comparator']}"
+    if row["threshold_fee"] < 0:
+        return f"would not pay {against} even if free: it breaks even at {fee} a visit ({interval})"
+    return f"is worth up to {fee} a visit {against} ({interval})"
+
+
+def for_whom(subgroups: pl.DataFrame, values: pl.DataFrame, units: Units) -> list[str]:
+    """Whether it pays to choose by subgroup, and if so how."""
+    if values.is_empty() or values["standard_error"].has_nulls():
+        return []
+    clear = values.filter(pl.col("low") > 0).sort("value", descending=True)
+    if clear.is_empty():
+        factors = ", ".join(values["factor"])
+        return [f"Choosing by subgroup ({factors}) shows no clear gain over one strategy for all."]
+    factor, value, low, high, _ = clear.row(0)
+    chosen = subgroups.filter(factor=factor, best=True)
+    plans = [
+        f"{own['strategy'][0]}{every(own['routine_interval_days'][0])} for "
+        f"{listed(own['subgroup'].to_list())}"
+        for own in chosen.partition_by("strategy")
+    ]
+    gain = f"{units.money(value)} a patient ({units.money(low)} to {units.money(high)})"
+    return [
+        f"In the base case, choosing by {factor} gains {gain} over one strategy for all: "
+        f"{'; '.join(plans)}."
+    ]
+
+
+def every(days: int | None) -> str:
+    return "" if days is None else f" (every {days:,} days)"
+
+
+def budget(yearly: pl.DataFrame, name: str, scenario: Scenario, units: Units) -> str:
+    """What a strategy does to the clinic's spending in its first years."""
+    impact = yearly.filter(strategy=name)["impact"][:BUDGET_YEARS]
+    total, span = float(impact.sum()), f"{len(impact)} years" if len(impact) > 1 else "a year"
+    return (
+        f"For {clinic(scenario)}, {name} {'lowers' if total < 0 else 'raises'} spending by "
+        f"{units.money(abs(total))} over {span}, in the base case."
+    )
+
+
+def clinic(scenario: Scenario) -> str:
+    """Whose budget it is."""
+    people, years = scenario.economics.budget_population, scenario.cohort.years_established
+    return f"{'an established' if years else 'a new'} clinic of {people:,} patients"

@@ -1,0 +1,47 @@
+"""The highest fee for the AI at which a strategy is still worth as much as one without it."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import polars as pl
+
+from ...policies.specs import kind_of
+from ..costing import Appraisal, mean_gap, rare_case
+
+COLUMNS = {
+    "strategy": str,
+    "comparator": str,
+    "wtp": float,
+    "ai_fee": float,
+    "threshold_fee": float,
+    "low": float,
+    "high": float,
+}
+
+
+def threshold_prices(base: Appraisal, wtp: Sequence[float]) -> pl.DataFrame:
+    """The fee for each visit or recall that breaks even, with its 95% Monte Carlo interval.
+
+    Net benefit falls in a straight line with the fee, so no search is needed.
+    """
+    rows = []
+    for name, other in _pairs(base):
+        mine, theirs, fee = base.values[name], base.values[other], base.prices[name].ai_fee
+        checks, arms = mine.checks.mean(), ([(base, name)], [(base, other)])
+        cost_case, effect_case = (rare_case(measure, *arms) for measure in ("cost", "effect"))
+        for each in wtp:
+            gains = each * (mine.qalys - theirs.qalys) - (mine.cost - theirs.cost)
+            rise = gains.mean() / checks
+            # The fee is a ratio, whose noise is that of the gains when they are priced at it.
+            level = gains - rise * mine.checks
+            _, *ends, _ = mean_gap(level, [base.ledger], each * effect_case + cost_case)
+            low, high = (None if end is None else fee + rise + end / checks for end in ends)
+            rows.append((name, other, each, fee, fee + rise, low, high))
+    return pl.DataFrame(rows, COLUMNS, orient="row")
+
+
+def _pairs(base: Appraisal) -> list[tuple[str, str]]:
+    """Each strategy that uses the AI, with each that does not."""
+    names, policies = base.ledger.attainable, base.ledger.policies
+    with_ai = [n for n in names if kind_of(policies[n]).uses_ai and base.values[n].checks.any()]
+    return list(product(with_ai, (name for name in names if name not in with_ai)))
