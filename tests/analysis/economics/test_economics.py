@@ -18,7 +18,7 @@ from nevisim.simulator.generated.groups import Group
 RULES = {"none": "no-surveillance", "ai": "threshold:excise=0.2,monitor=0.1"}
 SMALL = {"cohort.patients": 400, "cohort.mean_lesions": 10, "melanoma.rate": 0.1}
 CERTAIN = {key: value_of(DEFAULT, key) for key in DEFAULT.uncertainty} | SMALL
-CERTAIN |= {"economics.photography_cost": 0, "pathology.undercall": 0}
+CERTAIN |= {"pathology.undercall": 0}
 FEE = {"distribution": "uniform", "low": 0, "high": 2000}
 RATE = {"distribution": "gamma", "mean": 0.1, "sd": 0.03}
 
