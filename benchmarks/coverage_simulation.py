@@ -19,7 +19,6 @@ from scipy.special import expit, softmax
 
 import nevisim as ns
 from nevisim.analysis.costing.appraisal import Appraisal, contrast
-from nevisim.analysis.costing.history import History
 from nevisim.analysis.interface import Options
 from nevisim.analysis.reporting.run import no_progress
 from nevisim.analysis.sensitivity.points import read_axis
@@ -31,6 +30,7 @@ from nevisim.analysis.statistics.comparison import MOST_GROUPS, Comparison
 from nevisim.analysis.study.study import Study
 from nevisim.analysis.uncertainty.draws import Draws
 from nevisim.analysis.uncertainty.evppi import evppi
+from nevisim.analysis.valuation.history import History
 from nevisim.cohorts.scenario.distributions import Z_95
 from nevisim.cohorts.scenario.scenario_files import changed
 from nevisim.simulator.generated.groups import Group

@@ -9,7 +9,7 @@ from time import perf_counter, process_time
 from unittest.mock import patch
 
 import nevisim as ns
-from nevisim.analysis.costing.history import History
+from nevisim.analysis.valuation.history import History
 
 DRAWS = int(sys.argv[1]) if sys.argv[1:] else 1000
 RULES = ["naive", "threshold:excise=0.2,monitor=0.1", "change:excise=0.3,monitor=0.1"]

@@ -1,4 +1,4 @@
-"""Costs and QALYs of a simulated run, and the frontier of strategies."""
+"""Strategies at their prices: the stored run, the frontier, noise and the budget."""
 
 import lazy_loader
 

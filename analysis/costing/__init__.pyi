@@ -17,18 +17,15 @@ from .figures import (
     what_if_figure as what_if_figure,
 )
 from .frontier import frontier_table as frontier_table
-from .history import History as History, Service as Service
 from .ledger import (
     Ledger as Ledger,
     histories_of as histories_of,
     is_priced as is_priced,
     ledger_files as ledger_files,
-    prices_for as prices_for,
     read_ledger as read_ledger,
     simulated_differences as simulated_differences,
     too_few_melanomas as too_few_melanomas,
 )
-from .pricing import ITEMS as ITEMS, price as price
 from .wording import (
     THRESHOLDS_SHOWN as THRESHOLDS_SHOWN,
     Units as Units,

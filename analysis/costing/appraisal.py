@@ -10,10 +10,9 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.scenario import Economics
 from ..statistics import MonteCarloEstimate, estimate
+from ..valuation import FIXED, ITEMS, PatientValues, Service, price, prices_for
 from .frontier import frontier_table
-from .history import Service
-from .ledger import EVERYONE, Ledger, Patients, prices_for
-from .pricing import FIXED, ITEMS, PatientValues, price
+from .ledger import EVERYONE, Ledger, Patients
 from .wording import with_net_benefit
 
 UNDISCOUNTED = {"cost_discount_rate": 0.0, "effect_discount_rate": 0.0}

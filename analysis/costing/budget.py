@@ -6,8 +6,8 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ..statistics import MonteCarloEstimate, estimate
+from ..valuation import BATCHES, FIXED, ITEMS, yearly_costs
 from .appraisal import Appraisal, rare_case
-from .pricing import BATCHES, FIXED, ITEMS, yearly_costs
 
 
 def budget_impact(base: Appraisal) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """A simulated run, kept so that it can be priced again."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from ...cohorts.files import read_input
 from ...cohorts.model import Stage
 from ...cohorts.scenario import (
     BUILT_IN_MONEY,
-    Economics,
     Scenario,
     left_behind,
     own_amounts,
@@ -32,7 +31,7 @@ from ...simulator.generated import Group
 from ..reporting import Progress, no_progress
 from ..simulation import FEWEST_REPLICATIONS
 from ..study import Study
-from .history import PROFILE, History, Service
+from ..valuation import PROFILE, History, Service
 
 FORMAT_VERSION = 2  # 2 adds each patient's profile
 INDEX = "ledger.json"
@@ -49,7 +48,6 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
 }
 # Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
 FEWEST_EXPECTED_MELANOMAS = 100
-WITHOUT_AI = {f"economics.ai_{name}": 0 for name in ("fee", "setup_cost", "licence_cost")}
 STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
 
 Patients = Array | slice  # some of a run's patients: a mask, or `EVERYONE`
@@ -75,18 +73,6 @@ def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
         name: {key: value for key, value in strategy.items() if not is_priced(key)}
         for name, strategy in scenario.strategies.items()
     }
-
-
-def prices_for(scenario: Scenario, policy: str, own: Mapping[str, Any]) -> Economics:
-    """The scenario's prices, then a strategy's own. Only a policy that uses the AI pays for it.
-
-    Photographs, which an AI needs too, are paid for the share of patients who have them.
-    """
-    kind = kind_of(policy)
-    mine = with_own(scenario, own if kind.uses_ai else {**WITHOUT_AI, **own})
-    prices, photographed = mine.economics, kind.uses_ai or kind.uses_photographs
-    photographs = prices.photography_cost * mine.clinic.photography * photographed
-    return prices.model_copy(update={"photography_cost": photographs})
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from ..reporting import View, listed, number, with_interval
+from ..valuation import FIXED_ITEMS, ITEMS
 from .frontier import FRONTIER
-from .pricing import FIXED_ITEMS, ITEMS
 
 THRESHOLDS_SHOWN = 6
 ITEM_LABELS = {

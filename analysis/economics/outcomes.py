@@ -5,7 +5,8 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.model import Stage
-from ..costing import GAP_COLUMNS, Appraisal, Service, mean_gap
+from ..costing import GAP_COLUMNS, Appraisal, mean_gap
+from ..valuation import Service
 
 PEOPLE = 1000
 

@@ -11,10 +11,11 @@ from ...cohorts.arrays import Array
 from ...cohorts.scenario import MOST_PATIENTS
 from ...policies.specs import specs_argument
 from ...simulator.generated import map_on_threads
-from ..costing import Appraisal, History, Ledger, histories_of, price, prices_for
+from ..costing import Appraisal, Ledger, histories_of
 from ..execution import Runner
 from ..statistics import without_noise
 from ..study import Study
+from ..valuation import History, price, prices_for
 from .draws import Draws
 from .parameters import drawn, one_draw
 

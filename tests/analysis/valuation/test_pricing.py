@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, strategies as st
 from pytest import approx
 
-from nevisim.analysis.costing.history import PROFILE, History, Service
-from nevisim.analysis.costing.pricing import ITEMS, price, yearly_costs
+from nevisim.analysis.valuation.history import PROFILE, History, Service
+from nevisim.analysis.valuation.pricing import ITEMS, price, yearly_costs
 from nevisim.cohorts.model.survival import Stage
 from nevisim.cohorts.scenario.prices import Economics
 from nevisim.cohorts.scenario.scenario import Survival
