@@ -15,9 +15,11 @@ from .cohorts.model import built_in_cohort as built_in_cohort
 from .cohorts.recorded import file_options as file_options, read_cohort as read_cohort
 from .cohorts.scenario import read_scenario as read_scenario
 from .policies.actions import Action as Action
+from .policies.custom import WithOptions as WithOptions
 from .policies.observation import Observation as Observation
 from .policies.policy import Learner as Learner, Policy as Policy
 from .policies.rewards import (
     read_rewards as read_rewards,
     rewards_from_answers as rewards_from_answers,
 )
+from .policies.rules import Free as Free, FreeCutOff as FreeCutOff

@@ -20,7 +20,7 @@ from ..cohorts.errors import InputError, suggestion
 from .observation import Observation
 from .policy import Learner, Policy, Training
 from .rewards import RewardTable
-from .rules import Perfect, worded
+from .rules import GOAL_OPTIONS, Free, Goal, Perfect, tune, worded
 
 _TRUSTED: ContextVar[Sequence[str] | None] = ContextVar("trusted_modules", default=None)
 
@@ -52,7 +52,14 @@ def import_policy(spec: str) -> Any:
 
 @dataclass(frozen=True)
 class WithOptions:
-    """A user's function or class, and values for some of its keyword arguments."""
+    """Your own policy with some options set, as `MODULE:NAME:OPTION=VALUE` sets them.
+
+    Attributes:
+        policy: A function, whose options are its arguments after `seen`, or a class, whose options
+            are those of its constructor.
+        options: The values to give it. If it has `Free` options, these may also include the
+            tuner's `objective` and limits.
+    """
 
     policy: Any
     options: Mapping[str, Any]
@@ -64,13 +71,17 @@ def checked(policy: Any, name: str, rewards: RewardTable) -> Policy | Learner:
         return policy
     own = policy if isinstance(policy, WithOptions) else WithOptions(policy, {})
     defaults = _defaults_of(own.policy)
-    for key in own.options.keys() - defaults.keys():
+    steering = {key: own.options[key] for key in own.options if key not in defaults}
+    for key in (key for key in steering if key not in GOAL_OPTIONS):
         hint = suggestion(key, list(defaults)) if defaults else "It has none."
         raise InputError(f"Policy '{name}' has no option '{key}'. {hint}")
-    options = defaults | dict(own.options)
+    options = {key: own.options.get(key, default) for key, default in defaults.items()}
     for key in (key for key, value in options.items() if value is Parameter.empty):
         raise InputError(f"Policy '{name}' needs a value for its option '{key}'.")
-    return _made(own.policy, name, rewards, **options)
+    free = {key: value for key, value in options.items() if isinstance(value, Free)}
+    goal = Goal.of(steering, name, free=bool(free))
+    make = partial(_made, own.policy, name, rewards, **options)
+    return _TunedLearner(make, free, goal, own.policy) if free else make()
 
 
 def _defaults_of(policy: Any) -> dict[str, Any]:
@@ -92,7 +103,7 @@ def _made(policy: Any, name: str, rewards: RewardTable, /, **options: Any) -> Po
     elif options:
         policy = update_wrapper(partial(policy, **options), policy)
     if hasattr(policy, "fit"):
-        return _CheckedLearner(policy, name, rewards)
+        return _CheckedLearner(policy, name, rewards, options)
     return _CheckedPolicy(policy, name, rewards, options=options)
 
 
@@ -158,8 +169,10 @@ class _CheckedPolicy(Policy):
 
 
 class _CheckedLearner(Learner):
-    def __init__(self, learner: Any, name: str, rewards: RewardTable) -> None:
-        self._learner, self._name, self._rewards = learner, name, rewards
+    def __init__(
+        self, learner: Any, name: str, rewards: RewardTable, options: Mapping[str, Any]
+    ) -> None:
+        self._learner, self._name, self._rewards, self._options = learner, name, rewards, options
         self.needs_change = getattr(learner, "needs_change", False)
         self.note = _note_of(learner)
 
@@ -169,7 +182,24 @@ class _CheckedLearner(Learner):
             learner = deepcopy(self._learner)
             fitted = learner.fit(deepcopy(training))
         policy = learner if fitted is None else fitted
-        return _CheckedPolicy(policy, self._name, self._rewards, _note_of(learner))
+        return _CheckedPolicy(policy, self._name, self._rewards, _note_of(learner), self._options)
+
+
+class _TunedLearner(Learner):
+    """A user's policy that has `Free` options. `make` builds it from values for them."""
+
+    def __init__(
+        self, make: Callable[..., Policy | Learner], free: dict[str, Free], goal: Goal, own: Any
+    ) -> None:
+        self._make, self._free, self.goal = make, free, goal
+        self.needs_change, self.note = getattr(own, "needs_change", False), _note_of(own)
+
+    def fit(self, training: Training) -> Policy:
+        def build(**values: float) -> Policy:
+            made = self._make(**values)
+            return made.fit(training) if isinstance(made, Learner) else made
+
+        return tune(build, self._free, training, self.goal)
 
 
 def _note_of(policy: Any) -> str:

@@ -129,6 +129,9 @@ class Policy(Traits, ABC):
         return None
 
 
+OnBatch = Callable[[Observation, Array, Array], None]  # is given each row's truth and weight
+
+
 class Trial(NamedTuple):
     """How a policy did on training patients.
 
@@ -159,6 +162,8 @@ class Training:
         sequential: Gives `rl` for the patients' scenario, from a training seed. It is None for
             recorded patients.
         fingerprints: Identifies recorded patients, so that a saved network is not tested on them.
+        watch: As `trial`, for any patients. A second argument is called with each batch, its
+            truth and its weights, once the policy has decided it.
         priced_trial: As `trial`, but valued by net benefit. It is None for recorded patients.
     """
 
@@ -171,6 +176,7 @@ class Training:
     trial: Callable[[Policy], Trial] | None = None
     sequential: Callable[[int], Policy] | None = None
     fingerprints: Callable[[], Array] | None = None
+    watch: Callable[..., Trial] | None = None
     priced_trial: Callable[[Policy], Trial] | None = None
 
     def payoffs(self) -> Array:

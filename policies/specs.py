@@ -34,8 +34,10 @@ def named(specs: PolicySpecs) -> dict[str, Any]:
     else:
         by_name, several = {}, specs if isinstance(specs, Iterable) else [specs]
         for spec in [specs] if isinstance(specs, str) else several:
-            text = isinstance(spec, str | Path)
-            name = str(spec) if text else getattr(spec, "__name__", type(spec).__name__)
+            text, own = isinstance(spec, str | Path), spec
+            if isinstance(spec, WithOptions):
+                own = spec.policy
+            name = str(spec) if text else getattr(own, "__name__", type(own).__name__)
             if name in by_name:
                 raise InputError(f"The policy '{name}' is given twice. A dictionary can name each.")
             by_name[name] = spec

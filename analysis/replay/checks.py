@@ -9,6 +9,7 @@ from ...cohorts.errors import InputError
 from ...cohorts.recorded import Cohort
 from ...policies.policy import Learner, Policy
 from ...policies.rewards import ROW_NAMES, RewardTable
+from ...policies.rules import goal_of
 from ...simulator.recorded import Timeline
 from .overlap import Identities, fingerprints, refuse_overlap
 
@@ -35,8 +36,7 @@ def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> 
             raise InputError(f"Policy '{name}' needs a 'changed' column, which this cohort lacks.")
         if not policy.invites:
             raise InputError("A replay has no self-detection to show. Use dismiss-all.")
-        if policy.note:
-            notes.append(f"{name}: {policy.note}")
+        notes += [f"{name}: {note}" for note in (policy.note, goal_of(policy).note) if note]
         policy = policy.adviser or policy
         if isinstance(policy, Policy) and policy.fitted_on is not None:
             subject = (

@@ -1,6 +1,6 @@
 """Fitting on some recorded patients, to report on others."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,8 +8,11 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError
+from ...cohorts.lazy import lazy
+from ...cohorts.scenario import DAYS_PER_YEAR
 from ...policies.actions import Action
-from ...policies.policy import Policy, Training, Trial
+from ...policies.observation import Observation
+from ...policies.policy import OnBatch, Policy, Training, Trial
 from ...policies.rewards import RewardTable
 from ...simulator.clinic import Clinic
 from ...simulator.recorded import RecordedVisits, Timeline
@@ -75,22 +78,51 @@ def training_set(timeline: Timeline, rewards: RewardTable, options: Options) -> 
         lesions = timeline.lesions["truth"]
         rewards = rewards.balanced(lesions, np.ones(len(lesions)))
     identify = partial(fingerprints, timeline.cohort, timeline.column["row"])
-    training = Training(
-        seen, truth, weight, rewards, options.seed, options.device, fingerprints=identify
-    )
-    if not timeline.several_visits or rewards.diagnostic:
-        return training
+    watch = _Trials(timeline, rewards, options.seed)
+    trial = watch if timeline.several_visits and not rewards.diagnostic else None
+    fitting = rewards, options.seed, options.device
+    return Training(seen, truth, weight, *fitting, trial, fingerprints=identify, watch=watch)
 
-    lots = np.random.default_rng(options.seed).random(timeline.patients)
-    chosen = np.flatnonzero(lots <= max(MOST_TRIAL_ROWS / len(timeline.rows), lots.min()))
-    sample = timeline if len(chosen) == timeline.patients else timeline.select(chosen)
 
-    def trial(policy: Policy) -> Trial:
+@dataclass(frozen=True)
+class _Trials:
+    """Follows training patients under one policy after another."""
+
+    timeline: Timeline
+    rewards: RewardTable
+    seed: int
+
+    @lazy
+    def sample(self) -> Timeline:
+        timeline = self.timeline
+        lots = np.random.default_rng(self.seed).random(timeline.patients)
+        chosen = np.flatnonzero(lots <= max(MOST_TRIAL_ROWS / len(timeline.rows), lots.min()))
+        return timeline if len(chosen) == timeline.patients else timeline.select(chosen)
+
+    def __call__(self, policy: Policy, on_batch: OnBatch | None = None) -> Trial:
+        sample, at_recall = self.sample, []
         clinic = Clinic(RecordedVisits(sample))
-        clinic.run(policy)
-        outcomes = sample.outcomes(clinic)
-        caught = outcomes.action[outcomes.truth == Diagnosis.MEL] == Action.EXCISE
-        reward = outcomes.reward(rewards, sample.tables).sum() / sample.patients
-        return Trial(float(reward), float(caught.mean()) if len(caught) else 1.0, {})
 
-    return replace(training, trial=trial)
+        def on_decision(seen: Observation, actions: Array) -> None:
+            at_recall.append(seen.visits.recall[seen.visits.sizes > 0])
+            if on_batch:
+                on_batch(seen, clinic.source.truth(seen), np.ones(len(seen)))
+
+        clinic.run(policy, on_decision)
+        outcomes, visits = sample.outcomes(clinic), np.concatenate(at_recall)
+        excised = outcomes.action == Action.EXCISE
+        counts = {
+            "excisions": excised.sum(),
+            "benign_excisions": np.isin(outcomes.truth[excised], BENIGN_KINDS).sum(),
+            "recalls": visits.sum(),
+            "visits": len(visits),
+        }
+        # A patient's time runs from their first visit to their last, and is at least a year.
+        days = sample.column["day"][sample.visit_rows[sample.patient_visits[1:]] - 1]
+        years = np.maximum(days / DAYS_PER_YEAR, 1).sum()
+        caught = excised[outcomes.truth == Diagnosis.MEL]
+        return Trial(
+            float(outcomes.reward(self.rewards, sample.tables).sum() / sample.patients),
+            float(caught.mean()) if len(caught) else 1.0,
+            {name: float(count / years) for name, count in counts.items()},
+        )

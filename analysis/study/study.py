@@ -1,7 +1,7 @@
 """A scenario with its strategies fitted: what simulations, economics and sweeps start from."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -25,6 +25,7 @@ from ...cohorts.scenario import (
 )
 from ...policies.policy import Learner, Policy, Training
 from ...policies.rewards import RewardTable, read_rewards, rewards_argument
+from ...policies.rules import Goal, goal_of
 from ...policies.specs import (
     PolicySpecs,
     make_policy,
@@ -75,6 +76,7 @@ class Study:
     weighting: str
     seed: int
     device: str
+    goals: dict[str, Goal] = field(default_factory=dict)  # what each fitted policy was tuned for
 
     @classmethod
     def prepare(
@@ -121,7 +123,8 @@ class Study:
                 policy = policy.fit(trainings[key])
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
-        return cls(world, table, specs, own, ready, fitted, weighting, seed, device)
+        goals = {name: goal_of(made[name]) for name in fitted}
+        return cls(world, table, specs, own, ready, fitted, weighting, seed, device, goals)
 
     @property
     def scenario(self) -> Scenario:
@@ -179,6 +182,7 @@ class Study:
         notes += [
             f"{n}: {p.note}" for n, p in self.policies.items() if p.note and not p.trained_for
         ]
+        notes += [f"{name}: {goal.note}" for name, goal in self.goals.items() if goal.note]
         if self.limited and self.fitted:
             notes.append("Policies were fitted without the limits on capacity.")
         if self.weighting == "balanced":

@@ -6,3 +6,11 @@ from .fixed import (
     graded as graded,
     worded as worded,
 )
+from .tuning import (
+    GOAL_OPTIONS as GOAL_OPTIONS,
+    Free as Free,
+    FreeCutOff as FreeCutOff,
+    Goal as Goal,
+    goal_of as goal_of,
+    tune as tune,
+)

@@ -1,18 +1,23 @@
 """`threshold` and `change`: rules whose cut-offs are fitted, unless the user gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from math import inf
+
+import numpy as np
 
 from ...cohorts.errors import InputError
 from ..actions import Action
 from ..policy import Learner, Policy, Training
 from ..registry import Spec, register
 from .class_cut_offs import CANCERS, ClassThresholdLearner, ClassThresholds
-from .cut_offs import best_for_one_visit, cut_off_grid, meet_sensitivity, search
+from .cut_offs import best_for_one_visit, meet_sensitivity
 from .fixed import Change, Threshold
+from .tuning import GOAL_OPTIONS, FreeCutOff, Goal, tune
 
 BY_CANCER = {kind.name.lower(): kind for kind in CANCERS}
-OPTIONS = ("excise", "monitor", "sensitivity", *BY_CANCER)
+OPTIONS = ("excise", "monitor", "sensitivity", *BY_CANCER, *GOAL_OPTIONS)
+FIRST_SHARES = (0.1, 0.01, 0.001, 0.0001)  # of lesions, that the first trials of `change` monitor
 
 
 @register(
@@ -31,6 +36,7 @@ class ThresholdLearner(Learner):
     sensitivity: float | None = None
     monitor: float | None = None
     by_class: bool = False  # a cut-off for each cancer, if the classifier tells them apart
+    goal: Goal = field(default_factory=Goal)
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:
@@ -44,9 +50,12 @@ class ThresholdLearner(Learner):
                 raise spec.error(f"give {rival} or sensitivity, not both.")
         if spec.rewards.lesion_level and "excise" not in spec.options:
             return cls._for_each_cancer(spec, sensitivity)
-        spec.check_options(["excise", "monitor", "sensitivity"])
+        spec.check_options(["excise", "monitor", "sensitivity", *GOAL_OPTIONS])
         given = _in_order(spec, ["excise", "monitor"])
-        return Threshold(**given) if "excise" in given else cls(sensitivity, given.get("monitor"))
+        goal = Goal.of(spec.options, spec.text, free="excise" not in given and sensitivity is None)
+        if "excise" in given:
+            return Threshold(**given)
+        return cls(sensitivity, given.get("monitor"), goal=goal)
 
     @classmethod
     def _for_each_cancer(cls, spec: Spec, sensitivity: float | None) -> Policy | Learner:
@@ -68,15 +77,19 @@ class ThresholdLearner(Learner):
         if self.sensitivity is not None:
             return meet_sensitivity(training, self.sensitivity, inf if monitor is None else monitor)
         start = best_for_one_visit(training, monitor)
-        if training.trial is None:
+        if training.trial is None and self.goal == Goal():
             return Threshold(**start)
         fixed = {} if monitor is None else {"monitor": start.pop("monitor")}
-        return search(lambda **free: Threshold(**free, **fixed), [start], training)
+        starts = [start]
+        if not fixed:
+            starts.append(dict.fromkeys(start, min(start.values())))
+        build = partial(_rule, Threshold, fixed)
+        return tune(build, dict.fromkeys(start, FreeCutOff()), training, self.goal, starts)
 
 
 @register(
     "change",
-    options=["excise", "monitor", "keep"],
+    options=["excise", "monitor", "keep", *GOAL_OPTIONS],
     family="rule",
     colour="#56B4E9",
     description="Monitors lesions that the AI scores as suspicious, and excises those that change"
@@ -84,30 +97,38 @@ class ThresholdLearner(Learner):
 )
 @dataclass(frozen=True)
 class ChangeLearner(Learner):
-    """Fits the cut-offs of `Change` that are not given, for the highest reward."""
+    """Fits the cut-offs of `Change` that are not given."""
 
     given: dict[str, float]
+    goal: Goal = field(default_factory=Goal)
     needs_change = True
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:
         spec.check_monitors()
         given = _in_order(spec, ["excise", "monitor", "keep"])
-        return Change(**given) if {"excise", "monitor"} <= set(given) else cls(given)
+        fixed = {"excise", "monitor"} <= set(given)
+        goal = Goal.of(spec.options, spec.text, free=not fixed)
+        return Change(**given) if fixed else cls(given, goal)
 
     def fit(self, training: Training) -> Policy:
         if training.trial is None:
             raise InputError("The change policy needs lesions that are seen more than once.")
-        grid = cut_off_grid(training)
-        middle = grid[len(grid) // 3]
         starts = [
-            {name: value for name, value in start.items() if name not in self.given}
-            for start in (
-                {"monitor": middle, "excise": inf, "keep": inf},
-                {"monitor": middle, "excise": inf, "keep": middle},
-            )
+            {"monitor": score, "excise": inf, "keep": keep}
+            for score in np.quantile(training.seen.score, 1 - np.array(FIRST_SHARES))
+            for keep in (score, inf)
         ]
-        return search(lambda **free: Change(**free, **self.given), starts, training)
+        free = {name: FreeCutOff() for name in starts[0] if name not in self.given}
+        return tune(partial(_rule, Change, self.given), free, training, self.goal, starts)
+
+
+def _rule(kind: type[Threshold | Change], given: dict[str, float], **free: float) -> Policy:
+    """Return the rule, with `never` for a free `monitor` that lies too high to act."""
+    cut_offs = given | free
+    if free.get("monitor", -1) >= cut_offs["excise"]:
+        cut_offs["monitor"] = inf
+    return kind(**cut_offs)
 
 
 def _in_order(spec: Spec, names: list[str]) -> dict[str, float]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ...cohorts.arrays import Array, offsets
 from ...cohorts.diagnoses import Diagnosis
 from ...policies.observation import Observation, first_sight
-from ...policies.policy import Policy, Training
+from ...policies.policy import OnBatch, Policy, Training, Trial
 from .patients import TrainingSample
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
@@ -30,9 +29,13 @@ def training_from(
 
         return rl_for(population.world, rewards, seed, device, progress)
 
+    def trial(policy: Policy, on_batch: OnBatch | None = None) -> Trial:
+        return sample.trial(policy, rewards, on_batch)
+
     seen, truth, weight = _routine_visits(sample)
-    trial = partial(sample.trial, rewards=rewards)
-    return Training(seen, truth, weight, rewards, population.seed, device, trial, sequential)
+    return Training(
+        seen, truth, weight, rewards, population.seed, device, trial, sequential, watch=trial
+    )
 
 
 def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:

@@ -12,7 +12,8 @@ from ...cohorts.errors import InputError
 from ...cohorts.model import Population, World
 from ...cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
 from ...policies.actions import Action
-from ...policies.policy import Policy, Trial
+from ...policies.observation import Observation
+from ...policies.policy import OnBatch, Policy, Trial
 from ...policies.rewards import RewardTable
 from ...policies.rules import Always
 from ..generated import Group, Record, Strategy, lesions_each
@@ -68,10 +69,21 @@ class TrainingSample:
         return Strategy(Always(Action.DISMISS), self.clinic)
 
     def trial(
-        self, policy: Policy, rewards: RewardTable, worth: Callable[[Record], Array] | None = None
+        self,
+        policy: Policy,
+        rewards: RewardTable,
+        on_batch: OnBatch | None = None,
+        worth: Callable[[Record], Array] | None = None,
     ) -> Trial:
         """Follow the patients. `worth` gives each one's value, if that is not their reward."""
-        record = self.group.follow(Strategy(policy, self.clinic), lethal=False)
+        record = self.group.open(Strategy(policy, self.clinic), lethal=False)
+
+        def on_decision(seen: Observation, actions: Array) -> None:
+            assert on_batch is not None
+            weight = seen.visits.per_row(self.weight[seen.visits.patient])
+            on_batch(seen, record.source.truth(seen), weight)
+
+        record.clinic.run(policy, on_batch and on_decision)
         outcomes, visits, excisions = record.outcomes, record.visits, record.excisions
         if worth is None:
             values = outcomes.by_patient(outcomes.reward(rewards, self.group.tables))
