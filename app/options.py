@@ -26,6 +26,13 @@ Policies = Annotated[
 Wtp = Annotated[
     float | None, Option(min=0, help="Willingness to pay for a QALY, in the scenario's currency.")
 ]
+DrawOptions = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=DISTRIBUTION",
+        help="Give strategies.NAME.policy.OPTION a distribution in the draws. Repeatable.",
+    ),
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Folder for tables, figures and report.")]
 
 # The flag of each shared keyword. A command takes them as `**keywords: Unpack[...Keywords]`.
@@ -84,3 +91,9 @@ def pairs(items: list[str] | None, option: str, *, free_keys: bool = False) -> d
             raise InputError(f"{option} gives '{key}' twice.")
         found[key] = value
     return found
+
+
+def option_distributions(items: list[str] | None) -> dict[str, str]:
+    """Repeated `--draw-option` as a dictionary. A key and its table may both hold `=`."""
+    split = (item.partition("{") for item in items or [])
+    return {key.rstrip(" ="): brace + table for key, brace, table in split}

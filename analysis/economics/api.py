@@ -12,7 +12,7 @@ from ...cohorts.scenario import Economics, Scenario, ScenarioSource
 from ..costing import Units, style_for
 from ..interface import EconomicsKeywords, Options, analysis
 from ..reporting import Run
-from ..uncertainty import DrawsAnalysis, parameter_groups, read_draws
+from ..uncertainty import DrawsAnalysis, ResearchOptions, parameter_groups, read_draws
 
 if TYPE_CHECKING:
     from ...policies.specs import PolicySpecs
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .side_by_side import SideBySide
 
 MOST_THRESHOLDS = 1000
+RESEARCH_DRAWS = 1000
 
 
 class _Keywords(EconomicsKeywords, total=False):
@@ -29,6 +30,17 @@ class _Keywords(EconomicsKeywords, total=False):
     draws: int | None
     draw_patients: int | None
     evppi: Sequence[Sequence[str]]
+    draw_options: Mapping[str, Any] | None
+    evsi: str | Sequence[str] | None
+    trial: str | Sequence[str] | None
+    sample_size: int | Sequence[int] | None
+    trial_arms: Sequence[str] | None
+    trial_years: float | None
+    population: float | None
+    decision_years: int | None
+    population_discount: float | None
+    study_cost: float | Sequence[float] | None
+    participant_cost: float | Sequence[float] | None
     from_run: "str | Path | CostEffectiveness | None"
 
 
@@ -70,7 +82,9 @@ def economics(
     **keywords: Unpack[_Keywords],
 ) -> "CostEffectiveness | SideBySide | DrawsAnalysis": ...
 @analysis(
-    repeats="scenario policies wtp draws draw_patients evppi versus what_if from_run from_draws",
+    repeats="scenario policies wtp draws draw_patients evppi versus what_if from_run from_draws "
+    "draw_options evsi trial sample_size trial_arms trial_years population decision_years "
+    "population_discount study_cost participant_cost",
     writes="cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
     "net_benefit.csv outcomes.csv threshold_price.csv subgroups.csv stratification.csv "
     "inputs.csv cheers.csv results.xlsx "
@@ -85,6 +99,17 @@ def economics(
     draws: int | None = None,
     draw_patients: int | None = None,
     evppi: Sequence[Sequence[str]] = (),
+    draw_options: Mapping[str, Any] | None = None,
+    evsi: str | Sequence[str] | None = None,
+    trial: str | Sequence[str] | None = None,
+    sample_size: int | Sequence[int] | None = None,
+    trial_arms: Sequence[str] | None = None,
+    trial_years: float | None = None,
+    population: float | None = None,
+    decision_years: int | None = None,
+    population_discount: float | None = None,
+    study_cost: float | Sequence[float] | None = None,
+    participant_cost: float | Sequence[float] | None = None,
     versus: ScenarioSource = None,
     what_if: Mapping[str, Any] | None = None,
     from_run: "str | Path | CostEffectiveness | None" = None,
@@ -102,6 +127,22 @@ def economics(
         draw_patients: The patients in each draw. Default: the cohort if its size was set, or
             else 1,000.
         evppi: Groups of parameters, each of which is valued as if it were learnt together.
+        draw_options: Distributions for options of policies, by keys such as
+            `strategies.NAME.policy.OPTION`. The base case keeps the given or fitted values.
+        evsi: Studies to value, such as `"A:binomial"`, `"A,B:binomial"` for two arms,
+            `"A:poisson"` or `"A:normal=SD"`, where A and B are drawn parameters. This, `trial`
+            and `population` each make 1,000 draws unless `draws` is given.
+        trial: Virtual trials to value, each named by its outcomes, as in
+            `"benign_excised,invasive_melanomas"`.
+        sample_size: The sizes of each arm to try. Default: five from 50 to 1,000.
+        trial_arms: The strategies of the trial, with the control first. Default: the only two.
+        trial_years: The length of the trial. Default: 3.
+        population: The new patients each year for whom the decision is made.
+        decision_years: For how many years it is made. Default: 10.
+        population_discount: The yearly rate at which later patients are discounted. Default:
+            the scenario's rate for effects, or 0 with `from_draws`.
+        study_cost: The fixed cost of every study, or of each in `evsi` and then in `trial`.
+        participant_cost: The further cost of each participant, given in the same way.
         versus: A second scenario to set beside the first.
         what_if: Changed settings to set beside the first scenario, by dotted key.
         from_run: An earlier result or its folder, to price again without simulating. The seed
@@ -120,11 +161,25 @@ def economics(
     """
     options = Options.of(economics, keywords)
     thresholds, together = _thresholds(wtp), [list(group) for group in evppi]
+    research = ResearchOptions.of(
+        evsi=evsi,
+        trial=trial,
+        sample_size=sample_size,
+        trial_arms=trial_arms,
+        trial_years=trial_years,
+        population=population,
+        decision_years=decision_years,
+        population_discount=population_discount,
+        study_cost=study_cost,
+        participant_cost=participant_cost,
+    )
     simulating = {
         "policy": policies,
         "rewards": None if options.rewards == "default" else options.rewards,
         "weighting": None if options.weighting == "natural" else options.weighting,
         "draw-patients": draw_patients,
+        "draw-option": draw_options or None,
+        "trial": trial or None,
     }
     if from_draws is not None:
         others = {
@@ -139,7 +194,9 @@ def economics(
             "": scenario,
         }
         _refuse("from-draws", simulating | others)
-        return _from_draws(from_draws, thresholds or [Economics().willingness_to_pay], together)
+        return _from_draws(
+            from_draws, thresholds or [Economics().willingness_to_pay], together, research
+        )
     if from_run is not None:
         _refuse("from-run", simulating)
 
@@ -147,10 +204,14 @@ def economics(
     from ..execution import Runner
     from .evaluation import PsaOptions, from_ledger, from_scenarios, scenarios_compared
 
+    if draws is None and research.arguments():
+        draws = RESEARCH_DRAWS
     if from_run is None and draws and draw_patients is None and (options.patients or 0) > 1:
         draw_patients = options.patients
     with Runner(options) as runner:
-        psa = PsaOptions(thresholds, draws, draw_patients, together, runner)
+        psa = PsaOptions(
+            thresholds, draws, draw_patients, together, draw_options or {}, research, runner
+        )
         if from_run is not None:
             seed = keywords.get("seed")
             return from_ledger(from_run, scenario, versus, what_if, options, seed, psa)
@@ -176,7 +237,10 @@ def _thresholds(wtp: float | Sequence[float] | None) -> list[float]:
 
 
 def _from_draws(
-    given: "TableSource | Sequence[TableSource]", wtp: list[float], together: list[list[str]]
+    given: "TableSource | Sequence[TableSource]",
+    wtp: list[float],
+    together: list[list[str]],
+    asked: ResearchOptions,
 ) -> DrawsAnalysis:
     sources = list(given) if isinstance(given, list | tuple) else [given]
     draws = read_draws(*sources)
@@ -187,5 +251,9 @@ def _from_draws(
     inputs = tuple(Path(source) for source in sources if isinstance(source, str | Path))
     names = list(map(str, inputs)) if len(inputs) == len(sources) else ["<a table in memory>"]
     arguments = {"from_draws": names if names[1:] else names[0], "wtp": wtp, "evppi": together}
-    run = Run("economics", arguments, inputs)
-    return DrawsAnalysis(draws, wtp, parameter_groups(list(draws.parameters), together), units, run)
+    run = Run("economics", arguments | asked.arguments(), inputs)
+    if asked.arguments() and len(draws) < 2:
+        raise InputError("The value of research needs two draws or more.")
+    research = asked.plan(draws.parameters, draws.strategies, 0)
+    groups = parameter_groups(list(draws.parameters), together + research.groups)
+    return DrawsAnalysis(draws, wtp, groups, units, run, research=research)

@@ -27,12 +27,16 @@ from ..study import Study, chosen_strategies, replications_for, scenario_with
 from ..uncertainty import (
     Own,
     PsaPlan,
+    ResearchOptions,
     Uncertainty,
+    VirtualTrial,
+    check_options,
     draw_parameters,
     parameter_groups,
     repriced_draws,
     simulated_draws,
     uncertain,
+    uncertain_options,
 )
 from .result import CostEffectiveness
 from .side_by_side import SideBySide
@@ -50,6 +54,8 @@ class PsaOptions:
     draws: int | None
     draw_patients: int | None
     together: list[list[str]]  # groups of parameters for EVPPI
+    draw_options: Mapping[str, Any]  # distributions of the options of policies
+    research: ResearchOptions
     runner: Runner
 
     def __post_init__(self) -> None:
@@ -57,21 +63,26 @@ class PsaOptions:
             raise InputError(f"--draws must be from 2 to {MOST_DRAWS:,}, not {self.draws:,}.")
         if self.draw_patients is not None and not 2 <= self.draw_patients <= MOST_PATIENTS:
             raise InputError(f"A draw needs from 2 to {MOST_PATIENTS:,} patients.")
-        if self.draws is None and (self.together or self.draw_patients):
-            raise InputError("--evppi and --draw-patients need --draws N.")
+        if self.draws is None and (self.together or self.draw_patients or self.draw_options):
+            raise InputError("--evppi, --draw-patients and --draw-option need --draws N.")
 
     def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> PsaPlan | None:
         """Draw the parameters. A `stored` run can only be priced again, so it draws fewer."""
-        parameters = uncertain(scenario, own)
+        parameters = uncertain(scenario, own) | uncertain_options(self.draw_options)
         if self.draws is None:
             return None
         held = [key for key in parameters if stored and not is_priced(key)]
         parameters = {key: parameters[key] for key in parameters if key not in held}
         if not parameters:
             raise InputError("--draws has nothing to draw: give some setting a distribution.")
-        groups = parameter_groups(list(parameters), self.together)
         values, redrawn = draw_parameters(scenario, own, parameters, self.draws, seed)
-        return PsaPlan(self.draws, parameters, values, groups, redrawn, held)
+        research = self.research.plan(values, list(own), scenario.economics.effect_discount_rate)
+        groups = parameter_groups(list(parameters), self.together + research.groups)
+        if research.trial_design and any(
+            with_own(scenario, own[name]).clinic.limited for name in own
+        ):
+            raise InputError("A virtual trial needs independent patients: remove the capacity.")
+        return PsaPlan(self.draws, parameters, values, groups, redrawn, held, research)
 
     def evaluate(
         self, ledger: Ledger, study: Study | None, plan: PsaPlan | None, run: Run
@@ -81,11 +92,21 @@ class PsaOptions:
         base = Appraisal(ledger, wtp[0])
         if plan is None:
             return CostEffectiveness(base, wtp, None, run)
+        if self.research.arguments() and len(ledger.attainable) < len(ledger.policies):
+            raise InputError(
+                "A strategy that is told every diagnosis would win whatever a study found. "
+                "Leave it out to value research."
+            )
+        if study:
+            check_options(study, plan.values)
         if study is None or all(map(is_priced, plan.parameters)):
             sampled = repriced_draws(ledger, plan.values, plan.draws, self.runner)
         else:
             patients = self.draw_patients or _draw_patients(study)
             sampled = simulated_draws(study, plan.values, plan.draws, patients, self.runner)
+        if study and (design := plan.research.trial_design):
+            trial = VirtualTrial.run(design, study, plan.values, plan.draws, self.runner)
+            plan = replace(plan, research=replace(plan.research, trial=trial))
         uncertainty = Uncertainty(plan, sampled, base, self.runner.notes())
         return CostEffectiveness(base, wtp, uncertainty, run)
 
@@ -95,6 +116,8 @@ class PsaOptions:
             "draws": self.draws,
             "draw_patients": self.draw_patients,
             "evppi": self.together,
+            **({"draw_options": dict(self.draw_options)} if self.draw_options else {}),
+            **self.research.arguments(),
         }
 
 
@@ -109,7 +132,7 @@ def scenarios_compared(
     if versus is None and not what_if:
         return [first]
     second = changed(first if versus is None else scenario_with(versus, options), what_if or {})
-    for key in ("cohort.patients", "economics.currency"):
+    for key in ("cohort.patients", "economics.currency", "economics.price_year"):
         if value_of(first, key) != value_of(second, key):
             raise InputError(f"Scenarios that are set side by side need the same {key}.")
     return [first, second]

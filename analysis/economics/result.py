@@ -52,6 +52,9 @@ class CostEffectiveness(Result):
         draws: Each draw's parameters, costs and QALYs. This and the next two need `draws=`.
         acceptability: Each strategy's chance of being best, and the EVPI, by willingness to pay.
         evppi: The value of learning each parameter, or group of parameters.
+        evsi: The value of each study in `evsi=` or `trial=`, by its size.
+        trial_power: The power of the virtual trial, by outcome and size.
+        population_evpi: The EVPI and each EVPPI for all of a `population=`.
     """
 
     base: Appraisal
@@ -80,8 +83,7 @@ class CostEffectiveness(Result):
     def _drawn(self) -> DrawsAnalysis:
         if self.uncertainty is None:
             raise InputError("This needs parameter uncertainty: run economics with draws=1000.")
-        sampled, groups = self.uncertainty.sampled, self.uncertainty.plan.groups
-        return DrawsAnalysis(sampled.draws, self.wtp, groups, self.units, self.run, sampled.noisy)
+        return self.uncertainty.analysis(self.wtp, self.units, self.run)
 
     @property
     def cea(self) -> pl.DataFrame:
@@ -148,6 +150,18 @@ class CostEffectiveness(Result):
     @property
     def evppi(self) -> pl.DataFrame:
         return self._drawn.evppi
+
+    @property
+    def evsi(self) -> pl.DataFrame:
+        return self._drawn.evsi
+
+    @property
+    def trial_power(self) -> pl.DataFrame:
+        return self._drawn.trial_power
+
+    @property
+    def population_evpi(self) -> pl.DataFrame:
+        return self._drawn.population_evpi
 
     @cached_property
     def choices(self) -> pl.DataFrame:
@@ -314,6 +328,9 @@ class CostEffectiveness(Result):
         drawn = {
             "acceptability.csv": self.acceptability,
             "evppi.csv": self.evppi,
+            "evsi.csv": self.evsi,
+            "trial_power.csv": self.trial_power,
+            "population_evpi.csv": self.population_evpi,
             "uncertain_settings.csv": uncertainty.view().frame,
         }
         # Other programs read the draws themselves, so those have no column of labels.

@@ -67,6 +67,9 @@ TERMS = {
     "EVPI": "What it would be worth to remove all uncertainty before choosing a strategy.",
     "EVPPI": "What it would be worth to remove the uncertainty in some settings alone.",
     "EVSI": "What a study of a given size would be worth before choosing a strategy.",
+    "net benefit of sampling": "What a study is worth to everyone it could serve, less its cost.",
+    "virtual trial": "A randomised trial that is simulated once in each draw.",
+    "standard error": "How far an estimate is likely to be out, through chance alone.",
 }
 
 

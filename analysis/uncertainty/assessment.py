@@ -1,5 +1,6 @@
 """The two kinds of doubt about a ranking: uncertain parameters, and too few patients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, hypot
 
@@ -8,10 +9,12 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.scenario import DEFAULT, doubt_about, field_of
 from ..costing import Appraisal, Units, style_for, too_few_melanomas
-from ..reporting import View
+from ..reporting import Run, View
 from ..statistics import MonteCarloEstimate, estimate
 from .parameters import Parameter
 from .probabilistic import PsaSample
+from .research import Research
+from .result import DrawsAnalysis
 
 LEAD_COLUMNS = {
     "strategy": str,
@@ -32,6 +35,7 @@ class PsaPlan:
     groups: dict[str, list[str]]  # of parameters, whose EVPPI is wanted
     redrawn: int  # draws that were impossible, and so were made again
     held: list[str]  # uncertain, but not drawn
+    research: Research
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,13 @@ class Uncertainty:
             f"{self.base.ledger.independent_units} and draws"
             if self.sampled.noise is None
             else "draws"
+        )
+
+    def analysis(self, wtp: Sequence[float], units: Units, run: Run) -> DrawsAnalysis:
+        """Return what the draws say about the decision, and about further research."""
+        sampled, plan = self.sampled, self.plan
+        return DrawsAnalysis(
+            sampled.draws, wtp, plan.groups, units, run, sampled.noisy, plan.research
         )
 
     def leads(self, best: str, others: list[str]) -> pl.DataFrame:
@@ -93,6 +104,11 @@ class Uncertainty:
         joint = sum(bool(given.distribution.file) for given in plan.parameters.values())
         way = f"{joint} of them jointly from a calibration" if joint else "independently"
         notes = [f"{len(plan.parameters)} settings are drawn, {way}. {how}"]
+        if "scores.auc" in plan.parameters and self.base.ledger.scenario.scores.auc is None:
+            notes.append(
+                "The classifier's AUC is drawn from the sampling error of the fitted scores. That "
+                "leaves out how it would do on other patients, or with other cameras."
+            )
         if plan.held:
             notes.append(f"A stored run cannot vary, and keeps fixed: {', '.join(plan.held)}.")
         if plan.redrawn > 0.01 * plan.draws:
@@ -107,7 +123,7 @@ class Uncertainty:
         for key, parameter in self.plan.parameters.items():
             fitted = parameter.distribution.base_value is None  # to the scores, by nevisim
             default = fitted or DEFAULT.uncertainty.get(key) == parameter.distribution
-            doubt = doubt_about(field_of(parameter.setting))
+            doubt = doubt_about(field_of(parameter.setting)) if parameter.setting else None
             source = doubt.source if default and doubt else "set by the user"
             source = "calibrated" if parameter.distribution.file and not default else source
             low, high = (parameter.distribution.quantile(share) for share in (0.025, 0.975))

@@ -10,7 +10,7 @@ from ..costing import GREY, Units, label_axis, name_rows
 from ..reporting import INK, MARKERS, colours, legend_below, literal, new_figure
 from .draws import Draws
 
-BARS_SHOWN = 8
+BARS_SHOWN, SIZES_NAMED = 8, 7
 FEWEST_DRAWS_FOR_BARS = 500  # with fewer, the 95% margin of a small EVPPI falls short
 
 
@@ -64,3 +64,29 @@ def information_figure(
 
 def _wtp_label(units: Units) -> str:
     return units.heading(f"Willingness to pay per {units.effect}")
+
+
+def research_figure(table: pl.DataFrame, units: Units, simulated: bool) -> Figure:
+    """Draw each study's EVSI by its size, and beside it the net benefit if studies have costs."""
+    panels = {"evsi": ("standard_error", "EVSI per person")}
+    if "enbs" in table.columns:
+        panels["enbs"] = "enbs_standard_error", "Expected net benefit of sampling"
+    title = f"Value of a study at {units.rate(table['wtp'][0])}, with 95% margins"
+    figure, all_axes = new_figure(literal(title), simulated=simulated, panels=len(panels), height=5)
+    studies = colours(table["study"].unique(maintain_order=True).to_list())
+    for axes, (measure, (error, words)) in zip(all_axes, panels.items(), strict=True):
+        for row, (name, colour) in enumerate(studies.items()):
+            sizes, values, errors = table.filter(study=name)["sample_size", measure, error]
+            marker = MARKERS[row % len(MARKERS)]
+            axes.plot(sizes, values, color=colour, marker=marker, label=literal(name))
+            ends = [values - Z_95 * errors, values + Z_95 * errors]
+            axes.plot([sizes, sizes], ends, color=colour, lw=1, alpha=0.6)
+        axes.axhline(0, color=GREY, lw=1)
+        axes.set(xscale="log", xlabel="Size of each arm")
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+        tried = table["sample_size"].unique().sort()
+        axes.set_xticks(tried.gather_every(1 + len(tried) // SIZES_NAMED))
+        axes.minorticks_off()
+        label_axis(axes.yaxis, units.heading(words))
+    legend_below(figure)
+    return figure

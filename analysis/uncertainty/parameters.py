@@ -1,5 +1,6 @@
 """Drawing the uncertain settings of a scenario."""
 
+import tomllib
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ...cohorts.scenario import (
     read_distribution,
     with_own,
 )
+from ..study import Study, is_option_key
 
 MOST_ATTEMPTS = 100
 AUC = "scores.auc"
@@ -31,14 +33,15 @@ Own = dict[str, dict[str, Any]]  # each strategy's own settings
 
 @dataclass(frozen=True)
 class Parameter:
-    """An uncertain setting, by its dotted key, and its distribution."""
+    """An uncertain setting, by its dotted key, and its distribution. A policy's option has none."""
 
-    setting: str
+    setting: str | None
     distribution: Distribution
 
     def values(self, shares: Array) -> Array:
         """Return a draw for each uniform number. In a posterior, that number picks the row."""
-        kind, given = field_of(self.setting).annotation, self.distribution
+        kind = field_of(self.setting).annotation if self.setting else float
+        given = self.distribution
         if given.file:
             values: Array = (draws := given.draws)[(shares * len(draws)).astype(int)]
         else:
@@ -60,6 +63,34 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
     for key in sorted(found.keys() & CHOSEN):
         raise InputError(f"{key} is a choice, not an unknown. Give it a plain value.")
     return found
+
+
+def uncertain_options(given: Mapping[str, Any]) -> dict[str, Parameter]:
+    """Return the options of policies that have distributions, each as a table or as TOML text."""
+    example = 'strategies.NAME.policy.OPTION={distribution="uniform", low=0.1, high=0.3}'
+    found = {}
+    for key, value in given.items():
+        try:
+            table = tomllib.loads(f"value = {value}")["value"] if isinstance(value, str) else value
+            distribution = read_distribution(table)
+        except tomllib.TOMLDecodeError:
+            distribution = None
+        except ValueError as error:
+            raise InputError(f"{key}: {str(error).rstrip('.')}.") from error
+        if distribution is None or not is_option_key(key):
+            raise InputError(f"--draw-option takes {example}, not '{key}={value}'.")
+        found[key] = Parameter(None, distribution)
+    return found
+
+
+def check_options(study: Study, values: Mapping[str, Array]) -> None:
+    """Refuse, before any draw is simulated, an option's extreme values if its policy does."""
+    for key in filter(is_option_key, values):
+        for draw in (values[key].argmin(), values[key].argmax()):
+            try:
+                study.with_options(one_draw(values, int(draw)))
+            except InputError as error:
+                raise InputError(f"A draw of {key} is impossible. {error}") from error
 
 
 def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:

@@ -9,7 +9,6 @@ import polars as pl
 
 from ...cohorts.errors import check_choice
 from ..costing import (
-    THRESHOLDS_SHOWN,
     Units,
     cea_view,
     frontier_table,
@@ -22,6 +21,8 @@ from ..reporting import Figures, Result, Run, View, number
 from .acceptability import acceptability, wtp_grid
 from .draws import Draws
 from .evppi import evppi
+from .research import Research, ResearchOptions
+from .research_value import ResearchValue
 
 FEW_DRAWS = 500
 PARAMETERS_SHOWN = 8
@@ -48,6 +49,7 @@ class DrawsAnalysis(Result):
     units: Units
     run: Run
     noisy: Draws | None = None  # as simulated: the regression for EVPPI removes noise itself
+    research: Research | None = None
     title = "Cost-effectiveness under uncertainty"
 
     def __post_init__(self) -> None:
@@ -78,6 +80,28 @@ class DrawsAnalysis(Result):
         most = self.acceptability.select("wtp", "evpi").unique("wtp")
         capped = found.join(most, "wtp", "left", maintain_order="left")
         return capped.with_columns(pl.min_horizontal("evppi", "evpi")).drop("evpi")
+
+    @cached_property
+    def _further(self) -> ResearchValue:
+        research = self.research or ResearchOptions().plan({}, [], 0)
+        evpi = dict(self.acceptability["wtp", "evpi"].rows())
+        wanted = {value: evpi[value] for value in self.wtp}
+        return ResearchValue(research, self.noisy or self.draws, wanted, self.evppi, self.units)
+
+    @property
+    def evsi(self) -> pl.DataFrame:
+        """The value of each study that was asked for, by its size and the willingness to pay."""
+        return self._further.evsi
+
+    @property
+    def trial_power(self) -> pl.DataFrame:
+        """The power of the virtual trial, if there is one, by outcome and size."""
+        return self._further.trial_power
+
+    @property
+    def population_evpi(self) -> pl.DataFrame:
+        """The EVPI and each EVPPI for a whole population, if one was given."""
+        return self._further.population_evpi
 
     @cached_property
     def increments(self) -> pl.DataFrame:
@@ -118,37 +142,44 @@ class DrawsAnalysis(Result):
         if len(single) and single["evppi"][0] > 2 * single["standard_error"][0]:
             value = self.units.money(single["evppi"][0])
             worth += f". Of single parameters, {single['parameters'][0]} is worth most: {value}"
-        return [*sentences, worth + "."]
+        return [*sentences, worth + ".", *self._further.findings()]
 
     def views(self) -> list[View]:
         title = f"Means over {len(self.draws):,} draws" if len(self.draws) > 1 else "Strategies"
         views = [cea_view(title, self.cea, self.units)]
         if self._compares:
             title = f"Differences from {self.draws.strategies[0]} over the draws"
-            caption = "In brackets: the middle 95% of draws."
+            caption = "In brackets: the middle 95% of draws. The numbers are in increments.csv."
             views += [increments_view(title, self.increments, self.units, caption)]
-            views += [self._acceptability_view(), *self._evppi_views()]
+            views += [self._acceptability_view(), *self._evppi_views(), *self._further.views()]
         return views
 
     def _acceptability_view(self) -> View:
-        columns = {"Strategy": [*self.draws.strategies, self.units.heading("EVPI per person")]}
-        for wtp in self.wtp[:THRESHOLDS_SHOWN]:
+        rows = []
+        for wtp in self.wtp:
             here = self.acceptability.filter(wtp=wtp)
             shares = [f"{share:.1%}" for share in here["probability_best"]]
-            evpi = number(here["evpi"][0], self.units.money_style)
-            columns[f"At {self.units.currency}{wtp:,.10g}"] = [*shares, evpi]
-        return View("Probability of being best, by willingness to pay", pl.DataFrame(columns))
+            rows.append([f"{wtp:,.10g}", *shares, number(here["evpi"][0], self.units.money_style)])
+        first, last = map(self.units.heading, ("Willingness to pay", "EVPI per person"))
+        frame = pl.DataFrame(rows, [first, *self.draws.strategies, last], orient="row")
+        caption = "The numbers are in acceptability.csv."
+        return View("Probability of being best, by willingness to pay", frame, caption)
 
     def _evppi_views(self) -> list[View]:
         here, style = self.evppi.filter(wtp=self.wtp[0]), self.units.money_style
         leading = pl.int_range(pl.len()) < PARAMETERS_SHOWN
-        here = here.filter(leading | ~pl.col("parameters").is_in(self.draws.parameters))
+        every, here = (
+            len(here),
+            here.filter(leading | ~pl.col("parameters").is_in(self.draws.parameters)),
+        )
         frame = {
             "Parameters": here["parameters"],
             self.units.heading("EVPPI per person"): [number(v, style) for v in here["evppi"]],
             "Standard error": [number(value, style) for value in here["standard_error"]],
         }
-        caption = "By regression on splines. A value within two standard errors of 0 may be noise."
+        caption = "By regression on splines. A value within two standard errors of 0 may be noise. "
+        caption += f"{every - len(here)} smaller values are not shown. " * (every > len(here))
+        caption += "The numbers are in evppi.csv."
         title = f"What is most worth learning, at {self.units.rate(self.wtp[0])}"
         return [View(title, pl.DataFrame(frame), caption)] if len(here) else []
 
@@ -160,7 +191,7 @@ class DrawsAnalysis(Result):
                 f"{min(1, 0.98 / len(self.draws) ** 0.5):.0%} and EVPPI tends to be too high. "
                 f"Use {FEW_DRAWS} or more."
             )
-        return notes
+        return notes + self._further.notes()
 
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
         frames = {
@@ -168,6 +199,7 @@ class DrawsAnalysis(Result):
             "increments.csv": self.increments,
             "acceptability.csv": self.acceptability,
             "evppi.csv": self.evppi,
+            **self._further.tables(),
         }
         return {
             name: frame.with_columns(simulated=self.simulated)
@@ -188,4 +220,5 @@ class DrawsAnalysis(Result):
         return figures | {
             "acceptability": lambda: acceptability_figure(curves, wtp, units, simulated),
             "information": lambda: information_figure(curves, self.evppi, draws, wtp, units),
+            **self._further.figures(),
         }

@@ -24,6 +24,7 @@ from .scenario import (
     DAYS_PER_YEAR as DAYS_PER_YEAR,
     MOST_NEVI as MOST_NEVI,
     MOST_PATIENTS as MOST_PATIENTS,
+    MOST_YEARS as MOST_YEARS,
     NO_GROUP as NO_GROUP,
     ClinicSettings as ClinicSettings,
     Preferences as Preferences,
