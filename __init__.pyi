@@ -23,3 +23,4 @@ from .policies.rewards import (
     rewards_from_answers as rewards_from_answers,
 )
 from .policies.rules import Free as Free, FreeCutOff as FreeCutOff
+from .policies.schedules import with_schedule as with_schedule

@@ -18,7 +18,7 @@ import numpy as np
 from ..cohorts.arrays import Array
 from ..cohorts.errors import InputError, suggestion
 from .observation import Observation
-from .policy import Learner, Policy, Training
+from .policy import MOST_MONTHS, Learner, Policy, Training
 from .rewards import RewardTable
 from .rules import GOAL_OPTIONS, Free, Goal, Perfect, tune, worded
 
@@ -130,6 +130,7 @@ class _CheckedPolicy(Policy):
         self.note = _note_of(policy) or note
         if isinstance(policy, Policy):
             self.fitted_on, self.invites = policy.fitted_on, policy.invites
+        self.visit_months = _visit_months(policy, name)
 
     def act(self, seen: Observation) -> Array:
         seen.score.flags.writeable = False  # the clinic writes it to the chart afterwards
@@ -151,6 +152,22 @@ class _CheckedPolicy(Policy):
                 f"The reward table's actions are {allowed}."
             )
         return actions
+
+    def next_visit(self, seen: Observation, actions: Array) -> Array:
+        with _blame(self._name):
+            months = np.asarray(self._policy.next_visit(seen, actions.copy()))
+        if months.shape != (len(seen),):
+            raise InputError(
+                f"Policy '{self._name}': next_visit returned shape {months.shape} for {len(seen)} "
+                "lesions. It must return a number of months for each."
+            )
+        declared = np.isin(months, self.visit_months) & (months.dtype.kind in "iuf")
+        if not declared.all():
+            raise InputError(
+                f"Policy '{self._name}': next_visit returned {months[declared.argmin()]}, which "
+                f"is not among its visit_months, {self.visit_months}."
+            )
+        return months
 
     def beliefs(self, seen: Observation) -> Array | None:
         with _blame(self._name):
@@ -200,6 +217,23 @@ class _TunedLearner(Learner):
             return made.fit(training) if isinstance(made, Learner) else made
 
         return tune(build, self._free, training, self.goal)
+
+
+def _visit_months(policy: Any, name: str) -> tuple[int, ...]:
+    """The intervals that a policy declares. It must have both them and `next_visit`, or neither."""
+    months = np.atleast_1d(getattr(policy, "visit_months", ()))
+    method = getattr(policy, "next_visit", Policy.next_visit)
+    if (getattr(method, "__func__", method) is not Policy.next_visit) != bool(months.size):
+        raise InputError(
+            f"Policy '{name}' needs both a method next_visit and the visit_months that it chooses "
+            "from, such as (6, 12, 24), to set its own schedule."
+        )
+    if months.dtype.kind not in "iuf" or not np.isin(months, range(1, MOST_MONTHS + 1)).all():
+        raise InputError(
+            f"Policy '{name}': visit_months must be a list of whole numbers from 1 to "
+            f"{MOST_MONTHS}, not {policy.visit_months!r}."
+        )
+    return tuple(months.astype(int).ravel().tolist())
 
 
 def _note_of(policy: Any) -> str:

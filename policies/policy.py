@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from ..cohorts.arrays import Array
 from .observation import Observation
 from .rewards import RewardTable, TableRange
+
+MOST_MONTHS = 120  # between routine visits
 
 
 class Traits:
@@ -146,6 +149,20 @@ class Trial(NamedTuple):
     yearly: dict[str, float]
 
 
+class FollowUp(NamedTuple):
+    """What became of generated training patients under a policy. Days count from entry.
+
+    Attributes:
+        weight: How many real patients each one stands for.
+        end: Each one's day of death from other causes, or the horizon.
+        melanomas: A row for each, with its `patient`, its `onset` and the day it was `removed`.
+    """
+
+    weight: Array
+    end: Array
+    melanomas: pl.DataFrame
+
+
 @dataclass(frozen=True)
 class Training:
     """The patients that a policy may be fitted on. It is never reported on them.
@@ -165,6 +182,8 @@ class Training:
         watch: As `trial`, for any patients. A second argument is called with each batch, its
             truth and its weights, once the policy has decided it.
         priced_trial: As `trial`, but valued by net benefit. It is None for recorded patients.
+        follow_up: As `trial`, but it gives a `FollowUp`. It is None for recorded patients.
+        risk_groups: The names of generated patients' risk groups.
     """
 
     seen: Observation
@@ -178,6 +197,8 @@ class Training:
     fingerprints: Callable[[], Array] | None = None
     watch: Callable[..., Trial] | None = None
     priced_trial: Callable[[Policy], Trial] | None = None
+    follow_up: Callable[[Policy], FollowUp] | None = None
+    risk_groups: tuple[str, ...] = ()
 
     def payoffs(self) -> Array:
         """Return each action's reward as (rows, actions), by the patient's own table if any."""

@@ -15,6 +15,14 @@ from .custom import WithOptions, checked, import_policy
 from .policy import Learner, Policy
 from .registry import ADVICE, REGISTRY, Kind, Spec
 from .rewards import RewardTable
+from .schedules import (
+    SCHEDULE_OPTIONS,
+    Scheduled,
+    ScheduleLearner,
+    scheduled_kind,
+    split_schedule,
+    with_schedule,
+)
 
 PolicySpecs: TypeAlias = (
     str | Path | Policy | Learner | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
@@ -56,6 +64,9 @@ def specs_argument(specs: Mapping[str, Any]) -> dict[str, str]:
 
 def kind_of(spec: Any) -> Kind:
     """Return what a policy declares, without making it. Any spec may be given, even a wrong one."""
+    spec, schedule = split_schedule(spec)
+    if schedule:
+        return scheduled_kind(kind_of(spec), schedule["schedule"])
     name, _, options = spec.partition(":") if isinstance(spec, str) else ("", "", "")
     kind = REGISTRY.get(name, Kind())
     if any(option.partition("=")[0].strip() == ADVICE for option in options.split(",")):
@@ -83,9 +94,13 @@ def make_policy(spec: Any, name: str, rewards: RewardTable, device: str) -> Poli
 
     `name` is for error messages, and `rewards` is the table in force.
     """
+    for_lesions, schedule = split_schedule(spec)
+    if schedule:
+        policy = make_policy(for_lesions, name, rewards, device)
+        return ScheduleLearner.around(policy, Spec(name, "", schedule, rewards))
     if _saved(spec):
         return _load(Path(spec), rewards, device)
-    if isinstance(spec, Policy) and spec.trained_for is not None:
+    if isinstance(spec, Scheduled) or (isinstance(spec, Policy) and spec.trained_for is not None):
         return spec.for_table(rewards)
     if not isinstance(spec, str):
         return checked(spec, name, rewards)
@@ -119,6 +134,12 @@ def with_options(spec: Any, policy: Policy, changes: Mapping[str, Any]) -> Any:
 
     Options that were fitted keep their values, unless a change is to how they are fitted.
     """
+    for_lesions, schedule = split_schedule(spec)
+    if schedule and isinstance(policy, Scheduled):
+        if others := {key: changes[key] for key in changes if key not in SCHEDULE_OPTIONS}:
+            for_lesions = with_options(for_lesions, policy.policy, others)
+        its = {key: _as_text(changes[key]) for key in changes if key not in others}
+        return with_schedule(for_lesions, **schedule | its)
     fitted = policy.fitted_options()
     held = changes.keys() <= fitted.keys() and bool(fitted)
     if not (isinstance(spec, str) or _saved(spec)):
@@ -139,6 +160,10 @@ def with_options(spec: Any, policy: Policy, changes: Mapping[str, Any]) -> Any:
 
 def option_of(spec: Any, policy: Policy, option: str) -> Any:
     """Return the value that was given or fitted for an option, or None if there is none."""
+    spec, schedule = split_schedule(spec)
+    if option in schedule:
+        return _typed(schedule[option])
+    policy = policy.policy if isinstance(policy, Scheduled) else policy
     given = _options_of(spec) if isinstance(spec, str) and not _saved(spec) else {}
     if isinstance(policy.adviser, Policy) and option not in kind_of(spec).options:
         return option_of(given.get(ADVICE), policy.adviser, option)
@@ -181,8 +206,9 @@ def _options_of(spec: str) -> dict[str, str]:
 
 
 def _with_advisers(specs: Mapping[str, Any]) -> list[Any]:
-    advised = (spec for spec in specs.values() if ADVICE in kind_of(spec).options)
-    return [*specs.values(), *filter(None, (_options_of(spec).get(ADVICE) for spec in advised))]
+    every = [split_schedule(spec)[0] for spec in specs.values()]
+    advised = (spec for spec in every if ADVICE in kind_of(spec).options)
+    return [*every, *filter(None, (_options_of(spec).get(ADVICE) for spec in advised))]
 
 
 def _saved(spec: Any) -> bool:

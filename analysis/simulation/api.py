@@ -23,6 +23,7 @@ from ..study import DEFAULT_POLICIES, Study, scenario_with
 from .clinic_figures import ClinicCounts
 from .replications import ReplicatedComparison
 from .result import Simulation
+from .risk_groups import split_by_group
 from .thickness import thickness_statistic
 
 LIFETIME_MONTHS = 1300
@@ -49,7 +50,7 @@ class _GroupOutcomes(NamedTuple):
     repeats="scenario policies",
     writes="summary.csv clinic.csv intervals.csv differences.csv stages.csv stages.svg "
     "survival.csv survival.svg time_to_detection.csv time_to_detection.svg "
-    "melanomas.parquet rewards.csv scenario.toml curve.svg",
+    "melanomas.parquet risk_groups.csv rewards.csv scenario.toml curve.svg",
 )
 def simulate(
     scenario: ScenarioSource = None,
@@ -140,6 +141,7 @@ def _run_clinic(
 
         def spared(group: Group, strategy: Any = strategy) -> dict[str, Array]:
             counts = _reward_and_delay(group.follow(strategy, lethal=False), group)
+            counts |= split_by_group(counts, group.population)
             return grouped(counts, group.population.number) | {"patients": np.zeros(1, np.int64)}
 
         if len(cut_short := np.concatenate([part.cut_short for part in parts[name]])):
@@ -186,6 +188,7 @@ def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
     }
     deaths = np.zeros((2, LIFETIME_MONTHS), np.int64)
     np.add.at(deaths, (killed.astype(int), (record.death / DAYS_PER_MONTH).astype(int)), 1)
+    counts |= split_by_group(counts | {"patients": np.ones(len(population), int)}, population)
     sums = grouped(counts, population.number)
     return _GroupOutcomes(
         sums, _melanoma_rows(record), deaths, population.number[cut_short], ClinicCounts.of(record)

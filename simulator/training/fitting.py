@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ...cohorts.arrays import Array, offsets
 from ...cohorts.diagnoses import Diagnosis
 from ...policies.observation import Observation, first_sight
-from ...policies.policy import OnBatch, Policy, Training, Trial
+from ...policies.policy import FollowUp, OnBatch, Policy, Training, Trial
+from ..generated import Strategy
 from .patients import TrainingSample
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
@@ -33,9 +35,18 @@ def training_from(
         return sample.trial(policy, rewards, on_batch)
 
     seen, truth, weight = _routine_visits(sample)
-    return Training(
-        seen, truth, weight, rewards, population.seed, device, trial, sequential, watch=trial
+    return replace(
+        Training(seen, truth, weight, rewards, population.seed, device, trial, sequential),
+        watch=trial,
+        follow_up=lambda policy: _follow_up(sample, policy),
+        risk_groups=tuple(population.world.scenario.all_groups),
     )
+
+
+def _follow_up(sample: TrainingSample, policy: Policy) -> FollowUp:
+    record = sample.group.follow(Strategy(policy, sample.clinic), lethal=False)
+    melanomas = {name: record.melanomas[name] for name in ("patient", "onset", "removed")}
+    return FollowUp(sample.weight, record.end, pl.DataFrame(melanomas))
 
 
 def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:

@@ -40,9 +40,25 @@ class Note:
     changes: int = 0
 
 
+class OwnSchedule(ns.Policy):
+    """Sees some patients sooner for their group, and others for a lesion that they have."""
+
+    visit_months = (2, 7, 20)
+
+    def __init__(self, policy):
+        self.policy = policy
+
+    def act(self, seen):
+        return self.policy.act(seen)
+
+    def next_visit(self, seen, actions):
+        by_group = np.where(seen.risk_group == "earlier-melanoma", 7, 20)
+        return np.where(actions == ns.Action.EXCISE, 2, by_group)
+
+
 class PlainClinic:
-    def __init__(self, population, by_doctor):
-        self.by_doctor = by_doctor
+    def __init__(self, population, by_doctor, scheduled):
+        self.by_doctor, self.scheduled = by_doctor, scheduled
         self.people, self.scenario = population, population.world.scenario
         self.keys = {stream: population.keys(stream) for stream in Stream}
         self.env, self.turn = simpy.Environment(), count()
@@ -69,11 +85,11 @@ class PlainClinic:
     def patient(self, patient):
         clinic, env, key = self.scenario.clinic, self.env, self.keys[Stream.ATTENDANCE][patient]
         interval, wait = clinic.routine_interval_days, clinic.recall_interval_days
-        gap = min(interval, wait) // 2
+        gap = min(interval, wait, 61 if self.scheduled else wait) // 2
         entry = int(uniform(key) * interval) if clinic.limited else 0
         stay = math.log(self.people.staying[patient]) / math.log(1 - clinic.drop_out) * 365
         leaves = min(math.ceil(stay), self.scenario.cohort.horizon)
-        day, recall, notes = 0, False, {}
+        day, routine, recall, notes = 0, 0, False, {}
         while day < min(leaves, self.death(patient)):
             yield env.timeout(entry + day + patient * 1e-4 - env.now)  # ties go by number
             chance = clinic.recall_attendance if recall else clinic.routine_attendance
@@ -83,13 +99,18 @@ class PlainClinic:
                 if day >= min(leaves, self.death(patient)):
                     return
                 yield env.timeout(entry + day + 0.5 + next(self.turn) * 1e-6 - env.now)
-                monitoring = self.visit(patient, entry, day, recall, notes)
-            routine = next(d for d in count(0, interval) if d >= day + gap)
+                actions = self.visit(patient, entry, day, recall, notes)
+                monitoring = "monitor" in actions
+                if self.scheduled and actions and not recall:
+                    by_group = 213 if self.people.group[patient] == 0 else 609
+                    interval = 61 if "excise" in actions else by_group
+            while routine < day + gap:
+                routine += interval
             recall = monitoring and routine - (day + wait) >= gap
             day = day + wait if recall else routine
 
     def visit(self, patient, entry, day, recall, notes):
-        lesions, monitoring = self.people.lesions, False
+        lesions, actions = self.people.lesions, []
         photographed = notes.get("photographed")
         for own, lesion in enumerate(range(*lesions.bounds[patient : patient + 2])):
             note = notes.setdefault(own, Note())
@@ -118,13 +139,13 @@ class PlainClinic:
                 self.excisions.append((patient, lesion, done))
                 if melanoma >= 0:
                     self.removed[melanoma] = min(self.removed[melanoma], done)
-            monitoring |= action == "monitor"
+            actions.append(action)
             note.last, note.day, note.changes = action, day, note.changes + changed
             note.imaged |= action == "monitor"
             self.decisions.append((patient, day, own, recall, changed, action, score))
         if not recall:
             notes["photographed"] = day
-        return monitoring
+        return actions
 
     def doctor(self, impression, flagged, changed, photographed, note):
         habits, share = self.scenario.doctor, norm.sf(impression)
@@ -223,7 +244,7 @@ class PlainClinic:
         return bool(uniform(key if lasting else hashed(key, day, 0)) < 1 - stable)
 
 
-@pytest.mark.parametrize("by_doctor", [False, True])
+@pytest.mark.parametrize(("by_doctor", "scheduled"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize(
     "clinic",
     [
@@ -232,7 +253,7 @@ class PlainClinic:
         {"routine_interval_days": 200, "visits_per_day": 1, "excisions_per_day": 1},
     ],
 )
-def test_the_same_events(clinic, by_doctor):
+def test_the_same_events(clinic, by_doctor, scheduled):
     scenario = ns.read_scenario(
         {
             "cohort": {"mean_lesions": 5, "years": 4, "mean_age": 70, "new_nevi": 0.2},
@@ -244,10 +265,11 @@ def test_the_same_events(clinic, by_doctor):
     )
     population = Population(World.of(scenario), np.arange(80), seed=5)
     policy = UsualCare() if by_doctor else Change(EXCISE_AT, MONITOR_AT, KEEP_AT)
+    policy = OwnSchedule(policy) if scheduled else policy
     record, shown = showings(
         Group(population, ns.read_rewards()), Strategy(policy, scenario.clinic)
     )
-    plain = PlainClinic(population, by_doctor)
+    plain = PlainClinic(population, by_doctor, scheduled)
 
     expected = sorted(plain.decisions)
     rows = shown.select("patient", "day", "lesion", "recall", "changed", "action").rows()
