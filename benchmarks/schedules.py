@@ -13,7 +13,6 @@ import numpy as np
 
 import nevisim as ns
 from nevisim.analysis.reporting import with_interval
-from nevisim.analysis.simulation.risk_groups import by_risk_group
 
 PER_VISIT = -0.1  # an assumption: ten visits weigh as much as one needless excision
 FIXED_DAYS = {"12 months": 365, "10 months": 305, "15 months": 457}
@@ -60,8 +59,7 @@ def main():
         print("  reward a patient", with_interval(reward, "+.3f"))
     for name in "tiers", "personal":
         print(name, "saves, at the same delay,", with_interval(visits_saved(result, name), ".1%"))
-    groups = by_risk_group(result.comparison, result.study.scenario.all_groups)
-    for policy, group, _, measure, value, _, _, *difference in groups.rows():
+    for policy, group, _, measure, value, _, _, *difference in result.risk_groups.rows():
         if policy in ("tiers", "personal") and measure in ("visits_per_patient", *MEASURES):
             print(policy, group, measure, f"{value:.2f}", with_interval(difference, "+.2f"))
 

@@ -33,6 +33,7 @@ from . import time_to_event
 from .clinic_figures import ClinicCounts
 from .export import cohort_rows
 from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
+from .risk_groups import by_risk_group, risk_groups_view
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
 STAGES = tuple(stage.label for stage in Stage)
@@ -124,6 +125,11 @@ class Simulation(Compared):
         """The figures that a clinic would publish, of melanomas diagnosed under surveillance."""
         counts = self.clinic_counts
         return self._stacked(lambda name: pl.DataFrame([counts[name].figures()])).fill_nan(None)
+
+    @cached_property
+    def risk_groups(self) -> pl.DataFrame:
+        """Each risk group's visits and outcomes, and their differences from the first strategy."""
+        return by_risk_group(self.comparison, self.study.scenario.all_groups)
 
     @cached_property
     def stages(self) -> pl.DataFrame:
@@ -222,6 +228,8 @@ class Simulation(Compared):
         ]
         if self.study.limited:
             views.append(estimates_view("Queues", self.comparison, QUEUES, ""))
+        scheduled = any(policy.visit_months for policy in self.study.policies.values())
+        views.append(risk_groups_view(self.risk_groups, detail=not scheduled))
         stages = self.stages.pivot("stage", index="policy", values="melanomas")
         by_stage = counts_view("Stage at detection", stages, {s: s for s in STAGES})
         preferences = self.study.scenario.preferences
@@ -263,6 +271,7 @@ class Simulation(Compared):
             "clinic.csv": self.clinic,
             "intervals.csv": self.intervals,
             "differences.csv": self.differences,
+            "risk_groups.csv": self.risk_groups,
             "stages.csv": self.stages,
             "time_to_detection.csv": self.time_to_detection,
             "survival.csv": self.survival,

@@ -16,10 +16,10 @@ RIDGE = 1e-5  # only enough to settle predictors that repeat each other, as the 
 
 
 class Forecast(NamedTuple):
-    """A fitted Poisson regression, with its value at each of the visits that it was fitted on."""
+    """A fitted Poisson regression, with the visits that it was fitted on."""
 
-    coefficients: Array
-    log_forecast: Array  # without the intercept
+    coefficients: Array  # without the intercept
+    predictors: Array
     weight: Array
 
 
@@ -55,9 +55,8 @@ def fit_forecast(watched: Watched, truth: FollowUp) -> Forecast:
     count = np.bincount(waiting["visit"].to_numpy(), minlength=len(day))
     weight, years = truth.weight[patient], (ahead - day) / DAYS_PER_YEAR
     if not count.any():  # nothing tells the patients apart
-        return Forecast(np.zeros(predictors.shape[1]), np.zeros(len(day)), weight)
+        return Forecast(np.zeros(predictors.shape[1]), predictors, weight)
     scaler = StandardScaler().fit(predictors)
     model = PoissonRegressor(alpha=RIDGE, solver="newton-cholesky")
     model.fit(scaler.transform(predictors), count / years, weight * years)
-    coefficients = model.coef_ / scaler.scale_
-    return Forecast(coefficients, predictors @ coefficients, weight)
+    return Forecast(model.coef_ / scaler.scale_, predictors, weight)

@@ -73,9 +73,10 @@ class ScheduleLearner(Learner):
         watched = Watched(policy, predictors)
         forecast = fit_forecast(watched, follow_up(watched))
         levels, rates = _levels(forecast, self.months)
+        coefficients, tiers = forecast.coefficients, predictors.tiers_among(forecast.predictors)
 
         def scheduled(at: int) -> Scheduled:
-            return Scheduled(policy, predictors, forecast.coefficients, levels[at], self.months)
+            return Scheduled(policy, predictors, coefficients, levels[at], self.months, tiers)
 
         if self.visits is None and training.rewards.per_visit:
             return scheduled(most_rewarding(rates, lambda at: trial(scheduled(at)).value))
@@ -94,10 +95,8 @@ class ScheduleLearner(Learner):
 
 def _levels(forecast: Forecast, months: tuple[int, ...]) -> tuple[Array, Array]:
     """Return distinct levels of the rule, and their routine visits a year, in rising order."""
-    shares = np.linspace(0, 1, LEVELS)
-    logs = np.quantile(
-        forecast.log_forecast, shares, weights=forecast.weight, method="inverted_cdf"
-    )
+    shares, every = np.linspace(0, 1, LEVELS), forecast.predictors @ forecast.coefficients
+    logs = np.quantile(every, shares, weights=forecast.weight, method="inverted_cdf")
     levels = np.linspace(np.log(months[-1]) + logs[-1] / 2, np.log(months[0]) + logs[0] / 2, LEVELS)
     rates = [np.mean(12 / square_root_rule(logs, level, months)) for level in levels]
     distinct, first = np.unique(rates, return_index=True)

@@ -1,6 +1,6 @@
 """A policy for lesions, with a fitted schedule for its patients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,8 @@ def square_root_rule(log_forecast: Array, level: float, months: tuple[int, ...])
     """
     logs = np.log(months)
     nearest = ((logs[1:] + logs[:-1]) / 2).searchsorted(level - log_forecast / 2)
-    return np.array(months).take(nearest)
+    chosen: Array = np.array(months).take(nearest)
+    return chosen
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Scheduled(Policy):
     coefficients: Array  # of the log forecast, which needs no intercept beside `level`
     level: float
     visit_months: tuple[int, ...]
+    tiers: dict[str, Array] = field(default_factory=dict)  # the predictors of each, to describe it
 
     def __post_init__(self) -> None:
         for trait in TRAITS:
@@ -69,8 +71,5 @@ class Scheduled(Policy):
         return replace(self, policy=self.policy.for_table(rewards))
 
     def describe(self) -> dict[str, float | str]:
-        if isinstance(self.predictors, Personal):
-            return self.policy.describe()
-        tiers = self.predictors.every_tier()
-        months = (f"{name} {self._months(row)}" for name, row in tiers.items())
-        return self.policy.describe() | {"months between visits": f"({'; '.join(months)})"}
+        months = "; ".join(f"{name} {self._months(row)}" for name, row in self.tiers.items())
+        return self.policy.describe() | ({"months between visits": f"({months})"} if months else {})

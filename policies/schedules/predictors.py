@@ -28,13 +28,10 @@ class Tiers:
         member = np.equal.outer(seen.visits.group_names, self.groups)
         return np.column_stack([member[seen.visits.group], seen.melanoma_reported])
 
-    def every_tier(self) -> dict[str, Array]:
-        """Return each tier's row of predictors, by a name for it."""
-        return {
-            name + " after a melanoma" * reported: np.append(member, reported)
-            for name, member in zip(self.groups, np.eye(len(self.groups)), strict=True)
-            for reported in (False, True)
-        }
+    def tiers_among(self, predictors: Array) -> dict[str, Array]:
+        """Return each distinct row of these predictors, by the name of its tier."""
+        rows = sorted(np.unique(predictors, axis=0), key=lambda row: (row.argmax(), row[-1]))
+        return {self.groups[row.argmax()] + " after a melanoma" * int(row[-1]): row for row in rows}
 
 
 @dataclass(frozen=True)
@@ -53,3 +50,6 @@ class Personal(Tiers):
             for each in risk, risk * (actions == Action.DISMISS.value):
                 columns.append(np.log(visits.mean(each) * visits.sizes + LEAST_RISK))
         return actions, np.column_stack(columns)
+
+    def tiers_among(self, predictors: Array) -> dict[str, Array]:
+        return {}

@@ -6,7 +6,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nevisim as ns
-from nevisim.analysis.simulation.risk_groups import by_risk_group
 
 FEW = {"cohort.mean_lesions": 5, "melanoma.rate": 0.1, "cohort.replications": 1}
 FAITHFUL = {"clinic.routine_attendance": 1, "clinic.drop_out": 0, "cohort.lesions_spread": 0}
@@ -42,7 +41,7 @@ def test_each_group_comes_back_when_it_is_told_to():
     young = {"cohort.mean_age": 18, "cohort.age_sd": 0, "melanoma.rate": 0}
     policies = {"fixed": Every().act, "own": ByGroup(visit_months=(6, 24))}
     result = ns.simulate(policies=policies, patients=40, years=3, settings=FAITHFUL | young)
-    groups = by_risk_group(result.comparison, result.study.scenario.all_groups)
+    groups = result.risk_groups
     for patient in range(8):
         days = result.timeline(patient).filter(event="routine visit")["day"].unique().sort()
         assert days.to_list() in ([0, 183, 366, 549, 732, 915], [0, 730])
@@ -55,7 +54,7 @@ def test_each_group_comes_back_when_it_is_told_to():
 def test_the_groups_add_up_to_the_cohort_and_match_their_melanomas():
     deadly = {"melanoma.fast_share": 1, "melanoma.fast_growth": 2, "melanoma.in_situ_months": 1}
     result = ns.simulate(policies="naive", patients=400, settings=FEW | deadly)
-    groups = by_risk_group(result.comparison, result.study.scenario.all_groups)
+    groups = result.risk_groups
     assert result.summary["melanoma_deaths_before_horizon"].item() > 0
     for measure in "visits", "melanoma_deaths", "melanomas_over_1mm":
         assert groups.filter(measure=measure)["value"].sum() == result.summary[measure].item()
