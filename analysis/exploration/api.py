@@ -8,37 +8,34 @@ from functools import cached_property, lru_cache
 from typing import Any, Unpack
 
 import polars as pl
-from matplotlib.figure import Figure
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import command_words
-from ...cohorts.scenario import DEFAULT, Scenario, changed, to_toml
-from ...policies.rewards import (
-    TIME_COLUMNS,
-    RewardTable,
-    read_rewards,
-    rewards_from_answers,
-)
+from ...cohorts.recorded import Cohort, is_preference
+from ...cohorts.scenario import DEFAULT, Preferences, Scenario, changed, to_toml
+from ...policies.rewards import read_rewards
 from ...simulator.generated import lesions_each
 from ..interface import ExploreKeywords, Options
 from ..replay import FITTING_OPTIONS, Replay, as_cohort
-from ..sensitivity import LARGEST, has_several_visits, named_cells, prepare_study, under_table
-from ..study import as_scenario
+from ..sensitivity import has_several_visits, prepare_study, under_table
+from ..study import COMPARATOR, as_scenario
 from .consequences import Consequences
-from .figures import on_the_curve
 from .sources import consequences_of
+from .tables import Cells, TableEditor
 
 PATIENTS = 2000  # few enough to follow again at every keystroke
 CURVE_ANSWERS = (1, 3, 6, 10, 20, 40, 80)  # needless excisions accepted for one melanoma
-KEPT_TABLES = 3  # whose consequences stay in memory
+KEPT_TABLES = 4  # whose consequences stay in memory
 MOST_SHOWINGS = 20_000_000  # of generated lesions, which are held in memory for each table
 SCENARIO_FILE = "scenario.toml"
-
-Cells = Mapping[str, float | None]  # by keys such as `melanoma.dismiss`
+DOCTOR_ALONE = "clinician"  # recorded patients have no photographs for usual care to read
 
 
 class Exploration:
     """One group of patients and one policy, on which to try reward tables one at a time.
+
+    Only the table decides. Patients' own preferences, in a scenario or in a cohort's columns, are
+    set aside.
 
     Args:
         source: A cohort or a scenario, as for `sweep`. By default, the built-in scenario.
@@ -48,6 +45,7 @@ class Exploration:
     Attributes:
         base: The consequences of the base table.
         base_cells: That table's cells, by names such as `melanoma.dismiss`.
+        preferences_set_aside: Whether the source had preferences of its own.
 
     Raises:
         InputError: If the table names diagnoses, or the scenario is too large to follow at once.
@@ -63,41 +61,60 @@ class Exploration:
             scenario = changed(scenario, {"cohort.patients": PATIENTS})
         if scenario:
             _check_size(scenario)
-        self.scenario = scenario
-        source = scenario or as_cohort(source, options.columns)
-        self.cohort = None if scenario else source
+        self._given = given = scenario or as_cohort(source, options.columns)
+        self._source = source = _without_preferences(given)
+        self.preferences_set_aside = source is not given
+        self.scenario = source if isinstance(source, Scenario) else None
+        self.cohort = source if isinstance(source, Cohort) else None
         self.policy = policy or ("rl" if scenario else "expected-reward")
-        self._timed = has_several_visits(source)
-        self._base = read_rewards(options.rewards)
-        if self._base.diagnostic:
+        base = read_rewards(options.rewards)
+        if base.diagnostic:
             raise InputError("The explorer takes a table of actions, not of diagnoses.")
-        self.base_cells = self._cells(self._base)
-        table = replace(_table_of(self.base_cells), name=self._base.name)
+        editor = TableEditor(base, timed=has_several_visits(source), generated=bool(scenario))
+        self.base_cells = editor.base_cells
+        table = replace(editor.table(self.base_cells), name=base.name)
         self._study = prepare_study(source, [self.policy], replace(options, rewards=table))
         self.base = consequences_of(self._study)
+        decider = self.base.policies[0]
+        limits = decider.table_range or getattr(decider.adviser, "table_range", None)
+        self.editor = replace(editor, table_range=limits)
         self._remembered = lru_cache(KEPT_TABLES)(self._follow)
 
     @property
-    def takes_answers(self) -> bool:
-        """Whether the two plain questions can fill in this kind of table."""
-        try:
-            self.answered(1, 1)
-        except InputError:
-            return False
-        return True
+    def comparator(self) -> str | None:
+        """The policy that stands for care without AI. It cannot follow a table of many classes."""
+        if self.base.rewards.lesion_level:
+            return None
+        return COMPARATOR if self.scenario else DOCTOR_ALONE
+
+    @cached_property
+    def usual_care(self) -> Consequences | None:
+        """The same patients under `comparator`, whose decisions depend on no table."""
+        if self.comparator is None:
+            return None
+        options = replace(self._options, rewards=self.base.rewards)
+        return consequences_of(prepare_study(self._source, [self.comparator], options))
 
     def answered(
-        self, excisions_per_melanoma: float | None, recalls_per_excision: float | None
+        self,
+        excisions_per_melanoma: float | None,
+        recalls_per_excision: float | None,
+        cells: Cells | None = None,
     ) -> dict[str, float]:
-        """Return the cells that `rewards_from_answers` gives, to six digits, for `under`."""
-        table = rewards_from_answers(excisions_per_melanoma, recalls_per_excision, self._base)
-        return {key: float(f"{value:.6g}") + 0.0 for key, value in self._cells(table).items()}
+        """Fill in a table from the plain questions, as `rewards_from_answers` does.
 
-    def _cells(self, table: RewardTable) -> dict[str, float]:
-        cells = named_cells(table.over_time() if self._timed else table)
-        return {k: v for k, v in cells.items() if self._timed or not k.endswith(TIME_COLUMNS)}
+        Args:
+            excisions_per_melanoma: The needless excisions accepted to find one melanoma early.
+            recalls_per_excision: The extra checks accepted to avoid one needless excision.
+            cells: Changes to the base table, to start from.
 
-    def under(self, cells: Cells) -> Consequences:
+        Returns:
+            Every cell, for `under`. Those that an answer sets are rounded to six digits.
+        """
+        start = self.editor.completed(cells or {})
+        return self.editor.answered(start, excisions_per_melanoma, recalls_per_excision)
+
+    def under(self, cells: Mapping[str, float | None]) -> Consequences:
         """Follow the patients under the base table with some cells changed.
 
         Args:
@@ -109,23 +126,15 @@ class Exploration:
         Raises:
             InputError: If the table has no such cell, or a reward is not a valid number.
         """
-        for key, value in cells.items():
-            if key not in self.base_cells:
-                raise InputError(f"The reward table has no cell '{key}'.")
-            words = key.replace(".", ", ").replace("_", " ")
-            if not (isinstance(value, int | float) and abs(value) <= LARGEST):  # nor is NaN
-                raise InputError(f"The reward for {words} must be a number of ordinary size.")
-            if key.endswith(TIME_COLUMNS) and value > 0:
-                raise InputError(f"Time is a cost: the reward for {words} must be 0 or negative.")
-        whole = {**self.base_cells, **cells}
+        whole = self.editor.completed(cells)
         return self.base if whole == self.base_cells else self._remembered(*whole.values())
 
     def _follow(self, *values: float) -> Consequences:
-        table = _table_of(dict(zip(self.base_cells, values, strict=True)))
+        table = self.editor.table(dict(zip(self.base_cells, values, strict=True)))
         return consequences_of(under_table(self._study, table))
 
     @cached_property
-    def _curve(self) -> pl.DataFrame:
+    def curve(self) -> pl.DataFrame:
         """Melanomas caught against benign excisions, over cut-offs or else over tables."""
         if isinstance(result := self.base.result, Replay):
             return result.curve.filter(pl.col("policy").is_null())
@@ -135,36 +144,54 @@ class Exploration:
                 points.append(self._follow(*self.answered(answer, None).values()).result.summary)
         return pl.concat(points, how="diagonal_relaxed")
 
-    def plot(self, tables: Mapping[str, Consequences]) -> Figure:
-        """Draw each table's consequences, by name, as a point on the curve of benefit and harm."""
-        label = "as a miss weighs more" if self.scenario else "excise at a cut-off"
-        totals = {name: consequences.totals for name, consequences in tables.items()}
-        return on_the_curve(label, self._curve, totals, self.base.result.simulated)
-
     def scenario_file(self) -> str | None:
         """The text of `scenario.toml`. A recorded cohort has none."""
         return to_toml(self.scenario) if self.scenario else None
 
     def command(self, table_file: str) -> str:
-        """The command that gives a table's numbers, from the downloaded files."""
+        """The command that gives a table's numbers and usual care's, from the downloaded files."""
+        options = {
+            name: value
+            for name in FITTING_OPTIONS
+            if (value := getattr(self._options, name)) != getattr(Options, name)
+            and (self.cohort or name != "folds")
+        }
+        file_options = self.base.result.run.file_options
         words = ["simulate", SCENARIO_FILE]
-        if self.cohort:
-            words = ["replay", *(str(path.resolve()) for path in self.cohort.sources)]
-            words += [f"--column={role}={name}" for role, name in self.cohort.columns.items()]
-        words += ["--policy", self.policy, "--rewards", table_file]
-        for name in FITTING_OPTIONS:
-            value = getattr(self._options, name)
-            if value != getattr(Options, name) and (self.cohort or name != "folds"):
-                words += [f"--{name}", str(value)]
-        return shlex.join(["nevisim", *words, *command_words(self.base.result.run.file_options)])
+        if isinstance(cohort := self._given, Cohort):
+            files = [str(path.resolve()) for path in cohort.sources]
+            if self.preferences_set_aside:  # `replay` would apply them
+                options |= {"columns": cohort.columns, "rewards": table_file}
+                return _python_command(files, self.policy, options, file_options)
+            words = ["replay", *files, *(f"--column={r}={n}" for r, n in cohort.columns.items())]
+        for policy in dict.fromkeys(filter(None, [self.policy, self.comparator])):
+            words += ["--policy", policy]
+        for name, value in {"rewards": table_file, **options}.items():
+            words += [f"--{name}", str(value)]
+        return shlex.join(["nevisim", *words, *command_words(file_options)])
 
 
-def _table_of(cells: Mapping[str, float]) -> RewardTable:
-    rows: dict[str, dict[str, Any]] = {}
-    for key, value in cells.items():
-        kind, column = key.split(".")
-        rows.setdefault(kind, {"class": kind})[column] = float(value)
-    return read_rewards(list(rows.values()))
+def _python_command(
+    files: list[str], policy: str, options: dict[str, Any], file_options: dict[str, Any]
+) -> str:
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items() if value != {})
+    result = f"ns.Exploration({files!r}, {policy!r}, {keywords}).base.result"
+    call = f"print({result}.intervals.write_csv())"
+    if file_options:
+        call = f"with ns.file_options(**{file_options!r}): {call}"
+    return f"python - <<'END'\nimport nevisim as ns\n{call}\nEND"
+
+
+def _without_preferences(source: Cohort | Scenario) -> Cohort | Scenario:
+    """Return the source itself if it has none."""
+    if isinstance(source, Scenario):
+        unset = {f"preferences.{name}": value for name, value in Preferences()}
+        drawn = unset.keys() & source.uncertainty.keys()
+        return changed(source, unset) if drawn or source.preferences != Preferences() else source
+    if columns := list(filter(is_preference, source.rows.columns)):
+        # Without its files, so that no record of a run claims that they would repeat it.
+        return replace(source, rows=source.rows.drop(columns), sources=())
+    return source
 
 
 def _check_size(scenario: Scenario) -> None:

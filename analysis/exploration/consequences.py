@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
-from matplotlib.figure import Figure
 
 from ...cohorts.arrays import Array
 from ...policies.actions import Action
+from ...policies.policy import Policy
 from ...policies.rewards import RewardTable
-from ..reporting import rewards_view
-from .figures import lesions_over_visits
+from .reasons import rule
 
 SHOWING = ["key", "day", "recall"]  # the key numbers a lesion
 LESIONS_SHOWN = 6  # at least so many of a patient's lesions, if they have them
-ACTIONS = {action.value: action.label for action in Action}
+NO_VISIT = -1  # in place of an action, on a day when only the other table led to a visit
+ACTIONS = {action.value: action.label for action in Action} | {NO_VISIT: "no visit"}
+USUAL_SCORES = (0.1, 0.9)  # quantiles
 
 
 class PatientFlags(NamedTuple):
@@ -26,6 +27,7 @@ class PatientFlags(NamedTuple):
     melanoma_not_caught: Array
     benign_excised: Array
     monitored: Array
+    melanoma_watched: Array | None = None  # all that are not caught are being monitored
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Consequences(ABC):
     rewards: RewardTable
     _last: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False)
     _headings: ClassVar[dict[str, str]]
+    _outcomes: ClassVar[dict[str, str]]
     _monitored: ClassVar[str]
 
     @cached_property
@@ -57,22 +60,58 @@ class Consequences(ABC):
             if name in self.totals and name != "reward"
         }
 
+    @cached_property
+    def sums(self) -> dict[str, Array]:
+        """The counts of each group of patients, from which paired intervals are made."""
+        return dict(self.result.comparison.groups[self.totals["policy"]])
+
+    @cached_property
+    def outcomes(self) -> dict[str, str]:
+        """The outcomes that matter to patients, with their words. A plural's s is `{s}`."""
+        return {name: words for name, words in self._outcomes.items() if name in self.sums}
+
+    @cached_property
+    def of_1000(self) -> dict[str, int]:
+        """How often each of `outcomes` happens among 1,000 people, rounded."""
+        patients = self.totals["patients"]
+        return {name: round(1000 * int(self.sums[name].sum()) / patients) for name in self.outcomes}
+
     @property
     def advice(self) -> str:
-        """What the table itself says about risk."""
-        return rewards_view(self.rewards).caption
+        """How the policy turns the table into decisions."""
+        plain = self._weighting == "natural" and "other_cancers" not in self.totals
+        return rule(self.policies, self.rewards if plain else None)
+
+    @cached_property
+    def decided(self) -> pl.DataFrame:
+        """What the policy did, other than dismiss: a row for each `action`.
+
+        `times` counts the decisions, and `melanomas` those that were about a melanoma. Eight in
+        ten of the lesions scored from `low` to `high`.
+        """
+        low, high = (pl.col("score").quantile(share) for share in USUAL_SCORES)
+        melanomas = (pl.col("truth") == "melanoma").sum()
+        acted = self._named(self._acted).group_by("action")
+        rows = acted.agg(times=pl.len(), melanomas=melanomas, low=low, high=high).sort("action")
+        return rows.with_columns(pl.col("action").replace_strict(ACTIONS, return_dtype=pl.String))
+
+    @cached_property
+    def _acted(self) -> pl.DataFrame:
+        return self._showings.filter(pl.col("action") > Action.DISMISS.value)
 
     @cached_property
     def of_100(self) -> pl.DataFrame:
         """Two ways to divide 100 people: `topic`, `kind`, `words`, exact `share`, and `people`."""
         flags = self._patient_flags()
         late, excised = flags.melanoma_not_caught, flags.benign_excised
+        melanoma = {"caught": ("had every melanoma removed at a check", flags.melanoma & ~late)}
+        if (watched := flags.melanoma_watched) is None:
+            melanoma["late"] = "had a melanoma that no check removed", late
+        else:
+            melanoma["watched"] = "had a melanoma left in place, but monitored", watched
+            melanoma["late"] = "had a melanoma neither removed nor monitored", late & ~watched
         topics = {
-            "Melanoma": {
-                "caught": ("had every melanoma removed at a check", flags.melanoma & ~late),
-                "late": ("had a melanoma that no check removed", late),
-                "none": ("had no melanoma", ~flags.melanoma),
-            },
+            "Melanoma": melanoma | {"none": ("had no melanoma", ~flags.melanoma)},
             "Harmless moles": {
                 "excised": ("had a harmless mole cut out", excised),
                 "watched": (self._monitored, flags.monitored & ~excised),
@@ -91,14 +130,20 @@ class Consequences(ABC):
     def differences(self, other: "Consequences") -> pl.DataFrame:
         """Return each lesion's first showing at which this table and `other` decide differently.
 
-        The columns `action` and `other` hold the two decisions. Later showings are left out, as
-        the two clinics no longer know the same.
+        The columns `action` and `other` hold the two decisions. Either is "no visit" if only one
+        table led to a visit that day, at which the lesion was not dismissed. Later showings are
+        left out, as the two clinics no longer know the same.
         """
-        sides = self._showings, other._showings
-        acted = pl.concat(side.filter(pl.col("action") > 0)["key"] for side in sides).unique()
-        ours, theirs = (side.filter(pl.col("key").is_in(acted.implode())) for side in sides)
-        both = ours.join(theirs.select(*SHOWING, other="action"), SHOWING)
-        first = both.filter(pl.col("action") != pl.col("other")).sort(SHOWING)
+        acted = pl.concat([self._acted["key"], other._acted["key"]]).unique().implode()
+        ours, theirs = (side._showings.filter(pl.col("key").is_in(acted)) for side in (self, other))
+        known = [name for name in ours.columns if name not in (*SHOWING, "action")]
+        both = ours.join(theirs.rename({"action": "other"}), SHOWING, "full", coalesce=True).select(
+            *SHOWING,
+            *(pl.coalesce(name, f"{name}_right") for name in known),
+            pl.col("action", "other").fill_null(NO_VISIT),
+        )
+        one, another = (pl.col(name).clip(Action.DISMISS.value) for name in ("action", "other"))
+        first = both.filter(one != another).sort(SHOWING)
         first = self._named(first.unique("key", keep="first", maintain_order=True)).drop("key")
         return first.sort(pl.col("truth") == "benign", maintain_order=True).with_columns(
             pl.col("patient", "lesion", "truth").cast(pl.String),
@@ -140,9 +185,27 @@ class Consequences(ABC):
             self._last = {patient: self._history(patient)}
         return self._last[patient]
 
-    def plot_history(self, history: pl.DataFrame) -> Figure:
-        """Draw what `history` returns: a line for each lesion, and a mark for each decision."""
-        return lesions_over_visits(history, self.result.simulated)
+    @property
+    def asked(self) -> dict[int, float]:
+        """The share of routine visits at which the next was set so many months later.
+
+        It is empty for recorded patients, whose visits have already happened.
+        """
+        return {}
+
+    @property
+    def queues(self) -> bool:
+        """Whether patients queue, and so affect each other."""
+        return False
+
+    @property
+    @abstractmethod
+    def policies(self) -> list[Policy]:
+        """The policy that decided: one for each fold, if it was fitted in folds."""
+
+    @property
+    @abstractmethod
+    def _weighting(self) -> str: ...
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 """A table's consequences for a recorded cohort, and for generated patients."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -10,6 +11,7 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError
+from ...cohorts.scenario import DAYS_PER_MONTH
 from ...policies.actions import Action
 from ...policies.observation import Observation
 from ...policies.policy import Policy
@@ -47,7 +49,26 @@ class RecordedConsequences(Consequences):
     _headings: ClassVar = MELANOMAS | {
         name: f"Other cancers {words.lower()}" for name, words in OTHER_CANCERS.items()
     }
+    _outcomes: ClassVar = {
+        "melanomas_caught": "melanoma{s} removed",
+        "melanomas_monitored": "melanoma{s} left in place, but monitored",
+        "melanomas_treated": "melanoma{s} treated without removal",
+        "melanomas_missed": "melanoma{s} missed",
+        "other_cancers_missed": "other cancer{s} missed",
+        "benign_excised": "harmless mole{s} cut out",
+        "benign_monitored": "harmless mole{s} monitored",
+        "benign_treated": "harmless mole{s} treated",
+    }
     _monitored = "had none cut out, but a mole monitored"
+
+    @property
+    def policies(self) -> list[Policy]:
+        study = self.result.study
+        return [*study.fixed.values(), *(p for fold in study.folds for p in fold.policies.values())]
+
+    @property
+    def _weighting(self) -> str:
+        return str(self.result.study.options.weighting)
 
     @property
     def span(self) -> str:
@@ -78,17 +99,21 @@ class RecordedConsequences(Consequences):
         column, lesions = timeline.column, timeline.lesions
         left = timeline.truth(lesions["lesion"], lesions["last_day"]) == Diagnosis.MEL
         left[column["lesion"][excised]] = False
+        shown, last = self._actions != NOT_SHOWN, np.full(len(left), NOT_SHOWN)
+        last[column["lesion"][shown]] = self._actions[shown]  # the rows are in order of date
 
         def anyone(patients: Array) -> Array:
             return np.bincount(patients, minlength=timeline.patients) > 0
 
         late = anyone(lesions["patient"][left])
+        watched = late & ~anyone(lesions["patient"][left & (last != Action.MONITOR)])
         caught = anyone(column["patient"][excised & (self._truth == Diagnosis.MEL)])
         return PatientFlags(
             melanoma=caught | late,
             melanoma_not_caught=late,
             benign_excised=anyone(column["patient"][excised & np.isin(self._truth, BENIGN_KINDS)]),
             monitored=anyone(column["patient"][self._actions == Action.MONITOR]),
+            melanoma_watched=watched if Action.MONITOR in self.rewards.actions else None,
         )
 
     @cached_property
@@ -112,6 +137,7 @@ class RecordedConsequences(Consequences):
 class _GroupLog(NamedTuple):
     showings: pl.DataFrame
     counts: dict[str, Array]  # by patient
+    intervals: Array  # the days to the next routine visit, as set at each
 
 
 @dataclass
@@ -120,6 +146,14 @@ class GeneratedConsequences(Consequences):
     _headings: ClassVar[dict[str, str]] = {
         name: f"Melanomas {words.lower()}" if name.startswith("melanomas_") else words
         for name, words in TALLIES.items()
+    }
+    _outcomes: ClassVar = {
+        "melanomas_caught": "melanoma{s} removed at a check",
+        "melanomas_over_1mm": "melanoma{s} found late, over 1 mm thick",
+        "melanoma_deaths": "death{s} from melanoma, then or later",
+        "benign_excised": "harmless mole{s} cut out",
+        "recall_visits": "extra check{s}",
+        "routine_visits": "routine visit{s}",
     }
     _monitored = "had none cut out, but came for an extra check"
 
@@ -130,21 +164,46 @@ class GeneratedConsequences(Consequences):
 
         def follow(group: Group, strategy: Strategy) -> Record:
             population, batches = group.population, [pl.DataFrame(schema=SHOWN)]
-            record = group.open(strategy)
+            record, intervals = group.open(strategy), [np.zeros(0, np.int32)]
             first_key = population.number * MOST_LESIONS - population.lesions.bounds[:-1]
 
             def on_decision(seen: Observation, actions: Array) -> None:
                 key = seen.visits.per_row(first_key[seen.visits.patient]) + seen._lesion
                 columns = key, seen.day, seen.recall, seen.score, actions, record.source.truth(seen)
                 batches.append(pl.DataFrame(dict(zip(SHOWN, columns, strict=True)), SHOWN))
+                at_routine = seen.visits.patient[~seen.visits.recall]
+                intervals.append(record.source.diary.routine_days[at_routine])
 
             record.clinic.run(strategy.policy, on_decision)
             counts = tally(record.outcomes, group.rewards, group.tables)
-            groups.append(_GroupLog(pl.concat(batches), counts))
+            groups.append(_GroupLog(pl.concat(batches), counts, np.concatenate(intervals)))
             return record
 
         result = run_study(study, follow=follow, defer_replications=True)
         return cls(result, study.given_rewards, groups)
+
+    @cached_property
+    def sums(self) -> dict[str, Array]:
+        sums = super().sums
+        return sums | {"routine_visits": sums["visits"] - sums["recall_visits"]}
+
+    @property
+    def asked(self) -> dict[int, float]:
+        days = np.concatenate([group.intervals for group in self.groups])
+        months = Counter(np.rint(days / DAYS_PER_MONTH).astype(int).tolist())
+        return {each: months[each] / len(days) for each in sorted(months)}
+
+    @property
+    def queues(self) -> bool:
+        return bool(self.result.study.limited)
+
+    @property
+    def policies(self) -> list[Policy]:
+        return list(self.result.study.policies.values())
+
+    @property
+    def _weighting(self) -> str:
+        return str(self.result.study.weighting)
 
     @property
     def span(self) -> str:
@@ -182,8 +241,7 @@ class GeneratedConsequences(Consequences):
     def _history(self, patient: str) -> pl.DataFrame:
         if not (patient.isascii() and patient.isdigit() and len(patient) < 20):
             raise InputError(f"Generated patients have numbers, such as 0, and not '{patient}'.")
-        policy = self.result.study.policies[self.totals["policy"]]
-        return _explained(policy, self.result.timeline(int(patient)))
+        return _explained(self.policies[0], self.result.timeline(int(patient)))
 
 
 def _explained(policy: Policy, rows: pl.DataFrame) -> pl.DataFrame:

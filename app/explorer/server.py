@@ -1,6 +1,5 @@
 """Serving the explorer page, to whoever started it and to nobody else."""
 
-import os
 import secrets
 import socket
 import tempfile
@@ -16,8 +15,14 @@ from ...cohorts.errors import InputError, require
 LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost")
 # Whatever the page might be made to ask for, the browser fetches it from this server or not at all.
-CONTENT_POLICY = b"default-src 'self' 'unsafe-inline' 'unsafe-eval' data:; frame-ancestors 'none'"
-HEADERS = [(b"content-security-policy", CONTENT_POLICY), (b"referrer-policy", b"same-origin")]
+CONTENT_POLICY = (
+    b"default-src 'self'; img-src data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+)
+HEADERS = [
+    (b"content-security-policy", CONTENT_POLICY),
+    (b"referrer-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
 REFUSAL = "Open the whole address that `nevisim explore` printed, with its token."
 
 
@@ -42,15 +47,16 @@ def explore(
         **keywords: The options that analyses share. See `ExploreKeywords`.
 
     Raises:
-        InputError: If an input is not valid, the port is taken, or Shiny is not installed.
+        InputError: If an input is not valid, the port is taken, or the extra `explore` is not
+            installed.
     """
-    require("shiny", "explore")
-    os.environ["SHINY_OTEL_COLLECT"] = "none"  # no traces, even where a collector is set up
+    require("starlette", "explore")
+    require("uvicorn", "explore")
     import uvicorn
 
     from ...analysis.exploration import Exploration
     from ..terminal import progress_bar
-    from .page import page_app
+    from .routes import Explorer
 
     try:
         listener = socket.create_server((LOOPBACK, port))
@@ -64,7 +70,7 @@ def explore(
             keywords["progress"] = keywords.get("progress") or progress
             exploration = Exploration(source, policy, **keywords)
             progress("Tracing the curve", 0)
-            app = _guarded(page_app(exploration), token)
+            app = _guarded(Explorer(exploration).app(), token)
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
         ready(address)
         if browser:
@@ -72,7 +78,9 @@ def explore(
             launcher = Path(private, "explore.html")
             launcher.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', "utf-8")
             webbrowser.open(launcher.as_uri())
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+        config = uvicorn.Config(
+            app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=2
+        )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
@@ -80,7 +88,7 @@ def explore(
 def _guarded(app: Any, token: str) -> Any:
     """Serve `app` under the path /TOKEN/, to which the address /?token=TOKEN leads.
 
-    The page's own requests, downloads and websocket are relative, so they carry the token too. A
+    The page's own requests, files and downloads are relative, so they carry the token too. A
     cookie would not do: browsers send it to every port, and so to other accounts' servers.
     """
     from starlette.requests import HTTPConnection
@@ -95,16 +103,11 @@ def _guarded(app: Any, token: str) -> Any:
                 message["headers"] = [*message["headers"], *HEADERS]
             await send(message)
 
-        if scope["type"] == "lifespan":
-            await app(scope, receive, send)
-            return
         request = HTTPConnection(scope)
         own_page = _from_own_page(request.headers)
         first, _, rest = scope["path"].removeprefix("/").partition("/")
         if own_page and is_token(first):
             await app(scope | {"path": f"/{rest}"}, receive, send_with_headers)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
         elif own_page and is_token(request.query_params.get("token", "")):
             await RedirectResponse(f"/{token}/")(scope, receive, send)
         else:

@@ -3,9 +3,12 @@ from unittest.mock import Mock
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, strategies as st
 
 import nevisim as ns
+from nevisim.analysis.exploration import TableEditor, changes
 from nevisim.analysis.replay import study
+from nevisim.policies.rewards import TableRange
 
 # Patient a: a melanoma that scores high, and a suspicious nevus. b: a melanoma that scores low.
 # c: a nevus that scores high at its second visit. d: nothing of note.
@@ -31,9 +34,122 @@ def four(tmp_path):
 def test_of_100_people_by_hand(four):
     people = ns.Exploration(four, RULE).base.of_100
     assert people["kind", "people"].rows() == [
-        *[("caught", 25), ("late", 25), ("none", 50)],
+        *[("caught", 25), ("watched", 0), ("late", 25), ("none", 50)],
         *[("excised", 25), ("watched", 25), ("none", 50)],
     ]
+
+
+def test_where_monitoring_takes_over_the_people_and_the_words_show_it(four):
+    wary, plain = (ns.Exploration(four, p).base for p in (RULE.replace("0.2", "0.05"), RULE))
+    assert wary.of_100["people"][:4].to_list() == [25, 25, 0, 50]
+    assert [change.words for change in changes(wary, plain)] == [
+        "250 more melanomas left in place, but monitored",
+        "250 fewer melanomas missed",
+        "250 more harmless moles monitored",
+    ]
+    assert all(change.chance is not False for change in changes(wary, plain))
+    assert changes(plain, plain) == []
+
+
+def test_a_difference_that_rounds_to_nothing_is_still_told():
+    cohort = pl.DataFrame({"score": [0.9, 0.6, *[0.1] * 2998], "target": [1, *[0] * 2999]})
+    keen, plain = (ns.Exploration(cohort, f"threshold:excise={at}").base for at in (0.5, 0.7))
+    assert [change.words for change in changes(keen, plain)] == [
+        "under 1 more harmless mole cut out"
+    ]
+
+
+def test_what_decided_by_hand(four):
+    decided = ns.Exploration(four, RULE).base.decided
+    assert decided["action", "times", "melanomas"].rows() == [("monitor", 1, 0), ("excise", 2, 1)]
+
+
+def test_bands_of_risk_are_given_only_where_they_decide():
+    natural, balanced = (
+        ns.Exploration("built-in", weighting=weighting, folds=2).base
+        for weighting in ("natural", "balanced")
+    )
+    # Monitoring beats dismissing from 0.1 / 4.1, and excising beats it from 0.9 / 6.9.
+    assert "monitor from 2.4%, excise from 13.0%" in natural.advice
+    assert "%" not in balanced.advice
+
+
+EDITOR = TableEditor(ns.read_rewards(), timed=True, generated=True, table_range=TableRange())
+
+
+@given(st.floats(1, 200), st.floats(1, 50), st.floats(-1, -0.5))
+def test_answers_are_read_back_and_each_sets_only_its_own_cells(excisions, recalls, excise):
+    edited = EDITOR.base_cells | {"benign.excise": excise, "per_visit": -0.25}
+    first = EDITOR.answered(edited, excisions=excisions)
+    second = EDITOR.answered(first, recalls=recalls)
+    expected = {"excisions": excisions, "recalls": recalls}
+    assert EDITOR.answers(second) == pytest.approx(expected, rel=1e-4)
+    assert {key for key in first if first[key] != edited[key]} <= {
+        f"melanoma.{column}" for column in ("dismiss", "monitor", "per_month_undetected")
+    }
+    recall_prices = {"benign.monitor", "benign.per_recall", "melanoma.per_recall"}
+    assert {key for key in first if first[key] != second[key]} <= recall_prices
+
+
+def test_ranges_by_hand():
+    limits = TableRange((1, 0, 0, 0, 0.02, 0, -1), (200, 1, 0.2, 1, 1, 1, 1))
+    editor = TableEditor(ns.read_rewards(), timed=True, generated=False, table_range=limits)
+    cells = editor.base_cells
+    assert editor.answer_range(cells, "excisions") == (1, 200)
+    assert editor.answer_range(cells, "recalls") == (1, 50)
+    assert editor.cell_range(cells, "melanoma.dismiss") == (-200, -6)  # no milder than monitoring
+
+
+def test_a_scenarios_preferences_are_set_aside():
+    own = {"preferences.excisions_per_melanoma": 5, "preferences.excisions_spread": 0.5}
+    plain, personal = (
+        ns.Exploration(None, "expected-reward", patients=300, settings=SMALL["settings"] | more)
+        for more in ({}, own)
+    )
+    assert (plain.preferences_set_aside, personal.preferences_set_aside) == (False, True)
+    wary = personal.under(personal.answered(80, None))
+    assert wary.totals == plain.under(plain.answered(80, None)).totals
+    assert wary.totals["melanomas_caught"] > personal.base.totals["melanomas_caught"]
+    assert personal.scenario_file() == plain.scenario_file()
+
+
+class Yearly(ns.Policy):
+    """Excises every lesion that it sees after the first visit."""
+
+    visit_months = (6, 12)
+    months = 12
+
+    def act(self, seen):
+        return (2 * (seen.day > 0)).astype(np.int8)
+
+    def next_visit(self, seen, actions):
+        return np.full(len(seen), self.months)
+
+
+class HalfYearly(Yearly):
+    months = 6
+
+
+def test_personal_schedules_are_counted_and_part_where_only_one_side_has_a_visit():
+    often, yearly = (
+        ns.Exploration(None, policy(), patients=30, years=0.9).base
+        for policy in (HalfYearly, Yearly)
+    )
+    assert (often.asked, yearly.asked) == ({6: 1}, {12: 1})
+    parted = often.differences(yearly)
+    assert parted["day", "action", "other"].unique().rows() == [(183, "excise", "no visit")]
+    assert len(parted) == often.decided["times"].sum()
+
+
+def test_the_price_of_a_visit_is_kept():
+    table = ns.read_rewards().to_frame().with_columns(per_visit=-0.5)
+    exploration = ns.Exploration(None, RULE, rewards=table, patients=30)
+    assert exploration.under(exploration.answered(20, 5)).rewards.per_visit == -0.5
+    free = exploration.under({"per_visit": 0}).totals
+    routine = free["visits"] - free["recall_visits"]
+    assert free["reward"] - exploration.base.totals["reward"] == pytest.approx(
+        routine / 2, rel=0.05
+    )
 
 
 def test_a_patients_history_by_hand(four):
