@@ -98,6 +98,9 @@ def firefox(tmp_path_factory):
     from websockets.sync.client import connect
 
     profile = tmp_path_factory.mktemp("firefox")
+    # Or else it calls its maker's servers as it starts.
+    offline = {"network.dns.disabled": "true", "network.proxy.type": 0, "network.trr.mode": 5}
+    (profile / "user.js").write_text("".join(f'user_pref("{k}", {v});' for k, v in offline.items()))
     command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
