@@ -26,6 +26,7 @@ from .consequences import Consequences, PatientFlags
 from .reasons import reasons
 
 MOST_LESIONS = 1 << 20  # far more than a generated patient can have
+AVERTED = "melanoma{s} prevented by removing a mole"
 SHOWN = pl.Schema(
     {
         "key": pl.Int64,
@@ -51,6 +52,7 @@ class RecordedConsequences(Consequences):
     }
     _outcomes: ClassVar = {
         "melanomas_caught": "melanoma{s} removed",
+        "melanomas_averted": AVERTED,
         "melanomas_monitored": "melanoma{s} left in place, but monitored",
         "melanomas_treated": "melanoma{s} treated without removal",
         "melanomas_missed": "melanoma{s} missed",
@@ -149,6 +151,7 @@ class GeneratedConsequences(Consequences):
     }
     _outcomes: ClassVar = {
         "melanomas_caught": "melanoma{s} removed at a check",
+        "melanomas_averted": AVERTED,
         "melanomas_over_1mm": "melanoma{s} found late, over 1 mm thick",
         "melanoma_deaths": "death{s} from melanoma, then or later",
         "benign_excised": "harmless mole{s} cut out",

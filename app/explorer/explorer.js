@@ -23,6 +23,7 @@ let changes = 0;
 
 function changed(pause = 0) {
   changes += 1;
+  history.replaceState(state, "");
   panel.ariaBusy = true;
   clearTimeout(timer);
   timer = setTimeout(update, pause);
@@ -33,7 +34,6 @@ async function update() {
   if (waiting) return;
   waiting = true;
   const sent = changes;
-  history.replaceState(state, "");
   try {
     const response = await fetch("view", { method: "POST", body: JSON.stringify({ ...state, upload }) });
     const answer = await (response.ok ? response.json() : response.text());

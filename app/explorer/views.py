@@ -23,7 +23,7 @@ Sides = Mapping[Side, Consequences]
 COLUMNS = {"per_month_undetected": "each month in place", "per_recall": "each recall"}
 ROWS_PER_PAGE = 25
 ROOM = 2  # the curve's view reaches this many times the furthest point
-EXCISIONS = {"melanomas_caught", "benign_excised"}
+EXCISIONS = {"melanomas_caught", "melanomas_averted", "benign_excised"}
 MONITORING = {"melanomas_monitored", "benign_monitored"}
 
 
@@ -74,7 +74,8 @@ def page(exploration: Exploration) -> str:
 
 def boxes(exploration: Exploration, tables: Mapping[Side, dict[str, float]]) -> dict[str, Any]:
     """Return the text of every box, and for each question what may be typed."""
-    editor, values, hints = exploration.editor, {}, {}
+    editor, hints = exploration.editor, {}
+    values: dict[str, str] = {}
     for side, cells in tables.items():
         values |= {field_id(side, key): number_text(value) for key, value in cells.items()}
         for question, answer in editor.answers(cells).items():
@@ -99,7 +100,7 @@ def tab(exploration: Exploration, sides: Sides, name: str, place: Place) -> dict
 
 
 def _outcomes(exploration: Exploration, sides: Sides) -> dict[str, Any]:
-    arms = [(side, side.capitalize(), own) for side, own in sides.items()]
+    arms = [(str(side), side.capitalize(), own) for side, own in sides.items()]
     if usual := exploration.usual_care:
         arms.append(("usual", "Usual care" if exploration.scenario else "Doctor alone", usual))
     found = changes(sides["patient"], sides["clinician"])
@@ -149,16 +150,16 @@ def _differences(sides: Sides, place: Place) -> tuple[Place, dict[str, Any]]:
 
 def _patient(sides: Sides, place: Place) -> tuple[Place, dict[str, Any]]:
     clinician, patient = sides.values()
-    found, who, lesion, notice = clinician.differences(patient), place.who, place.lesion, ""
-    if place.step or who is None:
+    found, who, lesion, notice = clinician.differences(patient), place.who or "", place.lesion, ""
+    if place.step or place.who is None:
         differing = found["patient"].unique(maintain_order=True).to_list()
         among = differing if place.step == "difference" else clinician.with_melanoma
         if among:
             who, lesion = among[(among.index(who) + 1) % len(among) if who in among else 0], None
         elif place.step:
             notice = "There is no such patient."
-    place = place.model_copy(update={"who": who or "", "lesion": lesion, "step": None})
-    if not (who := (who or "").strip()):
+    place = place.model_copy(update={"who": who, "lesion": lesion, "step": None})
+    if not (who := who.strip()):
         return place, {"notice": notice or "Type a patient's id.", "view": None}
     try:
         view = patient_view(clinician, patient, found, who, lesion, everything=place.everything)

@@ -109,7 +109,7 @@ def test_a_scenarios_preferences_are_set_aside():
     assert (plain.preferences_set_aside, personal.preferences_set_aside) == (False, True)
     wary = personal.under(personal.answered(80, None))
     assert wary.totals == plain.under(plain.answered(80, None)).totals
-    assert wary.totals["melanomas_caught"] > personal.base.totals["melanomas_caught"]
+    assert wary.totals["melanomas_missed"] < personal.base.totals["melanomas_missed"]
     assert personal.scenario_file() == plain.scenario_file()
 
 

@@ -299,9 +299,8 @@ class InFirefox:
         tab.goto(address)
 
     def until(self, condition):
-        self.tab.evaluate(
-            f"(async () => {{ while (!({condition})) await new Promise(r => setTimeout(r, 20)) }})()"
-        )
+        pause = "await new Promise(done => setTimeout(done, 20))"
+        self.tab.evaluate(f"(async () => {{ while (!({condition})) {pause} }})()")
 
     def on(self, selector, member):
         self.until("document.querySelector('#panel').ariaBusy === 'false'")
