@@ -212,9 +212,19 @@ class _TunedLearner(Learner):
         self.needs_change, self.note = getattr(own, "needs_change", False), _note_of(own)
 
     def fit(self, training: Training) -> Policy:
+        visits_free = self.goal.objective == "reward" and not (
+            training.rewards.per_visit or "max_visits" in self.goal.limits
+        )
+
         def build(**values: float) -> Policy:
             made = self._make(**values)
-            return made.fit(training) if isinstance(made, Learner) else made
+            policy = made.fit(training) if isinstance(made, Learner) else made
+            if policy.visit_months and visits_free:
+                raise InputError(
+                    "A policy that sets its own schedule cannot be tuned for a reward that leaves "
+                    "visits free. Give the table a per_visit column, or the policy max_visits."
+                )
+            return policy
 
         return tune(build, self._free, training, self.goal)
 

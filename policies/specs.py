@@ -226,6 +226,8 @@ def _built_in(text: str, name: str, rewards: RewardTable, device: str) -> Policy
         if adviser.traits.told_truth or not adviser.traits.invites or ADVICE in adviser.options:
             raise spec.error(f"{advice} cannot give advice.")
         spec = replace(spec, adviser=make_policy(advice, name, rewards, device))
+        if getattr(spec.adviser, "visit_months", ()):
+            raise spec.error(f"{advice} sets its own schedule, but advice is on lesions alone.")
     make: Any = kind.traits
     policy: Policy | Learner = (
         make.from_spec(spec) if hasattr(make, "from_spec") else make(**spec.shares(kind.options))

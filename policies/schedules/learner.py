@@ -12,6 +12,7 @@ from ...cohorts.errors import InputError, suggestion
 from ...cohorts.logits import finite_bounds, logits_of
 from ..policy import MOST_MONTHS, Learner, Policy, Training
 from ..registry import Spec
+from ..rules import goal_of
 from .forecast import Forecast, Watched, fit_forecast
 from .options import DESCRIPTIONS
 from .policy import Scheduled, square_root_rule
@@ -43,7 +44,7 @@ class ScheduleLearner(Learner):
     visits: float | None = None
 
     def __post_init__(self) -> None:
-        self.needs_change = self.policy.needs_change
+        self.needs_change, self.goal = self.policy.needs_change, goal_of(self.policy)
 
     @classmethod
     def around(cls, policy: Policy | Learner, spec: Spec) -> Self:
@@ -54,11 +55,15 @@ class ScheduleLearner(Learner):
             raise spec.error(f"there is no schedule '{schedule}'. {hint}")
         if policy.told_truth or not policy.invites:
             raise spec.error("this policy cannot take a schedule.")
+        if limits := goal_of(policy).limits:
+            raise spec.error(
+                f"{next(iter(limits))} would be met at the clinic's interval, which the schedule "
+                "then changes. Limit a schedule with visits= instead."
+            )
         return cls(spec.text, policy, schedule == "personal", _months(spec), _visits(spec))
 
     def fit(self, training: Training) -> Policy:
-        trial, follow_up = training.trial, training.follow_up
-        if trial is None or follow_up is None:
+        if training.follow_up is None:
             raise InputError(
                 f"Policy '{self.name}' sets the dates of visits, but a replay has only those that "
                 "were recorded. Use simulate for personal schedules."
@@ -71,14 +76,15 @@ class ScheduleLearner(Learner):
             bounds = finite_bounds(logits_of(training.seen.score))
             predictors = Personal(training.risk_groups, bounds)
         watched = Watched(policy, predictors)
-        forecast = fit_forecast(watched, follow_up(watched))
+        forecast = fit_forecast(watched, training.follow_up(watched))
         levels, rates = _levels(forecast, self.months)
         coefficients, tiers = forecast.coefficients, predictors.tiers_among(forecast.predictors)
 
         def scheduled(at: int) -> Scheduled:
             return Scheduled(policy, predictors, coefficients, levels[at], self.months, tiers)
 
-        if self.visits is None and training.rewards.per_visit:
+        trial = self.goal.trial_of(training)
+        if self.visits is None and (training.rewards.per_visit or self.goal.objective != "reward"):
             return scheduled(most_rewarding(rates, lambda at: trial(scheduled(at)).value))
         share, usual = self.visits or 1, trial(policy).yearly["visits"]
         at, used = within_budget(

@@ -1,6 +1,7 @@
 """`schedule=tiers` and `schedule=personal`."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, strategies as st
 
 import nevisim as ns
 from nevisim.cohorts.model import World
+from nevisim.policies.rules.tuning import Goal
 from nevisim.policies.schedules.learner import most_rewarding, within_budget
 from nevisim.policies.schedules.options import split_schedule
 from nevisim.policies.schedules.policy import square_root_rule
@@ -35,9 +37,10 @@ def fit(sample):
 
     def fitted(spec, per_visit=0):
         table = replace(TABLE, per_visit=per_visit)
-        trial = lambda policy: sample.trial(policy, table)  # noqa: E731
         learner = make_policy(spec, str(spec), table, "cpu")
-        return learner.fit(replace(trainings, rewards=table, trial=trial))
+        return learner.fit(
+            replace(trainings, rewards=table, watch=partial(sample.trial, rewards=table))
+        )
 
     return fitted
 
@@ -123,6 +126,35 @@ def test_options_can_be_swept_on_either_side(fit):
     assert [option_of(changed, policy, key) for key in ("visits", "excise")] == [1.5, 0.2]
 
 
+def test_an_own_schedule_is_not_tuned_while_visits_are_free(fit):
+    class Sooner:
+        visit_months = (3, 24)
+
+        def __init__(self, above=ns.Free(0, 1)):  # noqa: B008
+            self.above = above
+
+        def act(self, seen):
+            return 2 * (seen.score > 0.1)
+
+        def next_visit(self, seen, actions):
+            return np.where(seen.score > self.above, 3, 24)
+
+    with pytest.raises(ns.InputError, match="leaves visits free"):
+        fit(Sooner)
+
+
+def test_tuning_for_net_benefit_lets_money_set_the_visits(sample):
+    def priced_trial(policy):  # best at 1.5 visits a year
+        trial = sample.trial(policy, TABLE)
+        return trial._replace(value=-trial.yearly["visits"] - 1.5**2 / trial.yearly["visits"])
+
+    learner = make_policy(f"{RULE},schedule=personal", "it", TABLE, "cpu")
+    learner.goal = Goal("net-benefit")
+    training = training_from(sample, "natural", "cpu", lambda *_: None)
+    policy = learner.fit(replace(training, priced_trial=priced_trial))
+    assert sample.trial(policy, TABLE).yearly["visits"] == pytest.approx(1.5, abs=0.15)
+
+
 def test_a_function_takes_a_schedule(fit):
     def mine(seen):
         return 2 * (seen.score > 0.1)
@@ -139,6 +171,7 @@ def test_a_function_takes_a_schedule(fit):
         ("naive:schedule=tiers,months=3-24", "as in 6/12/24"),
         ("naive:schedule=tiers,visits=0", "above 0"),
         ("naive:schedule=tiers,visits=0.1", "cannot keep to visits=0.1: even at 24 months"),
+        ("change:max_excisions=0.1,schedule=tiers", "Limit a schedule with visits="),
         ("no-surveillance:schedule=tiers", "cannot take a schedule"),
         ("perfect:schedule=tiers", "cannot take a schedule"),
     ],

@@ -1,5 +1,7 @@
 """Users' own policies that set the next routine visit."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -87,3 +89,9 @@ def test_a_replay_cannot_move_its_visits(policy):
     cohort = pl.DataFrame({"lesion_id": range(40), "score": 0.5, "target": [0, 1] * 20})
     with pytest.raises(ns.InputError, match="only those that were recorded"):
         ns.replay(cohort, policy, folds=2)
+
+
+def test_an_adviser_cannot_bring_a_schedule(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    with pytest.raises(ns.InputError, match="advice is on lesions alone"):
+        ns.simulate(policies="usual-care:advice=test_own_schedules:Every", patients=5)
