@@ -114,7 +114,8 @@ class ReaderStudy(Result):
                 "nevi_called_melanoma": "{} of nevi are called melanoma",
                 "best_management": "{} of lesions get the best management",
             }
-            parts = [text.format(rates[n].words()) for n, text in phrases.items() if n in rates]
+            known = [n for n in phrases if n in rates and not np.isnan(rates[n].value)]
+            parts = [phrases[name].format(rates[name].words()) for name in known]
             found.append(f"{'Readers' if len(self.arms) == 1 else arm}: {'; '.join(parts)}.")
         for (name, versus), gaps in self._gaps_shown.items():
             order = [ROC_AREA] if name in self.models else ["accuracy", "best_management"]
@@ -130,6 +131,12 @@ class ReaderStudy(Result):
                     + verdict(gap, "reads")
                 )
         return found
+
+    def basis(self) -> list[str]:
+        return [
+            "Readers' rates are for these cases, as this study showed them. With the patient in "
+            "front of them, or with other cases, the same readers may do differently."
+        ]
 
     def views(self) -> list[View]:
         names = list(dict.fromkeys(name for found in self.intervals.values() for name in found))

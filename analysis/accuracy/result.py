@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from ..reporting import Figures, Result, Run, View
+from ..reporting import Figures, Result, Run, View, in_detail
 from ..statistics import (
     MOST_FOR_ALL_PAIRS,
     Interval,
@@ -99,8 +99,33 @@ class Evaluation(Result):
             if by
         }
 
+    def _in_counts(self) -> str:
+        """What the model with the highest AUC would mean for 1,000 rows like these."""
+        name = max(self.auc, key=lambda name: self.auc[name].value)
+        point, cases = self.models[name].point, self.sample.cases
+        ill, rows = 1000 * self.sample.truth.mean(), "lesions" if self.sample.melanoma else "rows"
+        style = ".0f" if ill >= 10 else ".2g"
+        start = f"Of 1,000 {rows} like these, {ill:{style}} are {cases}."
+        if not point:
+            return f"{start} The patients are too few to choose a cut-off and test it."
+        hits = Interval(*ill * np.array(point["sensitivity_at_cut_off"]))
+        value, low, high = (1000 - ill) * (1 - np.array(point["specificity_at_cut_off"]))
+        return (
+            f"{start} At its cut-off, {name} flags {hits.words(style)} of them, and wrongly flags "
+            f"{Interval(value, high, low).words('.0f')} of the rest."
+        )
+
+    def basis(self) -> list[str]:
+        return [
+            f"This rests on {self.sample.truth.sum():,} {self.sample.cases}. In brackets are 95% "
+            "intervals, which allow for chance but not for another clinic's patients or cameras.",
+            "If a model was trained on any of these patients, it looks better here than it is.",
+            "Accuracy does not say what to do with a lesion. The command nevisim replay does.",
+            *(self.readers.basis() if self.readers else []),
+        ]
+
     def findings(self) -> list[str]:
-        found = []
+        found = [self._in_counts()]
         for name, model in self.models.items():
             text = f"{name}: AUC {model.roc.auc.words('.3f')}."
             if point := model.point:
@@ -141,7 +166,6 @@ class Evaluation(Result):
                 {self.sample.auc_name: ("AUC", ".3f"), **CALIBRATION},
                 f"In brackets: 95% intervals. The AUC's variance is from {method}.",
             ),
-            self._view("The most probable class", rates, "With one score: melanoma above 0.5."),
             self._view("Operating point", POINT, f"The cut-off was {self.origin}."),
         ]
         moves = [
@@ -152,7 +176,10 @@ class Evaluation(Result):
         headings = ["Model", "Move", "Cut-off", "Sensitivity", "Specificity"]
         caption = "SD: the standard deviation of the scores, or of their logits if they are risks."
         frame = pl.DataFrame(moves, headings, orient="row")
-        views.append(View("If the cut-off moves a little", frame, caption))
+        views += in_detail(
+            self._view("The most probable class", rates, "With one score: melanoma above 0.5."),
+            View("If the cut-off moves a little", frame, caption),
+        )
         views += self.readers.views() if self.readers else []
         return [view for view in views if len(view.frame)]
 

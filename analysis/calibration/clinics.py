@@ -14,9 +14,8 @@ from ...cohorts.model import GRID
 from ...policies.observation import Observation
 from ...simulator.generated import Group, Route, map_on_threads
 from ..execution import Runner
-from ..simulation import ClinicCounts
+from ..simulation import SCORE_RISE, ClinicCounts
 from ..study import Study
-from .targets import SCORE_RISE
 
 FIRST_PATIENT = 1 << 50  # beyond those that are reported on, fitted on, or drawn
 PATIENTS_PER_PART, MOST_PER_PART = 100_000, 200

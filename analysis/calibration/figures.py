@@ -17,8 +17,8 @@ from matplotlib.ticker import (
 from scipy.special import ndtri
 
 from ..reporting import INK, legend_below, literal, new_figure
+from ..simulation import SHARES, WORDS
 from .priors import Prior
-from .targets import SHARES, WORDS
 
 COLUMNS = 3
 MODEL, PRIOR, MISSED = "#0072B2", "#BBBBBB", "#D55E00"

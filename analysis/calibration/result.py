@@ -1,7 +1,7 @@
 """The result of a calibration."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,9 +18,10 @@ from ...cohorts.scenario import (
     rounded_mean,
     to_toml,
 )
-from ..reporting import Figures, Result, Run, View
+from ..reporting import Figures, Result, Run, View, listed
+from ..simulation import fit_view, range_words
 from .priors import Prior, Unknown
-from .targets import SHARES, WORDS, CohortTargets
+from .targets import CohortTargets
 
 DRAWS_FILE = "posterior.parquet"
 PINNED_BELOW = 0.85  # a posterior that keeps more of the prior's width has taught little
@@ -143,7 +144,8 @@ class Calibration(Result):
 
     def _names(self, rows: pl.DataFrame) -> str:
         several = len(self.fits) > 1
-        return ", ".join(f"{f} ({c})" if several else f for f, c in rows["figure", "cohort"].rows())
+        named = rows["figure", "cohort"].rows()
+        return listed([f"{f} ({c})" if several else f for f, c in named])
 
     def findings(self) -> list[str]:
         fitted, checked = (self.fit.filter(use=use) for use in ("fit", "check"))
@@ -153,6 +155,16 @@ class Calibration(Result):
                 f"No setting that was tried reaches {self._names(never)}, so do not rely on this "
                 "calibration. Check the figure, its unit and the clinic's interval, or fit other "
                 "settings with --fit."
+            )
+        elif self.fit["within"].all():
+            sentences.append(
+                "The calibrated model is compatible with every figure that you gave. To use it, "
+                "give the saved scenario.toml to simulate or economics."
+            )
+        else:
+            sentences.append(
+                "The calibrated model misses some of your figures. Do not rely on results that "
+                "depend on those."
             )
         for rows, what in (fitted, "fitted"), (checked, "held-out"):
             if len(rows):
@@ -169,42 +181,35 @@ class Calibration(Result):
             )
         return sentences
 
+    def basis(self) -> list[str]:
+        held_out = (self.fit["use"] == "check").any()
+        return [
+            "Meeting the fitted figures shows that the model can describe this clinic, not that it "
+            "predicts well. "
+            + (
+                "The held-out figures test that, though weakly where their intervals are wide."
+                if held_out
+                else "No figure was held out to test that."
+            ),
+            "No figure here checks the modelled deaths, what happens without surveillance, or how "
+            "well an AI would do.",
+        ]
+
     def views(self) -> list[View]:
-        fit = []
-        for row in self.fit.iter_rows(named=True):
-            style = ".1%" if row["figure"] in SHARES else ".3g"
-            observed = _range(row["observed_low"], row["observed_high"], style)
-            fit.append(
-                {
-                    "Cohort": row["cohort"],
-                    "Figure": WORDS[row["figure"]],
-                    "Observed": observed
-                    if row["observed"] is None
-                    else format(row["observed"], style),
-                    "Model": "none" if row["mean"] is None else format(row["mean"], style),
-                    "95% of clinics": _range(row["low"], row["high"], style),
-                    "Use": {"fit": "fitted", "check": "held out"}[row["use"]],
-                    "Met": "yes" if row["within"] else "no",
-                }
-            )
         settings = [
             {
                 "Setting": row["setting"],
-                "Before": _range(row["prior_low"], row["prior_high"], ".3g"),
-                "After": _range(row["low"], row["high"], ".3g"),
+                "Before": range_words(row["prior_low"], row["prior_high"], ".3g"),
+                "After": range_words(row["low"], row["high"], ".3g"),
                 "Mean": f"{row['mean']:.3g}",
                 "Pinned down": "yes" if row["pinned_down"] else "no",
             }
             for row in self.settings.iter_rows(named=True)
         ]
-        shown = pl.DataFrame(fit)
+        caption = "Ranges hold 95% of the prior and of the posterior."
         return [
-            View("Figures", shown if len(self.fits) > 1 else shown.drop("Cohort")),
-            View(
-                "Settings",
-                pl.DataFrame(settings),
-                "Ranges hold 95% of the prior and of the posterior.",
-            ),
+            replace(fit_view("The model against your figures", self.fit), lead=True),
+            View("Fitted settings", pl.DataFrame(settings), caption),
         ]
 
     def notes(self) -> list[str]:
@@ -238,15 +243,3 @@ class Calibration(Result):
             "fit": lambda: fit_figure(self.fit),
             "settings": lambda: settings_figure(self.prior, self.posterior),
         }
-
-
-def _range(low: float | None, high: float | None, style: str) -> str:
-    if low is None or high is None:
-        return (
-            "none"
-            if low is high
-            else f"{low:{style}} or more"
-            if high is None
-            else f"{high:{style}} or less"
-        )
-    return f"{low:{style}} to {high:{style}}"

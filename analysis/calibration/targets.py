@@ -10,13 +10,8 @@ from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError, suggestion
 from ...cohorts.files import Table, column_name
 from ...cohorts.scenario import Scenario, with_file
-from ..simulation import FIGURES
+from ..simulation import SCORE_RISE, SHARES, WORDS
 
-SCORE_RISE = "score_rise_sd"
-WORDS = {name: figure.words for name, figure in FIGURES.items()} | {
-    SCORE_RISE: "Rise in score of melanomas found by change, SD"
-}
-SHARES = {name for name, figure in FIGURES.items() if figure.is_share}
 ONE_CLINIC = "clinic"  # the cohort's name where the table has no such column
 USES = {"fit": True, "check": False}
 

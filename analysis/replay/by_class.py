@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...policies.rewards import ROW_NAMES
-from ..outcomes import present_classes
+from ..outcomes import Outcome, present_classes
 from ..reporting import (
     INTERVALS,
     Figures,
@@ -14,6 +14,7 @@ from ..reporting import (
     counts_view,
     differences_views,
     estimates_view,
+    in_detail,
     number,
     rewards_view,
 )
@@ -70,12 +71,27 @@ class ReplayByClass(Replay):
         numbers = dict.fromkeys(["median", "lower_quartile", "upper_quartile"], pl.Float64)
         return pl.DataFrame(rows, labels | numbers, orient="row")
 
-    def _achievement(self, policy: str) -> str:
-        return (
-            f"is right for {self._worded(policy, 'accuracy')} of lesions, catches "
-            f"{self._worded(policy, 'sensitivity')} of melanomas, and mismanages "
-            f"{self._worded(policy, 'mismanagement_rate')} of cancers"
-        )
+    def _deciding(self) -> list[Outcome]:
+        mismanaged = Outcome("mismanaged", "cancers mismanaged")
+        if not self.rewards.diagnostic:
+            others = (each for each in super()._deciding() if "missed" not in each.column)
+            return [mismanaged, *others]
+        return [
+            Outcome("right", "right diagnoses", wanted=True),
+            Outcome("melanomas_caught", "melanomas recognised", wanted=True),
+            mismanaged,
+            Outcome("benign_called_melanoma", "benign lesions called melanoma"),
+        ]
+
+    def _achievements(self, policy: str) -> list[str]:
+        phrases = {
+            "accuracy": "is right for {} of lesions",
+            "sensitivity": "catches {} of melanomas",
+            "mismanagement_rate": "mismanages {} of cancers",
+        }
+        row = self.summary.filter(policy=policy).row(0, named=True)
+        known = [measure for measure in phrases if row[measure] is not None]
+        return [phrases[measure].format(self._worded(policy, measure)) for measure in known]
 
     def views(self) -> list[View]:
         comparison, rates = self.comparison, dict(RATES)
@@ -93,9 +109,9 @@ class ReplayByClass(Replay):
             )
         differences = {name: RATES[name] for name in ("accuracy", "mismanagement_rate")}
         differences |= {"sensitivity": ("Melanomas caught", ".1%"), "reward": ("Reward", ",.0f")}
-        return [
+        rates_view = estimates_view("Rates", comparison, rates, f"{caption} {INTERVALS}")
+        details = in_detail(
             *tallies,
-            estimates_view("Rates", comparison, rates, f"{caption} {INTERVALS}"),
             self._sensitivity_view(),
             *differences_views(comparison, differences),
             *self._entropy_views(),
@@ -104,7 +120,8 @@ class ReplayByClass(Replay):
                 for (policy,), frame in self.confusion.group_by("policy", maintain_order=True)
             ),
             rewards_view(self.rewards),
-        ]
+        )
+        return [self.decision.view(), rates_view, *details]
 
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
         return super().files() | {"confusion.csv": self.confusion, "entropy.csv": self.entropy}

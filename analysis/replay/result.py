@@ -11,16 +11,18 @@ from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...policies.actions import Action
 from ...policies.rewards import ROW_NAMES
-from ..outcomes import Compared
+from ..outcomes import Compared, Decision, Outcome, policy_description, weighing
 from ..reporting import (
     INTERVALS,
     Figures,
+    Ranking,
     Run,
     View,
     counts_view,
     differences_views,
     estimates_view,
-    ranking,
+    in_detail,
+    listed,
     rewards_view,
     with_interval,
 )
@@ -69,7 +71,7 @@ class Harm(NamedTuple):
     heading: str
 
 
-BENIGN_EXCISED = Harm("benign_excised", "Benign lesions excised")
+BENIGN_EXCISED = Harm("benign_excised", "Needless excisions")
 
 
 @dataclass(repr=False)
@@ -173,18 +175,59 @@ class Replay(Compared):
         curve = pl.concat([pl.DataFrame(swept), points], how="diagonal")
         return curve.select("policy", *swept)
 
-    def findings(self) -> list[str]:
-        best, sentences = ranking(self.comparison, self.run.arguments["policies"])
-        lead = f"{best} earns the highest reward. It" if sentences else best
-        return [f"{lead} {self._achievement(best)}.", *sentences]
+    @cached_property
+    def decision(self) -> Decision:
+        """Each policy against usual care or the first, in the cohort's own counts."""
+        first = self.summary.row(0, named=True)
+        scope = "In these {patients:,} patients with {lesions:,} lesions".format(**first)
+        ranking = Ranking.of(self.comparison, self.run.arguments["policies"])
+        return Decision(ranking, self._deciding(), scope)
 
-    def _achievement(self, policy: str) -> str:
+    def _deciding(self) -> list[Outcome]:
+        outcomes = [
+            Outcome("melanomas_caught", "melanomas caught", wanted=True),
+            Outcome("melanomas_missed", "melanomas missed"),
+            Outcome("other_cancers_missed", "other cancers missed"),
+            Outcome("benign_excised", "needless excisions"),
+        ]
+        if Action.MONITOR in self.rewards.actions:
+            outcomes.append(Outcome("benign_monitored", "benign lesions monitored"))
+        return [outcome for outcome in outcomes if outcome.column in self.summary.columns]
+
+    def findings(self) -> list[str]:
+        ranking, found = self.decision.ranking, self.decision.findings()
+        if achievements := self._achievements(ranking.best):
+            found.append(f"In all, {ranking.best} {listed(achievements)}.")
+        if verdict := ranking.verdict():
+            personal = self.timeline.tables is not None
+            found.append(" ".join([weighing(self.rewards, personal=personal), *verdict]))
+        return [*found, *ranking.remarks()]
+
+    def _achievements(self, policy: str) -> list[str]:
         row = self.summary.filter(policy=policy).row(0, named=True)
-        return (
-            f"catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or "
-            f"{self._worded(policy, 'sensitivity', '.0%')}, and excises "
-            f"{self._worded(policy, 'benign_excised', ',.0f')} benign lesions"
-        )
+        if not row["melanomas"]:
+            return ["meets no melanoma, so nothing is known of how many it would catch"]
+        share = self._worded(policy, "sensitivity", ".0%")
+        return [
+            f"catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or {share}"
+        ]
+
+    def basis(self) -> list[str]:
+        sentences = [
+            "The intervals allow for chance among these patients. A clinic with other patients, "
+            "cameras or a different share of melanomas may get other results.",
+            "A replay applies each policy to what was recorded. It cannot show stage or survival.",
+        ]
+        if Action.MONITOR in self.rewards.actions and not self.timeline.several_visits:
+            sentences.append(
+                "Each patient has one visit, so nothing follows from monitoring: a monitored "
+                "melanoma is neither caught nor missed. The command nevisim simulate follows it up."
+            )
+        return sentences
+
+    def descriptions(self) -> dict[str, str]:
+        specs = self.run.arguments["policies"]
+        return {name: policy_description(name, specs[name]) for name in self.actions}
 
     def _worded(self, policy: str, measure: str, style: str = ".1%") -> str:
         return with_interval(self.comparison.interval(policy, measure), style)
@@ -203,10 +246,13 @@ class Replay(Compared):
 
     def views(self) -> list[View]:
         return [
+            self.decision.view(),
             *self._tally_views(),
-            estimates_view("Rates", self.comparison, RATES, INTERVALS),
-            *differences_views(self.comparison, DIFFERENCES),
-            rewards_view(self.rewards, personal=self.timeline.tables is not None),
+            *in_detail(
+                estimates_view("Rates", self.comparison, RATES, INTERVALS),
+                *differences_views(self.comparison, DIFFERENCES),
+                rewards_view(self.rewards, personal=self.timeline.tables is not None),
+            ),
         ]
 
     def notes(self) -> list[str]:
@@ -227,6 +273,8 @@ class Replay(Compared):
                 "Rewards are by each patient's own table. Of the fitted policies, threshold, "
                 "change and dqn find one rule for all; expected-reward follows each table."
             )
+        if self.rewards.per_visit:
+            notes.append("A replay does not charge the reward table's per_visit.")
         notes += self.study.notes
         if self.study.options.weighting == "balanced":
             notes.append("Fitting weighed each class the same. The reward shown is per lesion.")
@@ -246,4 +294,4 @@ class Replay(Compared):
         from ..outcomes import trade_off
 
         axes = dict([self.harm, ("melanomas_caught", "Melanomas caught")])
-        return {"curve": lambda: trade_off(self.comparison, axes, self.curve, self.simulated)}
+        return {"curve": lambda: trade_off(self.decision, axes, self.curve, self.simulated)}

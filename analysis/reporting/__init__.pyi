@@ -1,7 +1,7 @@
 from .provenance import CODE as CODE, LIBRARIES as LIBRARIES, versions as versions
 from .result import Figures as Figures, Result as Result, drawings as drawings, report as report
 from .run import Progress as Progress, Run as Run, no_progress as no_progress
-from .standings import Ranking as Ranking, ranking as ranking
+from .standings import Ranking as Ranking
 from .style import (
     INK as INK,
     MARKERS as MARKERS,
@@ -23,6 +23,7 @@ from .wording import (
     counts_view as counts_view,
     differences_views as differences_views,
     estimates_view as estimates_view,
+    in_detail as in_detail,
     listed as listed,
     number as number,
     rewards_view as rewards_view,

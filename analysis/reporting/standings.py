@@ -1,6 +1,6 @@
 """Which policy earns the highest reward, said with no more certainty than the patients allow."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import isclose
 from typing import Self
@@ -22,11 +22,24 @@ class Ranking:
     set_aside: list[str]
 
     @classmethod
-    def of(cls, comparison: Comparison, specs: Mapping[str, str]) -> Self:
+    def of(
+        cls, comparison: Comparison, specs: Mapping[str, str], sets: Sequence[Collection[str]] = ()
+    ) -> Self:
+        """Rank all the policies or, given `sets` of comparable ones, the first set with a rival."""
         summary = comparison.summary
         order = summary["policy"][np.argsort(-summary["reward"], kind="stable")].to_list()
         real = [name for name in order if not kind_of(specs[name]).traits.told_truth] or order
-        return cls(comparison, specs, real, [name for name in order if name not in real])
+        members = ([name for name in real if name in each] for each in sets or [real])
+        first = next(name for name in comparison.groups if name in real)
+        ranked = next((names for names in members if len(names) > 1), [first])
+        return cls(comparison, specs, ranked, [name for name in order if name not in real])
+
+    @property
+    def unranked(self) -> list[str]:
+        """The policies whose rewards cannot be compared with the rest."""
+        placed = [*self.order * (len(self.order) > 1), *self.set_aside]
+        left = [name for name in self.comparison.groups if name not in placed]
+        return [] if left == self.order else left
 
     @property
     def best(self) -> str:
@@ -67,6 +80,12 @@ class Ranking:
             f"{name} is set aside in this ranking, because it is told what each lesion really is."
             for name in self.set_aside
         ]
+        if self.unranked:
+            sentences.append(
+                f"The reward table leaves visits free, so it cannot rank {listed(self.unranked)}, "
+                "whose number of routine visits differs. For that, use nevisim economics or give "
+                "the table a per_visit column."
+            )
         family = {name: kind_of(self.specs[name]).family for name in self.order}
         rule = next((name for name in self.order if family[name] == "rule"), None)
         for name in self.order:
@@ -86,9 +105,3 @@ class Ranking:
         """A small lead must not be rounded to none."""
         gap = self.comparison.difference(policy, versus, "reward")[0]
         return ",.0f" if abs(gap or 0) >= 10 else ".3g"
-
-
-def ranking(comparison: Comparison, specs: Mapping[str, str]) -> tuple[str, list[str]]:
-    """Return the policy that earns most, and sentences on how sure that is."""
-    found = Ranking.of(comparison, specs)
-    return found.best, [*found.verdict(), *found.remarks()]

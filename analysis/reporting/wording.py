@@ -1,6 +1,7 @@
 """Numbers and tables worded for people."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,11 @@ def listed(items: Sequence[str]) -> str:
 def with_interval(estimate: Sequence[float | None], style: str = ",.0f") -> str:
     """Return a value and the ends of its interval as text. What is withheld is None."""
     return Interval(*np.array(estimate, float)).words(style)
+
+
+def in_detail(*views: View) -> list[View]:
+    """Return these tables, marked as being for the end of the report."""
+    return [replace(view, detail=True) for view in views]
 
 
 def estimates_view(title: str, comparison: Comparison, measures: Measures, caption: str) -> View:
@@ -75,4 +81,5 @@ def rewards_view(rewards: RewardTable, *, personal: bool = False) -> View:
         sentences.append(f"With this table, {action.label} is never the best action at one visit.")
     if personal:
         sentences.append("Each patient's own preferences modify this table.")
-    return View(f"Reward table in force: {rewards.name}", pl.DataFrame(cells), " ".join(sentences))
+    frame = pl.DataFrame(cells).rename(lambda name: name.replace("_", " ").capitalize())
+    return View(f"Reward table in force: {rewards.name}", frame, " ".join(sentences), detail=True)

@@ -51,6 +51,11 @@ FIGURES = {
         "Monitored lesions that are excised", "monitored_excised", "monitored", True
     ),
 }
+SCORE_RISE = "score_rise_sd"  # a figure that only a calibration measures
+WORDS = {name: figure.words for name, figure in FIGURES.items()} | {
+    SCORE_RISE: "Rise in score of melanomas found by change, SD"
+}
+SHARES = {name for name, figure in FIGURES.items() if figure.is_share}
 
 
 @dataclass(frozen=True)

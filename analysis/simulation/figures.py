@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..reporting import colours, literal, new_figure
+from ..reporting import colours, legend_below, literal, new_figure
 
 LINES = ("-", "--", "-.", ":")
 
@@ -15,16 +15,17 @@ def stage_figure(stages: pl.DataFrame) -> Figure:
     table = stages.pivot("stage", index="policy", values="share").fill_null(0).fill_nan(0)
     title = "Stage of melanomas when they are found"
     figure, (axes,) = new_figure(title, simulated=True, height=1.9 + 0.45 * len(table))
-    names, left = [literal(name) for name in table["policy"]], np.zeros(len(table))
+    rows, left = range(len(table)), np.zeros(len(table))
     shades = colormaps["cividis_r"](np.linspace(0, 1, table.width - 1))
     for stage, shade in zip(table.columns[1:], shades, strict=True):
-        axes.barh(names, table[stage], left=left, color=shade, edgecolor="white", label=stage)
+        axes.barh(rows, table[stage], left=left, color=shade, edgecolor="white", label=stage)
         left += table[stage].to_numpy()
-    axes.set(xlim=(0, 1), xlabel="Share of melanomas found")
+    axes.set_yticks(rows, [literal(name) for name in table["policy"]])
+    axes.set(xlim=(0, 1), xlabel="Share of all the melanomas ever found")
     axes.invert_yaxis()
     axes.grid(False)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside lower center", ncols=8, frameon=False, columnspacing=1)
+    legend_below(figure)
     return figure
 
 
@@ -40,5 +41,5 @@ def curves_figure(title: str, curves: pl.DataFrame, labels: dict[str, str]) -> F
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
+    legend_below(figure)
     return figure

@@ -1,18 +1,22 @@
 """One generated patient's history, and the reasons for each decision in it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import polars as pl
 
 from ...cohorts.errors import InputError
 from ...cohorts.printable import score_text
-from ...cohorts.scenario import ScenarioSource
+from ...cohorts.scenario import DAYS_PER_YEAR, ScenarioSource
 from ...policies.audit import INPUTS
 from ...policies.specs import PolicySpecs
 from ..interface import Options, SimulateKeywords, analysis
-from ..reporting import Figures, Result, Run, View, rewards_view
+from ..reporting import Figures, Result, Run, View, listed, rewards_view
 from ..study import Study, audit_of, scenario_with, timeline_of
+from .assumptions import strategy_descriptions
+
+ARISES = "melanoma arises"
 
 
 @analysis(repeats="scenario policy patient lesion", writes="timeline.csv audit.csv")
@@ -66,27 +70,67 @@ class PatientTimeline(Result):
     simulated = True
 
     def findings(self) -> list[str]:
-        decisions, found = self.decisions, self.events.filter(event="melanoma arises")
-        counts = {
-            "Visits": decisions["day"].n_unique(),
-            "lesions seen": decisions["lesion"].n_unique(),
-            "lesions monitored": decisions.filter(action="monitor")["lesion"].n_unique(),
-            "excisions": len(self.events.filter(event="excision")),
-            "melanomas": len(found),
+        decisions, happened = self.decisions, self.events.filter
+        needless = len(happened(event="excision", truth="benign"))
+        monitored = decisions.filter(action="monitor")["lesion"].n_unique()
+        endings = self._melanomas["Ending"].value_counts().sort("count", "Ending")
+        fates = listed([f"{count:,} {ending}" for ending, count in endings.reverse().rows()])
+        last = self.events.filter(pl.col("event").str.starts_with("dies")).row(0, named=True)
+        return [
+            f"Under {self.policy}, simulated patient {self.run.arguments['patient']} has "
+            f"{_counted(len(self._melanomas), 'melanoma')}{': ' * bool(fates)}{fates}.",
+            f"Surveillance takes {_counted(decisions['day'].n_unique(), 'visit')} and "
+            f"{_counted(needless, 'needless excision')}. It monitors {monitored:,} of the "
+            f"{_counted(decisions['lesion'].n_unique(), 'lesion')} that it sees.",
+            f"The patient {last['event']}, {last['day'] / DAYS_PER_YEAR:.1f} years after entry.",
+        ]
+
+    def basis(self) -> list[str]:
+        return [
+            "This is one made-up patient. It shows how the policy decides, and not how well: "
+            "for that, use nevisim simulate."
+        ]
+
+    def descriptions(self) -> dict[str, str]:
+        return strategy_descriptions(self.study.scenario, self.study.specs, self.study.own)
+
+    @cached_property
+    def _melanomas(self) -> pl.DataFrame:
+        """A row for each melanoma, from its start to its end."""
+        endings = {"excision": "caught", "found by the patient": "self-detected"}
+        rows = []
+        for lesion, onset in self.events.filter(event=ARISES)["lesion", "day"].rows():
+            own = self.events.filter(pl.col("truth").str.starts_with("melanoma"), lesion=lesion)
+            end = own.filter(pl.col("event").is_in(list(endings)))
+            day, event, truth = end["day", "event", "truth"].row(0) if len(end) else (None, "", "")
+            left = own["action"].is_in(["dismiss", "monitor"]).sum()
+            ending = endings.get(event, "never found")
+            rows.append(
+                (lesion, onset, left, ending, day, truth.removeprefix("melanoma").strip(", "))
+            )
+        schema = {
+            "Lesion": pl.Int64,
+            "Began on day": pl.Int64,
+            "Times seen and left": pl.Int64,
+            "Ending": pl.String,
+            "Removed on day": pl.Int64,
+            "Found as": pl.String,
         }
-        worded = "; ".join(f"{what}: {count:,}" for what, count in counts.items())
-        return [f"Simulated patient {self.run.arguments['patient']} under {self.policy}. {worded}."]
+        return pl.DataFrame(rows, schema, orient="row")
 
     def views(self) -> list[View]:
-        lesion = self.run.arguments["lesion"]
-        plain = (pl.col("action") == "dismiss") & (pl.col("truth") == "benign")
-        plain = (plain & pl.col("changed").is_null()).fill_null(False)
+        lesion, views = self.run.arguments["lesion"], []
+        if len(self._melanomas):
+            caption = "Days count from entry, so a melanoma with a negative day was already there."
+            views.append(View("The patient's melanomas", self._melanomas, caption, lead=True))
         if lesion is None:
+            plain = (pl.col("action") == "dismiss") & (pl.col("truth") == "benign")
+            shown = self.events.filter(~(plain & pl.col("changed").is_null()).fill_null(False))
             caption = "Benign lesions that were simply dismissed are left out."
-            views = [View("Events", _worded(self.events.filter(~plain)), caption)]
+            views.append(View("Events", _worded(shown), caption, importance=_importance(shown)))
         else:
             shown = self.events.filter(pl.col("lesion").fill_null(lesion) == lesion)
-            views = [View("Events", _worded(shown))]
+            views.append(View("Events", _worded(shown), importance=_importance(shown)))
             inputs = self.decisions.filter(lesion=lesion).select(INPUTS)
             short = inputs.drop("recall", "score", "changed", "monitored")
             views.append(View(f"What else was known of lesion {lesion}", _worded(short)))
@@ -112,6 +156,20 @@ class PatientTimeline(Result):
         if not self.study.policies[self.policy].reads_score:
             return {}
         return {"policy_map": lambda: map_figure(self.study, self.policy)}
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}" if count else f"no {thing}"
+
+
+def _importance(events: pl.DataFrame) -> list[float]:
+    """Melanomas and the patient's own fate come first, then excisions, then changes."""
+    grave = pl.col("truth").str.starts_with("melanoma").fill_null(True)
+    happened = pl.col("action").is_null()  # and was not merely decided
+    notable = ((pl.col("action") == "excise") | pl.col("changed")).fill_null(False)
+    return (
+        events.select(4 * grave.cast(int) + 2 * happened.cast(int) + notable).to_series().to_list()
+    )
 
 
 def _worded(frame: pl.DataFrame) -> pl.DataFrame:

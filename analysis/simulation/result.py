@@ -1,7 +1,7 @@
 """The result of a simulation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -12,31 +12,46 @@ from ...cohorts.errors import InputError
 from ...cohorts.files import saving
 from ...cohorts.model import Stage
 from ...cohorts.printable import score_text
-from ...cohorts.scenario import Scenario, described, to_toml
+from ...cohorts.scenario import to_toml
 from ...policies.specs import specs_argument
-from ..outcomes import Compared
+from ...simulator.generated import comparable_by_reward
+from ..outcomes import USUAL_CARE, Compared, Decision, Outcome, weighing
 from ..reporting import (
     INTERVALS,
     Figures,
+    Ranking,
     Run,
     View,
     counts_view,
     differences_views,
     estimates_view,
-    ranking,
+    in_detail,
     rewards_view,
-    with_interval,
 )
 from ..statistics import Comparison
 from ..study import Study, audit_of, timeline_of
 from . import time_to_event
+from .assumptions import settings_view, strategy_descriptions
 from .clinic_figures import ClinicCounts
 from .export import cohort_rows
 from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
 from .risk_groups import by_risk_group, risk_groups_view
+from .validation import departures, model_basis, validation_view
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
 STAGES = tuple(stage.label for stage in Stage)
+PER_PATIENTS = 1000
+DECIDING = (
+    Outcome("melanomas_in_situ", "melanomas found in situ", wanted=True),
+    Outcome("melanomas_over_1mm", "melanomas over 1 mm thick"),
+    Outcome("melanoma_deaths", "melanoma deaths"),
+    Outcome("benign_excised", "needless excisions"),
+    Outcome("visits", "visits"),
+)
+EVER_FOUND = (
+    "Melanomas and deaths are counted over each patient's whole life, for every melanoma that "
+    "began before surveillance ended, whoever found it."
+)
 TALLIES = {
     "melanomas": "Melanomas",
     "melanomas_caught": "Caught",
@@ -51,7 +66,7 @@ TALLIES = {
 }
 HEALTH = {
     "months_undetected": ("Months undetected", ".1f"),
-    "in_situ_share": ("Found in situ", ".0%"),
+    "in_situ_share": ("In situ, of all ever found", ".0%"),
     "median_thickness_mm": ("Median invasive mm", ".2f"),
     "melanoma_deaths": ("Melanoma deaths", ",.0f"),
 }
@@ -66,24 +81,6 @@ DIFFERENCES = {
     "benign_excised": ("Benign excised", ",.0f"),
     "reward": ("Reward", ",.0f"),
 }
-
-
-def settings_view(scenario: Scenario, *, economics: bool = False) -> View:
-    """Every setting with its source, for the report."""
-    means = {key: given.base_value for key, given in scenario.uncertainty.items()}
-    rows = [
-        (key, _worded(means.get(key, value)), unit, source)
-        for key, value, unit, source in described(scenario)
-        if economics or not key.startswith("economics.")
-    ]
-    frame = pl.DataFrame(rows, ["Setting", "Value", "Unit", "Source"], orient="row")
-    return View("Assumptions and their sources", frame, detail=True)
-
-
-def _worded(value: float | str | list[str] | None) -> str:
-    if isinstance(value, list):
-        return ", ".join(Path(str(name)).name for name in value) or "none"
-    return "unset" if value is None else value if isinstance(value, str) else f"{value:.10g}"
 
 
 def check_export(path: Path) -> Path:
@@ -203,42 +200,91 @@ class Simulation(Compared):
             for name in self.deaths
         )
 
+    @cached_property
+    def decision(self) -> Decision:
+        """Each strategy against usual care, for 1,000 patients."""
+        study, specs = self.study, specs_argument(self.study.specs)
+        sets = comparable_by_reward(study.strategies, study.rewards)
+        sets.sort(key=lambda names: all(specs[name] != USUAL_CARE for name in names))
+        cohort = study.scenario.cohort
+        years = f"{cohort.years:g} year{'s' * (cohort.years != 1)}"
+        scope = f"For {PER_PATIENTS:,} patients over {years}"
+        ranking = Ranking.of(self.comparison, specs, sets)
+        return Decision(ranking, DECIDING, scope, PER_PATIENTS / cohort.patients)
+
+    @property
+    def _personal(self) -> bool:
+        preferences = self.study.scenario.preferences
+        return bool(preferences.excisions_per_melanoma or preferences.recalls_per_excision)
+
     def findings(self) -> list[str]:
-        best, sentences = ranking(self.comparison, specs_argument(self.study.specs))
+        ranking, found = self.decision.ranking, self.decision.findings()
+        if verdict := ranking.verdict():
+            found.append(
+                " ".join([weighing(self.study.rewards, personal=self._personal), *verdict])
+            )
+        return [*found, *ranking.remarks()]
 
-        def estimate(measure: str, style: str) -> str:
-            return with_interval(self.comparison.interval(best, measure), style)
-
-        lead = f"{best} earns the highest reward. It" if sentences else best
+    def basis(self) -> list[str]:
+        study = self.study
         return [
-            f"In these simulated patients, {lead} catches {estimate('sensitivity', '.0%')} of "
-            f"melanomas, which stay in place {estimate('months_undetected', '.1f')} months on "
-            f"average, and excises {estimate('benign_excised_per_patient', '.2f')} benign lesions "
-            "for each patient.",
-            *sentences,
+            f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
+            "patients, and not for doubt about the model. No trial has tested these predictions.",
+            *model_basis(study.scenario, study.own),
+            "Money is not counted here. The command nevisim economics adds costs, and with --draws "
+            "it allows for doubt about the model's settings.",
         ]
+
+    def descriptions(self) -> dict[str, str]:
+        return strategy_descriptions(self.study.scenario, self.study.specs, self.study.own)
 
     def views(self) -> list[View]:
         cohort = self.study.scenario.cohort
         size = f"{cohort.patients:,} patients over {cohort.years:g} years"
-        views = [
-            counts_view(f"Tallies: {size}", self.summary, TALLIES),
-            estimates_view("Outcomes", self.comparison, HEALTH, INTERVALS),
-            *differences_views(self.comparison, DIFFERENCES),
-        ]
+        stages = self.stages.pivot("stage", index="policy", values="melanomas")
+        averted = (
+            " Excising a mole can avert a melanoma, which lowers all three."
+            if self.summary["melanomas_averted"].sum()
+            else ""
+        )
+        in_clinic = "The share in situ in clinic.csv counts only those found under surveillance."
+        views = [self.decision.view(EVER_FOUND + averted)]
         if self.study.limited:
-            views.append(estimates_view("Queues", self.comparison, QUEUES, ""))
+            views.append(estimates_view("Queues", self.comparison, QUEUES, INTERVALS))
         scheduled = any(policy.visit_months for policy in self.study.policies.values())
         views.append(risk_groups_view(self.risk_groups, detail=not scheduled))
-        stages = self.stages.pivot("stage", index="policy", values="melanomas")
-        by_stage = counts_view("Stage at detection", stages, {s: s for s in STAGES})
-        preferences = self.study.scenario.preferences
-        personal = bool(preferences.excisions_per_melanoma or preferences.recalls_per_excision)
-        return [
-            *views,
-            replace(by_stage, detail=True),
-            rewards_view(self.study.rewards, personal=personal),
+        return views + in_detail(
+            counts_view(f"Tallies: {size}", self.summary, TALLIES),
+            estimates_view(
+                f"Outcomes: {size}",
+                self.comparison,
+                HEALTH,
+                f"{INTERVALS} {EVER_FOUND} {in_clinic}",
+            ),
+            *differences_views(self.comparison, DIFFERENCES),
+            counts_view("Stage at detection", stages, {s: s for s in STAGES}),
+            rewards_view(self.study.rewards, personal=self._personal),
+            validation_view(),
             settings_view(self.study.scenario),
+        )
+
+    def brief_notes(self) -> list[str]:
+        study = self.study
+        built_in = [] if study.scenario.scores.files else study.world.notes[:1]
+        notes = [note for note in study.notes if note not in built_in]
+        return [*departures(study.scenario, study.own), *notes, *self._queue_notes()]
+
+    def _queue_notes(self) -> list[str]:
+        if not self.study.limited:
+            return []
+        runs = self.study.replications
+        return [
+            "Queues tie patients together. The figures are of one clinic, and their intervals "
+            + (
+                f"come from its spread over {runs} independent replications."
+                if runs >= FEWEST_REPLICATIONS
+                else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
+            )
         ]
 
     def notes(self) -> list[str]:
@@ -246,17 +292,8 @@ class Simulation(Compared):
         notes = [
             "All patients are simulated. Intervals show sampling noise, not doubt about the model.",
             *study.notes,
-            "Stage, thickness and deaths include melanomas that come to light after the horizon.",
+            *self._queue_notes(),
         ]
-        if study.limited:
-            notes.append(
-                "Queues tie patients together. The figures are of one clinic, and their intervals "
-                + (
-                    f"come from its spread over {study.replications} independent replications."
-                    if study.replications >= FEWEST_REPLICATIONS
-                    else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
-                )
-            )
         for name in study.fitted:
             choices = ", ".join(
                 f"{key} {value if isinstance(value, str) else score_text(value)}"
@@ -290,13 +327,16 @@ class Simulation(Compared):
         from ..study import map_figure
         from .figures import curves_figure, stage_figure
 
-        axes = {"benign_excised": "Benign lesions excised", "melanomas_caught": "Melanomas caught"}
+        axes = {
+            "benign_excised": "Needless excisions",
+            "melanomas_in_situ": "Melanomas found in situ",
+        }
         found = {"month": "Months since onset", "share_found": "Melanomas found"}
         died = {"year": "Years since entry", "died_of_melanoma": "Patients dead of melanoma"}
         networks = self.study.networks
         maps = {"policy_map": partial(map_figure, self.study, networks[0])} if networks else {}
         return {
-            "curve": lambda: trade_off(self.comparison, axes, None, True),
+            "curve": lambda: trade_off(self.decision, axes, None, True),
             "time_to_detection": lambda: curves_figure(
                 "Time to detection", self.time_to_detection.filter(pl.col("month") <= 96), found
             ),

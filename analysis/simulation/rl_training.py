@@ -104,6 +104,15 @@ class TrainedNetwork(Result):
     def findings(self) -> list[str]:
         return self.trial.findings()
 
+    def basis(self) -> list[str]:
+        return self.trial.basis()
+
+    def descriptions(self) -> dict[str, str]:
+        return self.trial.descriptions()
+
+    def brief_notes(self) -> list[str]:
+        return self.trial.brief_notes()
+
     def views(self) -> list[View]:
         tables, training = self.policy.table_range, self.policy.training
         reach = {
@@ -116,9 +125,10 @@ class TrainedNetwork(Result):
             for number, score in training["validation"].items()
         ]
         checkpoints = pl.DataFrame(rows, ["Round", "Validation reward", "Choice"], orient="row")
+        caption = "For each validation patient, in missed melanomas."
         return [
             View("Reward tables covered", pl.DataFrame(reach)),
-            View("Checkpoints", checkpoints, "For each validation patient, in missed melanomas."),
+            View("Checkpoints", checkpoints, caption, detail=True),
             *self.trial.views(),
         ]
 

@@ -21,7 +21,7 @@ def test_risks_of_exactly_0_and_1_are_no_outliers(zero):
     rows = rows.with_columns(pl.col("score").clip(zero))
     clipped = rows.with_columns(pl.col("score").clip(0.01, 0.99))
     assert values(rows, cut_off=0.41) == approx(values(clipped, cut_off=0.41), abs=0.01)
-    assert "by -5.6 and +3.5 points" in ns.evaluate(rows, cut_off=0.41).findings()[0]
+    assert "by -5.6 and +3.5 points" in ns.evaluate(rows, cut_off=0.41).findings()[1]
 
 
 @pytest.mark.parametrize("centre", [-5, 0, 2])

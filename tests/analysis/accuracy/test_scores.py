@@ -112,7 +112,7 @@ def test_calibration_matches_statsmodels():
     intercept = sm.GLM(truth, np.ones(2000), family, offset=odds).fit(cov_type="HC0")
     for name, fit in ("calibration_slope", slope), ("calibration_intercept", intercept):
         assert metric(result, name) == approx((fit.params[-1], *fit.conf_int()[-1]), abs=1e-3)
-    assert "understate" in result.findings()[0]
+    assert "understate" in result.findings()[1]
 
 
 def test_the_cut_off_comes_from_the_training_rows_alone():

@@ -137,7 +137,8 @@ def test_cohorts_share_a_history_and_keep_their_own_risk(tmp_path):
     ]
     low, high, _ = result.posterior.mean().row(0)
     assert high > 3 * low and result.fit["within"].to_list() == [True, True, True, False]
-    assert "0 of 1 held-out figures" in result.findings()[1]
+    assert "0 of 1 held-out figures" in result.findings()[2]
+    assert "misses some of your figures" in result.findings()[0]
 
 
 def test_workers_give_the_same_posterior(calibrated):
@@ -188,6 +189,7 @@ def test_the_built_in_scenario_still_gives_barcelonas_figures():
     found = ns.simulate(
         CALIBRATION / "cohorts/barcelona.toml", "usual-care", patients=15_000
     ).clinic
-    recorded = pl.read_csv(CALIBRATION / "fit.csv").filter(cohort="barcelona")
+    recorded = pl.read_csv(CALIBRATION.parent / "analysis/simulation/built_in_fit.csv")
+    recorded = recorded.filter(cohort="barcelona")
     for figure, low, high in recorded.select("figure", "low", "high").iter_rows():
         assert figure == "score_rise_sd" or low <= found[figure][0] <= high, figure

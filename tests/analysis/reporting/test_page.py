@@ -12,7 +12,7 @@ from nevisim.analysis.reporting.layout import _lines, _width
 from nevisim.analysis.reporting.result import Result, report
 from nevisim.analysis.reporting.run import Run
 from nevisim.analysis.reporting.run_settings import run_view
-from nevisim.analysis.reporting.standings import ranking
+from nevisim.analysis.reporting.standings import Ranking
 from nevisim.analysis.reporting.style import colours, literal, new_figure
 from nevisim.analysis.reporting.terms import TERMS, Glossary
 from nevisim.analysis.reporting.view import View
@@ -117,8 +117,8 @@ def test_the_terminal_leads_with_the_findings_and_says_what_it_leaves_to_the_rep
 def ranked(**rewards):
     ones = np.ones(100, int)
     groups = {n: {"patients": ones, "melanomas": ones, "reward": r} for n, r in rewards.items()}
-    best, sentences = ranking(Comparison(groups, {}), {name: name for name in rewards})
-    return best, " ".join(sentences)
+    ranking = Ranking.of(Comparison(groups, {}), {name: name for name in rewards})
+    return ranking.best, " ".join([*ranking.verdict(), *ranking.remarks()])
 
 
 NOISE = np.tile([1.0, -1.0], 50)

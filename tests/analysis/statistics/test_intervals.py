@@ -60,7 +60,7 @@ def test_three_discordant_melanomas_are_no_proof():
     gap, low, _ = result.comparison.difference("excise-all", "naive", "melanomas_caught")
     assert gap == 3 and low < 0  # the sign test gives p = 0.25
     assert result.comparison.difference("excise-all", "naive", "reward")[1:] == (None, None)
-    assert "too few to say" in result.findings()[1]
+    assert "too few to say" in result.findings()[-1]
 
 
 def test_a_total_that_every_patient_shares_has_no_spread_however_they_are_grouped():

@@ -32,7 +32,8 @@ def test_a_run_writes_its_files_and_can_be_repeated(cli, tmp_path):
     options += ["--fit-on", training, "--save-network", tmp_path / "q.safetensors"]
     status, printed, _ = cli("replay", test, *options, "--out", out)
     assert status == 0
-    assert "monitor from 2.4% to 13.0%" in printed
+    assert "needless excisions" in printed
+    assert "monitor from 2.4% to 13.0%" in (tmp_path / "out" / "report.html").read_text("utf-8")
     assert pl.read_csv(out / "summary.csv")["policy"].to_list() == policies
     decisions = pl.read_parquet(out / "decisions.parquet")
     assert {"policy", "patient", "lesion", "visit", "fold", "action"} <= set(decisions.columns)
@@ -47,7 +48,7 @@ def test_a_diagnosis_run_reports_by_class(cli, tmp_path):
     (tmp_path / "a.csv").write_text("diagnosis,mel,nv\nmel,0.8,0.2\nnv,0.6,0.4\n")
     options = "--rewards", "paper-diagnosis", "--policy", "naive", "--out", tmp_path / "out"
     status, printed, _ = cli("replay", tmp_path / "a.csv", *options)
-    assert (status, "Confusion matrix: naive" in printed) == (0, True)
+    assert (status, "right diagnoses" in printed) == (0, True)
     assert pl.read_csv(tmp_path / "out" / "confusion.csv")["mel"].to_list() == [1, 1]
     assert (tmp_path / "out" / "confusion.svg").exists()
 

@@ -1,0 +1,176 @@
+"""What a comparison means for someone who must choose: the gains, the costs and the doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ...policies.actions import Action
+from ...policies.rewards import RewardTable
+from ..reporting import Ranking, View, listed, number
+from ..statistics import Interval
+
+USUAL_CARE = "usual-care"
+MOST_UNRANKED = 3  # that get a sentence each; the table has them all
+
+
+class Outcome(NamedTuple):
+    """A count that a decision turns on."""
+
+    column: str
+    words: str  # plural, as in "3 more melanomas caught"
+    wanted: bool = False  # whether more is better
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Each policy against usual care, or against the first if usual care was not run.
+
+    Attributes:
+        ranking: The policies that the reward may rank.
+        outcomes: The counts that are compared.
+        scope: Whom the counts are of, as "For 1,000 patients over 10 years".
+        scale: What the cohort's counts are multiplied by, to be of those.
+    """
+
+    ranking: Ranking
+    outcomes: Sequence[Outcome]
+    scope: str
+    scale: float = 1
+
+    @cached_property
+    def comparator(self) -> str:
+        names, specs = self._names, self.ranking.specs
+        usual = [name for name in names if specs[name] == USUAL_CARE]
+        return USUAL_CARE if USUAL_CARE in usual else (usual or names)[0]
+
+    @property
+    def _names(self) -> list[str]:
+        ranking = self.ranking
+        return [name for name in ranking.comparison.groups if name not in ranking.set_aside]
+
+    @property
+    def subject(self) -> str:
+        """The strongest alternative to the comparator, or that itself if there is none."""
+        others = (name for name in [*self.ranking.order, *self._names] if name != self.comparator)
+        return next(others, self.comparator)
+
+    def findings(self) -> list[str]:
+        """Return what to choose and what that changes, and then what is left in doubt."""
+        if self.subject == self.comparator:
+            totals = (self.total(self.subject, outcome.column) for outcome in self.outcomes)
+            counts = [
+                f"{total.words(self._style(total))} {outcome.words}"
+                for total, outcome in zip(totals, self.outcomes, strict=True)
+            ]
+            return [f"{self.scope}, {self.subject} gives {listed(counts)}."]
+        found = [" ".join([*self._advice(), self._effects(self.subject)]), *self._doubts()]
+        if len(self.ranking.order) == 1:
+            others = [n for n in self._names if n not in (self.subject, self.comparator)]
+            found += map(self._effects, others[:MOST_UNRANKED])
+        return found
+
+    def _advice(self) -> list[str]:
+        ranking, new, old = self.ranking, self.subject, self.comparator
+        if new not in ranking.order or old not in ranking.order:
+            return []
+        if new in ranking.tied and old in ranking.tied:
+            return [f"{new} and {old} tie."]
+        if ranking.beats(old, new):
+            return [f"These results favour keeping {old}. The closest alternative is {new}."]
+        if not ranking.beats(new, old):
+            return [f"These results do not clearly favour either {new} or {old}."]
+        rivals = [name for name in ranking.order[1:] if not ranking.beats(new, name)]
+        relation = "ties with" if rivals == ranking.tied[1:] else "cannot be told from"
+        doubt = f", though it {relation} {listed(rivals)}" if rivals else ""
+        return [f"These results favour {new} over {old}{doubt}."]
+
+    def _effects(self, policy: str) -> str:
+        gains, costs = list[str](), list[str]()
+        for outcome in self.outcomes:
+            if _clear(change := self._change(policy, outcome)):
+                words = f"{_more_or_fewer(change.value, self._style(change))} {outcome.words}"
+                (gains if (change.value > 0) == outcome.wanted else costs).append(words)
+        start = f"{self.scope}, {policy} in place of {self.comparator}"
+        if gains:
+            cost = f" The cost is {listed(costs)}." if costs else ""
+            return f"{start} means {listed(gains)}.{cost}"
+        if costs:
+            return f"{start} means {listed(costs)}, with no clear gain."
+        return f"{start} makes no clear difference."
+
+    def _doubts(self) -> list[str]:
+        same, unclear, few = list[str](), list[str](), list[str]()
+        for outcome in self.outcomes:
+            change = self._change(self.subject, outcome)
+            style = self._style(change)
+            if not np.nan_to_num(change).any():
+                same.append(outcome.words)
+            elif change.withheld:
+                few.append(f"{outcome.words} ({_more_or_fewer(change.value, style)} here)")
+            elif not _clear(change):
+                low, high = (_more_or_fewer(end, style) for end in change[1:])
+                unclear.append(f"{outcome.words} (anywhere from {low} to {high})")
+        sentences = {
+            "Chance could explain the change in {}.": unclear,
+            "The cases are too few to judge the change in {}.": few,
+            "In these patients, the two give the same number of {}.": same,
+        }
+        return [text.format(listed(parts)) for text, parts in sentences.items() if parts]
+
+    def view(self, caption: str = "") -> View:
+        """Return the comparator's counts, and under them the change that each policy makes."""
+        old, ranking = self.comparator, self.ranking
+        names = dict.fromkeys([*ranking.order, *ranking.comparison.groups])
+        totals = (self.total(old, outcome.column) for outcome in self.outcomes)
+        rows = [[old, *(total.words(self._style(total)) for total in totals)]]
+        for name in filter(old.__ne__, names):
+            changes = (self._change(name, outcome) for outcome in self.outcomes)
+            rows.append([name, *(c.words("+z" + self._style(c)) for c in changes)])
+        headings = ["Strategy", *(outcome.words.capitalize() for outcome in self.outcomes)]
+        frame = pl.DataFrame(rows, headings, orient="row")
+        changes_too = f"The row of {old} gives its totals, and the others the change from those. "
+        caption = f"{changes_too * (len(rows) > 1)}In brackets: 95% intervals. {caption}"
+        return View(self.scope, frame, caption.strip(), lead=True)
+
+    def total(self, policy: str, column: str) -> Interval:
+        """Return one of a policy's counts, for the patients that `scope` names."""
+        return self._scaled(self.ranking.comparison.interval(policy, column))
+
+    def _change(self, policy: str, outcome: Outcome) -> Interval:
+        comparison = self.ranking.comparison
+        return self._scaled(comparison.difference(policy, self.comparator, outcome.column))
+
+    def _scaled(self, estimate: Sequence[float | None]) -> Interval:
+        return Interval(*self.scale * np.array(estimate, float))
+
+    def _style(self, estimate: Interval) -> str:
+        """Enough decimals that a rare outcome is not rounded away."""
+        size = np.nanmax(np.abs(estimate))
+        return ",.0f" if size >= 20 or not size else ",.1f" if size >= 1 else ",.2f"
+
+
+def _clear(change: Interval) -> bool:
+    return bool(change.low > 0 or change.high < 0)
+
+
+def _more_or_fewer(change: float, style: str) -> str:
+    return f"{number(abs(change), style)} {'fewer' if change < 0 else 'more'}"
+
+
+def weighing(rewards: RewardTable, *, personal: bool) -> str:
+    """Return a sentence on the judgement of value that a ranking rests on."""
+    start = "Strategies are ranked by their reward"
+    if personal:
+        return f"{start}, which follows each patient's own preferences."
+    if rewards.for_monitoring:
+        benign, melanoma = rewards.values[:, Action.DISMISS] - rewards.values[:, Action.EXCISE]
+        if benign > 0 > melanoma:
+            return (
+                f"{start}, which here counts one missed melanoma as {-melanoma / benign:,.3g} "
+                "needless excisions. If you weigh them otherwise, another may come first."
+            )
+    return f"{start} under the table {rewards.name}. Under another table, another may come first."
