@@ -1,17 +1,21 @@
 """The value of learning some parameters, by regression (Strong, Oakley and Brennan 2014)."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.polynomial.chebyshev import chebvander
 
 from ...cohorts.arrays import Array
 from .draws import Draws
 
 CURVE_SIZES = (2, 3, 4, 6, 9, 14)  # basis functions for one parameter
+CUBIC = 3
+PATIENCE = 2  # curves stop growing once so many sizes in a row have not fitted better
 MOST_TERMS = 220
 DRAWS_PER_TERM = 5
 
@@ -67,12 +71,18 @@ def fits(draws: Draws, predictors: list[Array], wtp: Sequence[float]) -> Iterato
     weights = np.column_stack([-np.ones(len(wtp)), wtp])
     level = np.broadcast_to(outcomes.mean(axis=2, keepdims=True), outcomes.shape)
     chosen, lowest = [(level, 1)] * len(wtp), np.full(len(wtp), np.inf)
-    for design in _designs(predictors):
-        expected, terms = _least_squares(design, outcomes)
-        left = (outcomes - expected).reshape(2, -1)
-        scores = (weights @ (left @ left.T) * weights).sum(axis=1) / (len(draws) - terms) ** 2
-        for at in np.flatnonzero(scores < lowest):
-            chosen[at], lowest[at] = (expected, terms), scores[at]
+    for family in _families(predictors):
+        best, idle = np.full(len(wtp), np.inf), np.zeros(len(wtp))
+        for design in family:
+            expected, terms = _least_squares(design, outcomes)
+            left = (outcomes - expected).reshape(2, -1)
+            scores = (weights @ (left @ left.T) * weights).sum(axis=1) / (len(draws) - terms) ** 2
+            scores[idle >= PATIENCE] = np.inf  # so that no willingness to pay affects another
+            for at in np.flatnonzero(scores < lowest):
+                chosen[at], lowest[at] = (expected, terms), scores[at]
+            best, idle = np.minimum(best, scores), np.where(scores < best, 0, idle + 1)
+            if idle.min() >= PATIENCE:
+                break
     for value, (expected, terms) in zip(wtp, chosen, strict=True):
         yield Fit(value * outcomes[1] - outcomes[0], value * expected[1] - expected[0], terms)
 
@@ -97,38 +107,47 @@ def gain_of(fit: Fit, choices: Array | None = None) -> Gain:
 
 
 def _least_squares(design: Array, outcomes: Array) -> tuple[Array, int]:
-    """The fitted outcomes, and the number of independent terms."""
-    spread, directions = np.linalg.eigh(design.T @ design)
-    kept = spread > 1e-11 * spread[-1]  # discrete parameters leave columns redundant
+    """The fitted outcomes, and the number of independent terms. A term is a row of `design`."""
+    spread, directions = np.linalg.eigh(design @ design.T)
+    kept = spread > 1e-11 * spread[-1]  # discrete parameters leave terms redundant
     inverse = directions[:, kept] / spread[kept] @ directions[:, kept].T
-    fitted = outcomes.reshape(-1, len(design)) @ design @ inverse @ design.T
+    fitted = outcomes.reshape(-1, design.shape[1]) @ design.T @ inverse @ design
     return fitted.reshape(outcomes.shape), int(kept.sum())
 
 
-def _designs(predictors: list[Array]) -> Iterator[Array]:
-    """Ever more supple models: additive, with pairs of parameters, and with all together."""
+def _families(predictors: list[Array]) -> Iterator[Iterator[Array]]:
+    """Ever more supple designs of three kinds: additive, with pairs, and with all together."""
     count = len(predictors[0])
-    varying = [values for values in predictors if np.ptp(values) > 0]
+    varying = [(values, np.sort(values)) for values in predictors if np.ptp(values) > 0]
     allowed = max(min(MOST_TERMS, count // DRAWS_PER_TERM), min(len(varying) + 1, count - 1))
-    for size in CURVE_SIZES if varying else ():
-        curves = [_curve(values, size)[:, 1:] for values in varying]
-        for order in sorted({1, min(2, len(curves)), min(4, len(curves))}):
-            terms = [term for n in range(order) for term in combinations(curves, n + 1)]
-            if 1 + sum(np.prod([c.shape[1] for c in term]) for term in terms) > allowed:
-                break
-            yield np.column_stack([np.ones(count), *(reduce(_products, term) for term in terms)])
+
+    @cache
+    def curves(size: int) -> list[Array]:
+        return [_curve(values, ordered, size) for values, ordered in varying]
+
+    def designs(order: int) -> Iterator[Array]:
+        for size in CURVE_SIZES:
+            terms = [term for n in range(order) for term in combinations(curves(size), n + 1)]
+            if 1 + sum(prod(map(len, term)) for term in terms) > allowed:
+                return
+            yield np.vstack([np.ones(count), *(reduce(_products, term) for term in terms)])
+
+    return map(designs, sorted({min(order, len(varying)) for order in (1, 2, 4)} - {0}))
 
 
-def _curve(values: Array, size: int) -> Array:
-    """B-splines with knots at quantiles: a line, a parabola, and then cubic pieces."""
+def _curve(values: Array, ordered: Array, size: int) -> Array:
+    """A line, a parabola, a cubic, and then B-splines with knots at quantiles. None is constant."""
+    if size <= CUBIC + 1:
+        scaled = 2 * (values - ordered[0]) / (ordered[-1] - ordered[0]) - 1
+        return chebvander(scaled, size - 1).T[1:]
     from scipy.interpolate import BSpline  # slow to load, and most runs have no draws
 
-    degree = min(size - 1, 3)
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, size - degree + 1)))
-    basis: Array = BSpline.design_matrix(values, np.pad(knots, degree, "edge"), degree).toarray()
+    places = np.linspace(0, len(values) - 1, size - CUBIC + 1)
+    knots = np.pad(np.unique(np.interp(places, np.arange(len(values)), ordered)), CUBIC, "edge")
+    basis: Array = BSpline(knots, np.eye(len(knots) - CUBIC - 1)[:, 1:], CUBIC)(values).T
     return basis
 
 
 def _products(left: Array, right: Array) -> Array:
-    products: Array = (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+    products: Array = (left[:, None] * right).reshape(-1, left.shape[1])
     return products
