@@ -26,6 +26,12 @@ Policies = Annotated[
 Wtp = Annotated[
     float | None, Option(min=0, help="Willingness to pay for a QALY, in the scenario's currency.")
 ]
+Draws = Annotated[
+    int | None, Option(metavar="N", help="Draw the uncertain settings this many times.")
+]
+DrawPatients = Annotated[
+    int | None, Option(help="Patients in each draw: the cohort if you set its size, else 1,000.")
+]
 DrawOptions = Annotated[
     list[str] | None,
     Option(

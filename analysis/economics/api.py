@@ -202,16 +202,15 @@ def economics(
 
     # Analysing a table of draws needs none of the simulator, which takes a while to load.
     from ..execution import Runner
+    from ..study import DrawOptions
     from .evaluation import PsaOptions, from_ledger, from_scenarios, scenarios_compared
 
     if draws is None and research.arguments():
         draws = RESEARCH_DRAWS
-    if from_run is None and draws and draw_patients is None and (options.patients or 0) > 1:
-        draw_patients = options.patients
+    patients = options.patients if from_run is None else None
+    drawing = DrawOptions.of(draws, draw_patients, draw_options, patients)
     with Runner(options) as runner:
-        psa = PsaOptions(
-            thresholds, draws, draw_patients, together, draw_options or {}, research, runner
-        )
+        psa = PsaOptions(thresholds, drawing, together, research, runner)
         if from_run is not None:
             seed = keywords.get("seed")
             return from_ledger(from_run, scenario, versus, what_if, options, seed, psa)

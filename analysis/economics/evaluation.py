@@ -1,7 +1,7 @@
 """From scenarios, or a stored run, to an economic result. Input is checked before any work."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ from ...cohorts.errors import InputError
 from ...cohorts.model import World
 from ...cohorts.scenario import (
     DEFAULT,
-    MOST_PATIENTS,
     Scenario,
     ScenarioSource,
     changed,
@@ -23,26 +22,28 @@ from ..costing import Appraisal, Ledger, is_priced, ledger_files, read_ledger, s
 from ..execution import Runner
 from ..interface import Options
 from ..reporting import Run
-from ..study import Study, chosen_strategies, replications_for, scenario_with
-from ..uncertainty import (
+from ..study import (
+    DrawOptions,
     Own,
+    Study,
+    check_options,
+    chosen_strategies,
+    draw_parameters,
+    replications_for,
+    scenario_with,
+)
+from ..uncertainty import (
     PsaPlan,
     ResearchOptions,
     Uncertainty,
     VirtualTrial,
-    check_options,
-    draw_parameters,
     parameter_groups,
     repriced_draws,
     simulated_draws,
-    uncertain,
-    uncertain_options,
 )
 from .result import CostEffectiveness
 from .side_by_side import SideBySide
 
-MOST_DRAWS = 1_000_000
-DRAW_PATIENTS = 1000
 MOST_VISITS = 200_000_000  # all are held in memory, to be priced again
 
 
@@ -51,38 +52,32 @@ class PsaOptions:
     """The thresholds to judge by, and how to run the probabilistic sensitivity analysis, if any."""
 
     wtp: list[float]
-    draws: int | None
-    draw_patients: int | None
+    drawing: DrawOptions
     together: list[list[str]]  # groups of parameters for EVPPI
-    draw_options: Mapping[str, Any]  # distributions of the options of policies
     research: ResearchOptions
     runner: Runner
 
     def __post_init__(self) -> None:
-        if self.draws is not None and not 2 <= self.draws <= MOST_DRAWS:
-            raise InputError(f"--draws must be from 2 to {MOST_DRAWS:,}, not {self.draws:,}.")
-        if self.draw_patients is not None and not 2 <= self.draw_patients <= MOST_PATIENTS:
-            raise InputError(f"A draw needs from 2 to {MOST_PATIENTS:,} patients.")
-        if self.draws is None and (self.together or self.draw_patients or self.draw_options):
-            raise InputError("--evppi, --draw-patients and --draw-option need --draws N.")
+        if self.drawing.draws is None and self.together:
+            raise InputError("Groups for --evppi need --draws N.")
 
     def plan(self, scenario: Scenario, own: Own, seed: int, *, stored: bool) -> PsaPlan | None:
         """Draw the parameters. A `stored` run can only be priced again, so it draws fewer."""
-        parameters = uncertain(scenario, own) | uncertain_options(self.draw_options)
-        if self.draws is None:
+        parameters, draws = self.drawing.parameters(scenario, own), self.drawing.draws
+        if draws is None:
             return None
         held = [key for key in parameters if stored and not is_priced(key)]
         parameters = {key: parameters[key] for key in parameters if key not in held}
         if not parameters:
-            raise InputError("--draws has nothing to draw: give some setting a distribution.")
-        values, redrawn = draw_parameters(scenario, own, parameters, self.draws, seed)
+            raise InputError("--draws has nothing to draw in a stored run: no price is uncertain.")
+        values, redrawn = draw_parameters(scenario, own, parameters, draws, seed)
         research = self.research.plan(values, list(own), scenario.economics.effect_discount_rate)
         groups = parameter_groups(list(parameters), self.together + research.groups)
         if research.trial_design and any(
             with_own(scenario, own[name]).clinic.limited for name in own
         ):
             raise InputError("A virtual trial needs independent patients: remove the capacity.")
-        return PsaPlan(self.draws, parameters, values, groups, redrawn, held, research)
+        return PsaPlan(draws, parameters, values, groups, redrawn, held, research)
 
     def evaluate(
         self, ledger: Ledger, study: Study | None, plan: PsaPlan | None, run: Run
@@ -102,7 +97,7 @@ class PsaOptions:
         if study is None or all(map(is_priced, plan.parameters)):
             sampled = repriced_draws(ledger, plan.values, plan.draws, self.runner)
         else:
-            patients = self.draw_patients or _draw_patients(study)
+            patients = self.drawing.patients(study)
             sampled = simulated_draws(study, plan.values, plan.draws, patients, self.runner)
         if study and (design := plan.research.trial_design):
             trial = VirtualTrial.run(design, study, plan.values, plan.draws, self.runner)
@@ -111,14 +106,8 @@ class PsaOptions:
         return CostEffectiveness(base, wtp, uncertainty, run)
 
     def arguments(self) -> dict[str, Any]:
-        return {
-            "wtp": self.wtp,
-            "draws": self.draws,
-            "draw_patients": self.draw_patients,
-            "evppi": self.together,
-            **({"draw_options": dict(self.draw_options)} if self.draw_options else {}),
-            **self.research.arguments(),
-        }
+        asked = {"wtp": self.wtp, **asdict(self.drawing), "evppi": self.together}
+        return asked | self.research.arguments()
 
 
 def scenarios_compared(
@@ -148,7 +137,7 @@ def from_scenarios(
     # Scenarios side by side meet the same patients, even if only one has queues.
     replications, plans = max(replications_for(scenario, own) for scenario, _, own in chosen), []
     for scenario, specs, own in chosen:
-        _check_size(scenario, specs, own, psa.draw_patients, replications)
+        _check_size(scenario, specs, own, replications)
         plans.append(psa.plan(scenario, own, options.seed, stored=False))
     first, second = scenarios[0], scenarios[-1]
     same_events = not any(simulated_differences(first, second))
@@ -187,7 +176,7 @@ def from_ledger(
     second = None if versus is None else _prices_from(versus, ledger.scenario)
     scenarios = scenarios_compared(_prices_from(source, ledger.scenario), second, what_if, options)
     ledgers = [ledger.under(scenario) for scenario in scenarios]
-    if seed not in (None, ledger.seed) and psa.draws is None:
+    if seed not in (None, ledger.seed) and psa.drawing.draws is None:
         raise InputError(f"The stored run's patients come from seed {ledger.seed}, not {seed}.")
     seed = ledger.seed if seed is None else seed
     plans = [psa.plan(each.scenario, each.own, seed, stored=True) for each in ledgers]
@@ -225,24 +214,10 @@ def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
     return filled.model_copy(update={"strategies": strategies})
 
 
-def _draw_patients(study: Study) -> int:
-    """The default cohort is larger than a draw needs. A size that was chosen is kept."""
-    patients = study.scenario.cohort.patients
-    return patients if study.limited or patients != DEFAULT.cohort.patients else DRAW_PATIENTS
-
-
-def _check_size(
-    scenario: Scenario,
-    specs: dict[str, Any],
-    own: Own,
-    draw_patients: int | None,
-    replications: int,
-) -> None:
+def _check_size(scenario: Scenario, specs: dict[str, Any], own: Own, replications: int) -> None:
     cohort = scenario.cohort
     inviting = [name for name in own if kind_of(specs[name]).traits.invites]
     clinics = [with_own(scenario, own[name]).clinic for name in inviting]
-    if any(clinic.limited for clinic in clinics) and draw_patients not in (None, cohort.patients):
-        raise InputError("With limited capacity, every draw needs the whole cohort.")
     each = sum(cohort.horizon / clinic.routine_interval_days for clinic in clinics)
     visits = replications * cohort.patients * each
     if visits > MOST_VISITS:

@@ -8,8 +8,7 @@ import polars as pl
 
 from ..costing import Appraisal, Ledger, is_priced, ranked
 from ..execution import Runner
-from ..study import Study
-from ..uncertainty import drawn
+from ..study import Study, drawn
 
 PRICINGS_PER_PART = 32
 ERRORS = ("incremental_net_benefit_se", "behind_best_se", "behind_best_low")

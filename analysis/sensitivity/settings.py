@@ -24,8 +24,7 @@ from ...policies.specs import PolicySpecs, named
 from ..costing import is_priced
 from ..execution import Runner
 from ..interface import Options
-from ..study import DEFAULT_POLICIES, Study, split_strategy
-from ..uncertainty import Own, drawn, strategy_key, uncertain
+from ..study import DEFAULT_POLICIES, Own, Study, drawn, split_strategy, strategy_key, uncertain
 from .points import (
     Axis,
     Point,

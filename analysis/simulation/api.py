@@ -1,6 +1,7 @@
 """Follow generated patients for years, under several strategies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple, Unpack
 
@@ -15,11 +16,20 @@ from ...policies.rewards import RewardTable, read_rewards
 from ...policies.rl import shipped_weights_fit
 from ...policies.specs import PolicySpecs
 from ...simulator.generated import Group, Record, Strategy
+from ..execution import Runner
 from ..interface import Options, SimulateKeywords, analysis
 from ..outcomes import tally
 from ..reporting import Progress, no_progress
 from ..statistics import MOST_GROUPS, RATES, Comparison, Delay, Ratio, Share, add_to, grouped
-from ..study import DEFAULT_POLICIES, Study, scenario_with
+from ..study import (
+    DEFAULT_POLICIES,
+    DrawOptions,
+    OutcomeDraws,
+    Study,
+    check_options,
+    draw_parameters,
+    scenario_with,
+)
 from .clinic_figures import ClinicCounts
 from .replications import ReplicatedComparison
 from .result import Simulation
@@ -47,7 +57,7 @@ class _GroupOutcomes(NamedTuple):
 
 
 @analysis(
-    repeats="scenario policies",
+    repeats="scenario policies draws draw_patients draw_options",
     writes="summary.csv clinic.csv intervals.csv differences.csv stages.csv stages.svg "
     "survival.csv survival.svg time_to_detection.csv time_to_detection.svg "
     "melanomas.parquet risk_groups.csv rewards.csv scenario.toml curve.svg",
@@ -55,6 +65,10 @@ class _GroupOutcomes(NamedTuple):
 def simulate(
     scenario: ScenarioSource = None,
     policies: PolicySpecs | None = None,
+    *,
+    draws: int | None = None,
+    draw_patients: int | None = None,
+    draw_options: Mapping[str, Any] | None = None,
     **keywords: Unpack[SimulateKeywords],
 ) -> Simulation:
     """Tally what each strategy would catch, miss and excise in the same generated patients.
@@ -65,6 +79,10 @@ def simulate(
             clinic settings, as in `{"policy": "change", "routine_interval_days": 183}`. Default:
             the scenario's, or else `usual-care` and four simple ones, with `rl` if its shipped
             weights fit.
+        draws: Also show the outcomes across this many draws of the uncertain settings. With the
+            same seed, they are the draws of `economics`.
+        draw_patients: The patients in each draw, as for `economics`.
+        draw_options: Distributions for options of policies, as for `economics`.
         **keywords: The options that analyses share. See `SimulateKeywords`.
 
     Returns:
@@ -75,11 +93,21 @@ def simulate(
         TypeError: If a keyword is not known.
     """
     options = Options.of(simulate, keywords)
+    drawing = DrawOptions.of(draws, draw_patients, draw_options, options.patients)
     chosen = scenario_with(scenario, options)
     world = World.of(chosen)
     if policies is None and not chosen.strategies and options.weighting == "natural":
         policies = _default_policies(world, read_rewards(options.rewards))
-    return run_study(Study.prepare(chosen, policies, options, world), options.progress)
+    study = Study.prepare(chosen, policies, options, world)
+    if draws is None:
+        return run_study(study, options.progress)
+    parameters = drawing.parameters(study.scenario, study.own)
+    values, _ = draw_parameters(study.scenario, study.own, parameters, draws, study.seed)
+    check_options(study, values)
+    base, patients = run_study(study, options.progress), drawing.patients(study)
+    with Runner(options) as runner:
+        drawn = OutcomeDraws.run(_patient_counts, study, values, draws, patients, runner)
+    return replace(base, drawn=drawn, run=study.run("simulate", **asdict(drawing)))
 
 
 def _default_policies(world: World, rewards: RewardTable) -> tuple[str, ...]:
@@ -155,25 +183,24 @@ def _run_clinic(
     return comparison, melanomas, deaths, clinics
 
 
-def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
+def _patient_counts(record: Record, group: Group) -> dict[str, Array]:
     population, melanomas = record.population, record.melanomas
     visits, excisions = record.visits, record.excisions
 
     def count(patient: Array, values: Array | None = None) -> Array:
         return np.bincount(patient, values, len(population)).astype(np.int64)
 
-    killed, in_follow_up = record.died_of_melanoma, record.death < population.end
     found = melanomas["found"]
     in_situ, thick = melanomas["stage"] == Stage.IN_SITU, melanomas["thickness_mm"] > T1_MM
     done = {name: column[excisions["done"]] for name, column in excisions.items()}
-    counts = tally(record.outcomes, group.rewards, group.tables) | {
+    return tally(record.outcomes, group.rewards, group.tables) | {
         "patient_years": record.end / DAYS_PER_YEAR,
         "years_in_surveillance": np.minimum(record.end, record.source.diary.leaves) / DAYS_PER_YEAR,
         "visits": count(visits["patient"]),
         "recall_visits": count(visits["patient"], visits["recall"]),
         "visits_unserved": record.source.unserved,
-        "melanoma_deaths": killed,
-        "melanoma_deaths_before_horizon": in_follow_up,
+        "melanoma_deaths": record.died_of_melanoma,
+        "melanoma_deaths_before_horizon": record.death < population.end,
         "melanomas_in_situ": count(melanomas["patient"], found & in_situ),
         "melanomas_over_1mm": count(melanomas["patient"], found & thick),
         "_found": count(melanomas["patient"], found),
@@ -181,6 +208,11 @@ def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
         "_excisions": count(done["patient"]),
         "_excision_wait": count(done["patient"], done["day"] - done["decided"]),
     }
+
+
+def _group_outcomes(record: Record, group: Group) -> _GroupOutcomes:
+    population, counts = record.population, _patient_counts(record, group)
+    killed, in_follow_up = counts["melanoma_deaths"], counts["melanoma_deaths_before_horizon"]
     # A death must never improve the reward. Queues couple patients, so there it affects all.
     cut_short = in_follow_up | (record.source.settings.limited and in_follow_up.any())
     counts |= {

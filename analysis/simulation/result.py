@@ -29,7 +29,7 @@ from ..reporting import (
     rewards_view,
 )
 from ..statistics import Comparison
-from ..study import Study, audit_of, timeline_of
+from ..study import OutcomeDraws, Study, audit_of, timeline_of
 from . import time_to_event
 from .assumptions import settings_view, strategy_descriptions
 from .clinic_figures import ClinicCounts
@@ -103,8 +103,16 @@ class Simulation(Compared):
     deaths: dict[str, Array]  # of other causes and of melanoma, by month
     clinic_counts: dict[str, ClinicCounts]
     run: Run
+    drawn: OutcomeDraws | None = None
     title = "Years of surveillance"
     simulated = True
+
+    @property
+    def across_draws(self) -> pl.DataFrame:
+        """Outcomes for 1,000 patients, and differences from the first strategy, across draws."""
+        if self.drawn is None:
+            raise InputError("This needs parameter uncertainty: run simulate with draws=1000.")
+        return self.drawn.summary
 
     @cached_property
     def melanomas(self) -> pl.DataFrame:
@@ -223,7 +231,7 @@ class Simulation(Compared):
             found.append(
                 " ".join([weighing(self.study.rewards, personal=self._personal), *verdict])
             )
-        return [*found, *ranking.remarks()]
+        return [*found, *ranking.remarks(), *(self.drawn.findings() if self.drawn else ())]
 
     def basis(self) -> list[str]:
         study = self.study
@@ -231,8 +239,8 @@ class Simulation(Compared):
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
             "patients, and not for doubt about the model. No trial has tested these predictions.",
             *model_basis(study.scenario, study.own),
-            "Money is not counted here. The command nevisim economics adds costs, and with --draws "
-            "it allows for doubt about the model's settings.",
+            self.drawn.basis() if self.drawn else "--draws 1000 adds the doubt about its settings.",
+            "Money is not counted here. The command nevisim economics adds costs.",
         ]
 
     def descriptions(self) -> dict[str, str]:
@@ -248,7 +256,10 @@ class Simulation(Compared):
             else ""
         )
         in_clinic = "The share in situ in clinic.csv counts only those found under surveillance."
-        views = [self.decision.view(EVER_FOUND + averted)]
+        views = [
+            self.decision.view(EVER_FOUND + averted),
+            *(self.drawn.views() if self.drawn else ()),
+        ]
         if self.study.limited:
             views.append(estimates_view("Queues", self.comparison, QUEUES, INTERVALS))
         scheduled = any(policy.visit_months for policy in self.study.policies.values())
@@ -313,6 +324,7 @@ class Simulation(Compared):
             "time_to_detection.csv": self.time_to_detection,
             "survival.csv": self.survival,
             "melanomas.parquet": self.melanomas,
+            **(self.drawn.tables() if self.drawn else {}),
         }
         if self.study.limited:
             tables["replications.csv"] = self.replications

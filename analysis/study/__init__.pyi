@@ -1,5 +1,24 @@
 from .decision_log import audit_of as audit_of, showings as showings, timeline_of as timeline_of
+from .draw_runs import (
+    DrawOptions as DrawOptions,
+    DrawPart as DrawPart,
+    draw_parts as draw_parts,
+    means_and_noise as means_and_noise,
+    measure_cohort as measure_cohort,
+    over_draws as over_draws,
+)
 from .gymnasium_environment import environment as environment
+from .outcome_draws import OutcomeDraws as OutcomeDraws
+from .parameters import (
+    Own as Own,
+    Parameter as Parameter,
+    check_options as check_options,
+    draw_parameters as draw_parameters,
+    drawn as drawn,
+    one_draw as one_draw,
+    strategy_key as strategy_key,
+    uncertain as uncertain,
+)
 from .policy_map import map_figure as map_figure
 from .sources import as_scenario as as_scenario
 from .study import (

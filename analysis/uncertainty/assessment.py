@@ -11,7 +11,7 @@ from ...cohorts.scenario import DEFAULT, doubt_about, field_of
 from ..costing import Appraisal, Units, style_for, too_few_melanomas
 from ..reporting import Run, View
 from ..statistics import MonteCarloEstimate, estimate
-from .parameters import Parameter
+from ..study import Parameter
 from .probabilistic import PsaSample
 from .research import Research
 from .result import DrawsAnalysis

@@ -11,11 +11,9 @@ from ...simulator.generated import Group
 from ..costing import Appraisal, Ledger, histories_of
 from ..execution import Runner
 from ..statistics import without_noise
-from ..study import Study
+from ..study import DrawPart, Study, draw_parts, drawn, means_and_noise, one_draw, over_draws
 from ..valuation import price, prices_for
-from .draw_runs import DrawPart, draw_parts, means_and_noise, over_draws
 from .draws import Draws
-from .parameters import drawn, one_draw
 
 KEPT = "cost", "qalys", "checks"  # of `PatientValues`: each draw keeps their means, by strategy
 

@@ -12,8 +12,7 @@ from ...cohorts.arrays import Array
 from ...cohorts.model import T1_MM, Stage
 from ...simulator.generated import Group, Strategy
 from ..execution import Runner
-from ..study import Study
-from .draw_runs import draw_parts, measure_cohort, over_draws
+from ..study import Study, draw_parts, measure_cohort, over_draws
 from .draws import Draws
 from .evppi import Gain, fits, gain_of
 

@@ -17,13 +17,8 @@ def economics(
         list[float] | None,
         Option(help="Willingness to pay for a QALY. Repeatable: the first leads."),
     ] = None,
-    draws: Annotated[
-        int | None, Option(metavar="N", help="Draw the uncertain settings this many times.")
-    ] = None,
-    draw_patients: Annotated[
-        int | None,
-        Option(help="Patients in each draw: the cohort if you set its size, else 1,000."),
-    ] = None,
+    draws: options.Draws = None,
+    draw_patients: options.DrawPatients = None,
     evppi: Annotated[
         list[str] | None,
         Option(metavar="A,B", help="Also value learning these parameters together. Repeatable."),

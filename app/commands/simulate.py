@@ -10,6 +10,9 @@ from .. import options
 def simulate(
     scenario: options.Scenario = None,
     policy: options.Policies = None,
+    draws: options.Draws = None,
+    draw_patients: options.DrawPatients = None,
+    draw_option: options.DrawOptions = None,
     export: Annotated[
         Path | None, Option(metavar="FILE", help="Also save the patients as a cohort file.")
     ] = None,
@@ -31,7 +34,15 @@ def simulate(
         if out and export.resolve() in [out.resolve() / name for name in usual_files("simulate")]:
             raise InputError(f"--out writes {export} too. Give --export another name.")
     with reserving_file(export):
-        result = with_progress(simulate, scenario, policy, **keywords)
+        result = with_progress(
+            simulate,
+            scenario,
+            policy,
+            draws=draws,
+            draw_patients=draw_patients,
+            draw_options=options.option_distributions(draw_option),
+            **keywords,
+        )
     deliver(result, out)
     if export:
         with plain_warnings():

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 import nevisim as ns
-from nevisim.analysis.uncertainty.parameters import draw_parameters, uncertain
+from nevisim.analysis.study.parameters import draw_parameters, uncertain
 from nevisim.analysis.valuation.pricing import ITEMS
 from nevisim.app.runs.repeating import repeat
 from nevisim.cohorts.scenario.scenario_files import DEFAULT, value_of

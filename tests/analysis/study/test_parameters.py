@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import nevisim as ns
-from nevisim.analysis.uncertainty.parameters import draw_parameters, drawn, uncertain
+from nevisim.analysis.study.parameters import draw_parameters, drawn, uncertain
 from nevisim.cohorts.model import World
 from nevisim.cohorts.model.score_fitting import auc_error
 from nevisim.cohorts.scenario import DEFAULT, scenario_argument, to_toml, value_of, with_own

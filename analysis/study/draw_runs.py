@@ -1,25 +1,73 @@
 """Simulating new patients under each draw of the uncertain settings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import MOST_PATIENTS
+from ...cohorts.errors import InputError
+from ...cohorts.scenario import DEFAULT, MOST_PATIENTS, Scenario, with_own
 from ...simulator.generated import Group, map_on_threads
 from ..execution import Runner
-from ..study import Study
-from .parameters import drawn, one_draw
+from .parameters import Own, Parameter, drawn, one_draw, uncertain, uncertain_options
+from .study import Study
 
+MOST_DRAWS = 1_000_000
+DRAW_PATIENTS = 1000
 FIRST_PATIENT = 1 << 44  # beyond those of the base case, and those that policies are fitted on
 COHORTS_APART = 64  # times that number, which leaves room for every draw's patients
 PATIENTS_PER_PART, MOST_DRAWS_PER_PART = 50_000, 50
 
 # Given the study under one draw, the draw's number and the threads to use, returns named numbers.
 DrawWork = Callable[[Study, int, int | None], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class DrawOptions:
+    """The keywords that ask for draws, under the names that `simulate` and `economics` share."""
+
+    draws: int | None = None
+    draw_patients: int | None = None
+    draw_options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        draws: int | None,
+        draw_patients: int | None,
+        draw_options: Mapping[str, Any] | None,
+        patients: int | None,
+    ) -> "DrawOptions":
+        """Check the keywords. A size that was given for the cohort is each draw's too."""
+        if draws is None and (draw_patients is not None or draw_options):
+            raise InputError("--draw-patients and --draw-option need --draws N.")
+        if draws is not None and not 2 <= draws <= MOST_DRAWS:
+            raise InputError(f"--draws must be from 2 to {MOST_DRAWS:,}, not {draws:,}.")
+        if draws and draw_patients is None and (patients or 0) > 1:
+            draw_patients = patients
+        if draw_patients is not None and not 2 <= draw_patients <= MOST_PATIENTS:
+            raise InputError(f"A draw needs from 2 to {MOST_PATIENTS:,} patients.")
+        return cls(draws, draw_patients, dict(draw_options or {}))
+
+    def parameters(self, scenario: Scenario, own: Own) -> dict[str, Parameter]:
+        """Return all that there is to draw, by key. Raises InputError if it cannot be drawn."""
+        parameters = uncertain(scenario, own) | uncertain_options(self.draw_options)
+        if self.draws and not parameters:
+            raise InputError("--draws has nothing to draw: give some setting a distribution.")
+        if self.draw_patients not in (None, scenario.cohort.patients) and any(
+            with_own(scenario, settings).clinic.limited for settings in own.values()
+        ):
+            raise InputError("With limited capacity, every draw needs the whole cohort.")
+        return parameters
+
+    def patients(self, study: Study) -> int:
+        """The default cohort is larger than a draw needs. A size that was chosen is kept."""
+        patients = study.scenario.cohort.patients
+        chosen = study.limited or patients != DEFAULT.cohort.patients
+        return self.draw_patients or (patients if chosen else DRAW_PATIENTS)
 
 
 class DrawPart(NamedTuple):

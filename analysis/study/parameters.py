@@ -22,7 +22,7 @@ from ...cohorts.scenario import (
     read_distribution,
     with_own,
 )
-from ..study import Study, is_option_key
+from .study import Study, is_option_key
 
 MOST_ATTEMPTS = 100
 AUC = "scores.auc"
