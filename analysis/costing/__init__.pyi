@@ -11,6 +11,7 @@ from .figures import (
     GREY as GREY,
     budget_figure as budget_figure,
     costs_figure as costs_figure,
+    explain_bars as explain_bars,
     label_axis as label_axis,
     name_rows as name_rows,
     plane_figure as plane_figure,

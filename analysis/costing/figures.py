@@ -60,7 +60,7 @@ def plane_figure(
     axes.plot(across, wtp * across, "--", color=GREY, lw=1, label=literal(units.rate(wtp)))
     label_axis(axes.xaxis, f"{units.effects} gained over {first}")
     label_axis(axes.yaxis, units.heading("Extra cost"))
-    _explain_bars(axes, intervals is not None and intervals["low"].count() > 0)
+    explain_bars(axes, intervals is not None and intervals["low"].count() > 0)
     legend_below(figure)
     return figure
 
@@ -90,7 +90,7 @@ def budget_figure(yearly: pl.DataFrame, people: int, units: Units) -> Figure:
         axes.plot(year, impact, color=colour, marker=marker, label=literal(name))
         axes.plot([year, year], [low, high], color=colour)
     axes.set_xlabel("Year")
-    _explain_bars(axes, yearly["low"].count() > 0)
+    explain_bars(axes, yearly["low"].count() > 0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     label_axis(axes.yaxis, units.heading("Extra spending, undiscounted"))
     legend_below(figure)
@@ -116,14 +116,14 @@ def what_if_figure(first: Appraisal, second: Appraisal, units: Units) -> Figure:
             axes.plot(gap, row, "o", color=palette[name], fillstyle=fill_style, ms=8)
         axes.plot([], [], "o", color=INK, fillstyle=fill_style, label=label)
     axes.axvline(0, color=GREY, lw=1)
-    _explain_bars(axes, not (first.ledger.too_small and second.ledger.too_small))
+    explain_bars(axes, not (first.ledger.too_small and second.ledger.too_small))
     name_rows(axes, names)
     label_axis(axes.xaxis, units.heading(f"Net benefit over {reference}"))
     legend_below(figure)
     return figure
 
 
-def _explain_bars(axes: Axes, drawn: bool) -> None:
+def explain_bars(axes: Axes, drawn: bool) -> None:
     if drawn:
         axes.set_title(BARS, loc="right", color=GREY, fontsize=9)
 

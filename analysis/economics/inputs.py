@@ -32,8 +32,8 @@ def conversion_notes(scenario: Scenario, wtp: float) -> list[str]:
         return []
     if converted := converted_prices(scenario):
         notes.append(
-            f"These are Australian defaults, converted at {prices.conversion_rate:g} "
-            f"{prices.money} for each {BUILT_IN_MONEY}, and not local prices: "
+            f"These are Australian defaults, converted from {BUILT_IN_MONEY} to {prices.money} "
+            f"at a rate of {prices.conversion_rate:g}, and not local prices: "
             f"{', '.join(converted)}."
         )
     elif prices.conversion_rate:

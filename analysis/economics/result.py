@@ -355,6 +355,7 @@ class CostEffectiveness(Result):
 
     def figures(self) -> Figures:
         from ..costing import budget_figure, costs_figure, plane_figure
+        from .figures import subgroups_figure
 
         units, people = self.units, self.scenario.economics.budget_population
         plane = {"plane": lambda: plane_figure(self.cea, units, True, intervals=self.increments)}
@@ -362,5 +363,7 @@ class CostEffectiveness(Result):
             "costs": lambda: costs_figure(self.breakdown, units),
             "budget": lambda: budget_figure(self.budget, people, units),
         }
+        if len(self.stratification):
+            base["subgroups"] = lambda: subgroups_figure(self.subgroups, units)
         deciding = self._drawn.figures() if self.uncertainty else plane
         return labelled_figures(self._decided_on, deciding) | labelled_figures(BASE_CASE, base)

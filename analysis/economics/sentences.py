@@ -85,7 +85,7 @@ def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units, basis
     usual, hardest = own.row(0, named=True), own.sort("threshold_fee").row(0, named=True)
     fee = units.money(usual["ai_fee"], ",.2f")
     words = f"With {name}, the AI {_worth(usual, units, basis)}. The fee used here is {fee}."
-    if hardest["threshold_fee"] < usual["threshold_fee"]:
+    if usual["threshold_fee"] > max(hardest["threshold_fee"], 0):
         words += f" It {_worth(hardest, units, basis)}."
     return [words]
 
@@ -117,10 +117,14 @@ def for_whom(subgroups: pl.DataFrame, values: pl.DataFrame, units: Units) -> lis
         f"{listed(own['subgroup'].to_list())}"
         for own in chosen.partition_by("strategy")
     ]
+    close = subgroups.filter(factor=factor, may_be_best=True, best=False)["subgroup"]
+    doubt = ""
+    if len(close):
+        doubt = f" For {listed(close.unique(maintain_order=True).to_list())}, that may be chance."
     gain = f"{units.money(value)} a patient ({units.money(low)} to {units.money(high)})"
     return [
         f"In the base case, choosing by {factor} gains {gain} over one strategy for all: "
-        f"{'; '.join(plans)}."
+        f"{'; '.join(plans)}.{doubt}"
     ]
 
 

@@ -82,7 +82,7 @@ def best_by_subgroup_view(subgroups: pl.DataFrame) -> View:
         days = best["routine_interval_days"]
         rows.append(
             {
-                "Subgroup": _subgroup(best["factor"], best["subgroup"]),
+                "Subgroup": subgroup_name(best["factor"], best["subgroup"]),
                 "Patients": f"{best['share']:.0%}",
                 "Highest net benefit": best["strategy"],
                 "Days between visits": "none fixed" if days is None else f"{days:,}",
@@ -100,7 +100,7 @@ def subgroups_view(subgroups: pl.DataFrame, units: Units) -> View:
     rows: dict[str, dict[str, str]] = {}
     first, columns = subgroups["comparator"][0], ("incremental_net_benefit", "low", "high")
     for row in subgroups.filter(pl.col("strategy") != first).iter_rows(named=True):
-        name, gain = _subgroup(row["factor"], row["subgroup"]), [row[part] for part in columns]
+        name, gain = subgroup_name(row["factor"], row["subgroup"]), [row[part] for part in columns]
         # The trailing space keeps a strategy that is called "Subgroup" apart.
         heading = row["strategy"] + " " * (row["strategy"] == "Subgroup")
         rows.setdefault(name, {"Subgroup": name})[heading] = with_interval(gain, "+z,.0f")
@@ -108,7 +108,7 @@ def subgroups_view(subgroups: pl.DataFrame, units: Units) -> View:
     return filed(View(title, pl.DataFrame(list(rows.values())), NOISE), "subgroups.csv")
 
 
-def _subgroup(factor: str, subgroup: str) -> str:
+def subgroup_name(factor: str, subgroup: str) -> str:
     return f"{factor.capitalize()}: {subgroup}"
 
 

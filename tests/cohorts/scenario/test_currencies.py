@@ -95,6 +95,6 @@ def test_a_stored_run_that_relabelled_its_prices_opens_and_can_be_converted(tmp_
     (folder / "ledger.json").write_text(json.dumps(index))
     stored = ns.economics(from_run=folder)
     assert stored.cea.equals(dollars.cea)
-    assert "converted at 1 2024 GBP for each" in " ".join(stored.brief_notes())
+    assert "from 2024 A$ to 2024 GBP at a rate of 1," in " ".join(stored.brief_notes())
     halved = ns.economics(from_run=folder, settings={"economics.conversion_rate": 0.5})
     assert halved.cea["cost"].to_numpy() == approx(dollars.cea["cost"].to_numpy() / 2)
