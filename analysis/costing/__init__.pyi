@@ -28,7 +28,6 @@ from .ledger import (
     too_few_melanomas as too_few_melanomas,
 )
 from .wording import (
-    THRESHOLDS_SHOWN as THRESHOLDS_SHOWN,
     Units as Units,
     cea_view as cea_view,
     increments_view as increments_view,

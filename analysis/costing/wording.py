@@ -10,7 +10,6 @@ from ..reporting import View, listed, number, with_interval
 from ..valuation import FIXED_ITEMS, ITEMS
 from .frontier import FRONTIER
 
-THRESHOLDS_SHOWN = 6
 ITEM_LABELS = {
     "ai": "AI fee",
     "ai_setup": "AI set-up",

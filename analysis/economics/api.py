@@ -87,7 +87,7 @@ def economics(
     "population_discount study_cost participant_cost",
     writes="cea.csv summary.csv increments.csv breakdown.csv budget.csv monte_carlo.csv "
     "net_benefit.csv outcomes.csv threshold_price.csv subgroups.csv stratification.csv "
-    "inputs.csv cheers.csv results.xlsx "
+    "inputs.csv cheers.csv validation.csv results.xlsx subgroups.svg "
     "scenario.toml ledger.json ledger_melanomas.parquet ledger_patients.parquet "
     "ledger_services.parquet plane.svg costs.svg budget.svg",
 )

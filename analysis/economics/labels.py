@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BASE_CASE, DRAWS, WHAT_IF = "base case", "draws", "what-if"
+VALIDATION = "validation"  # of the built-in model, whatever the run
 
 
 def labelled_tables(basis: str, tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:

@@ -20,15 +20,15 @@ from ..costing import (
     with_net_benefit,
 )
 from ..reporting import Figures, Result, Run, View
-from ..simulation import settings_view
+from ..simulation import model_basis, settings_view, strategy_descriptions, validation_view
 from ..uncertainty import DrawsAnalysis, Uncertainty, base_leads, ranking_sentence
 from . import sentences, views
 from .cheers import cheers_view
 from .inputs import conversion_notes, inputs_table, pricing_notes
-from .labels import BASE_CASE, DRAWS, labelled_figures, labelled_tables, labelled_views
+from .labels import BASE_CASE, DRAWS, VALIDATION, labelled_figures, labelled_tables, labelled_views
 from .outcomes import outcome_changes
 from .subgroups import Subgroups
-from .threshold_price import threshold_prices
+from .threshold_price import drawn_threshold_prices, threshold_prices
 from .workbook import WORKBOOK, workbook
 
 
@@ -109,6 +109,12 @@ class CostEffectiveness(Result):
 
     @cached_property
     def threshold_price(self) -> pl.DataFrame:
+        if self.uncertainty:
+            return drawn_threshold_prices(self.uncertainty, self.wtp)
+        return self._base_threshold_price
+
+    @cached_property
+    def _base_threshold_price(self) -> pl.DataFrame:
         return threshold_prices(self.base, self.wtp)
 
     @property
@@ -185,13 +191,15 @@ class CostEffectiveness(Result):
         if name is None:
             return [lead, *self._set_aside()]
         lead += " " + sentences.trade_off(self.cea, name, name == best, units)
+        interval = "95% interval"
         if self.uncertainty:
             lead += " " + sentences.chance(self.acceptability, best, self._drawn)
+            interval = "95% of draws"
         return [
             lead,
             *self._set_aside(),
             sentences.events(self.outcomes, name),
-            *sentences.threshold_price(self.threshold_price, choices, units, "95% interval"),
+            *sentences.threshold_price(self.threshold_price, choices, units, interval),
             *sentences.for_whom(self.subgroups, self.stratification, units),
             sentences.budget(self.budget, name, self.scenario, units),
             *(self._drawn.findings()[1:] if self.uncertainty else ()),
@@ -206,56 +214,73 @@ class CostEffectiveness(Result):
 
     def basis(self) -> list[str]:
         sample, leads = self.uncertainty or self.base.ledger, self.monte_carlo
+        model = model_basis(self.scenario, self.base.ledger.own)
         if leads.is_empty():
-            return []
+            return model
         noise = ranking_sentence(leads, self.units, sample.too_small, sample.independent_units)
         if self.uncertainty is None:
             noise += " That is chance alone: --draws 1000 adds the doubt about every setting."
-        return [noise, verdict(self.choices, self.units)]
+        return [noise, verdict(self.choices, self.units), *model]
+
+    def descriptions(self) -> dict[str, str]:
+        ledger = self.base.ledger
+        return strategy_descriptions(ledger.scenario, ledger.policies, ledger.own)
 
     def views(self) -> list[View]:
-        base, units = self.base, self.units
-        lead = [views.changes_view(self.outcomes, units)] if len(self.outcomes) else []
-        title = f"Discounted, for each of {base.ledger.patients:,} patients"
-        file = "cea_base_case.csv" if self.uncertainty else "cea.csv"
-        cea = views.filed(cea_view(title, base.cea, units), file)
-        benefits = [views.net_benefit_view(self.net_benefit, units)] if self.wtp[1:] else []
-        details = labelled_views(BASE_CASE, self._base_details())
+        shown = labelled_views(BASE_CASE, self._base_views())
         if self.uncertainty:
-            drawn = [views.filed(self.uncertainty.view(), "uncertain_settings.csv")]
-            drawn[:0] = [views.leads_view(self.monte_carlo, units)] if len(self.monte_carlo) else []
-            details += labelled_views(DRAWS, drawn)
-        details += labelled_views(self._decided_on, [views.filed(self._cheers, "cheers.csv")])
-        settings = views.filed(settings_view(self.scenario, economics=True), "inputs.csv")
-        details += labelled_views(BASE_CASE, [settings])
+            drawn = labelled_views(DRAWS, self._drawn_views(self.uncertainty))
+            shown = drawn + [replace(view, detail=not view.lead) for view in shown]
+        if self.wtp[1:]:
+            benefits = views.net_benefit_view(self.net_benefit, self.units)
+            shown += labelled_views(self._decided_on, [benefits])
+        settings = settings_view(self.scenario, economics=True)
         return [
-            *labelled_views(BASE_CASE, [replace(view, lead=True) for view in lead]),
-            *(labelled_views(DRAWS, self._drawn.views()) if self.uncertainty else ()),
-            *labelled_views(BASE_CASE, [replace(cea, detail=bool(self.uncertainty))]),
-            *labelled_views(self._decided_on, benefits),
-            *(replace(view, detail=True) for view in details),
+            *shown,
+            *labelled_views(VALIDATION, [views.filed(validation_view(), "validation.csv")]),
+            *labelled_views(self._decided_on, [views.filed(self._cheers, "cheers.csv")]),
+            *labelled_views(BASE_CASE, [views.filed(settings, "inputs.csv")]),
         ]
 
-    def _base_details(self) -> list[View]:
-        base, units, found = self.base, self.units, []
-        if len(prices := self.threshold_price):
-            found.append(views.threshold_view(prices, units, views.NOISE, "threshold_price.csv"))
+    def _base_views(self) -> list[View]:
+        base, units, details = self.base, self.units, []
+        ending = "_base_case.csv" if self.uncertainty else ".csv"
+        if len(prices := self._base_threshold_price):
+            file = f"threshold_price{ending}"
+            details.append(views.threshold_view(prices, units, views.NOISE, file))
         if len(self.stratification):
-            found += [
+            details += [
                 views.best_by_subgroup_view(self.subgroups),
                 views.stratification_view(self.stratification, units),
                 views.subgroups_view(self.subgroups, units),
             ]
-        found.append(views.budget_view(self.budget, self.scenario, units))
+        details.append(views.budget_view(self.budget, self.scenario, units))
         if len(base.increments):
             title = f"Paired differences from {base.increments['comparator'][0]}"
-            file = "increments_base_case.csv" if self.uncertainty else "increments.csv"
             paired = increments_view(title, base.increments, units, views.NOISE)
-            found.append(views.filed(paired, file))
+            details.append(views.filed(paired, f"increments{ending}"))
+        details.append(views.undiscounted_view(self.summary))
+        details.append(views.breakdown_view(self.breakdown, units))
+        title = f"Discounted, for each of {base.ledger.patients:,} patients"
         return [
-            *found,
-            views.undiscounted_view(self.summary),
-            views.breakdown_view(self.breakdown, units),
+            *([views.changes_view(self.outcomes, units)] if len(self.outcomes) else []),
+            views.filed(cea_view(title, base.cea, units), f"cea{ending}"),
+            *(replace(view, detail=True) for view in details),
+        ]
+
+    def _drawn_views(self, uncertainty: Uncertainty) -> list[View]:
+        means, *others = self._drawn.views()
+        details = []
+        if len(prices := self.threshold_price):
+            interval = "In brackets: the middle 95% of draws."
+            details = [views.threshold_view(prices, self.units, interval, "threshold_price.csv")]
+        if len(self.monte_carlo):
+            details.append(views.leads_view(self.monte_carlo, self.units))
+        details.append(views.filed(uncertainty.view(), "uncertain_settings.csv"))
+        return [
+            views.filed(means, "cea.csv"),
+            *others,
+            *(replace(view, detail=True) for view in details),
         ]
 
     @cached_property
@@ -301,10 +326,10 @@ class CostEffectiveness(Result):
             "cea.csv": self.cea,
             "increments.csv": self.increments,
             "net_benefit.csv": self.net_benefit,
+            "threshold_price.csv": self.threshold_price,
             "monte_carlo.csv": self.monte_carlo,
         }
         base = {
-            "threshold_price.csv": self.threshold_price,
             "outcomes.csv": self.outcomes,
             "subgroups.csv": self.subgroups,
             "stratification.csv": self.stratification,
@@ -318,12 +343,14 @@ class CostEffectiveness(Result):
             **(self._tables_with(self.uncertainty) if self.uncertainty else {}),
             **labelled_tables(BASE_CASE, {"inputs.csv": inputs_table(self.base.ledger)}),
             **labelled_tables(self._decided_on, {"cheers.csv": self._cheers.frame}),
+            **labelled_tables(VALIDATION, {"validation.csv": validation_view().frame}),
         }
 
     def _tables_with(self, uncertainty: Uncertainty) -> dict[str, pl.DataFrame]:
         base = {
             "cea_base_case.csv": self.base.cea,
             "increments_base_case.csv": self.base.increments,
+            "threshold_price_base_case.csv": self._base_threshold_price,
         }
         drawn = {
             "acceptability.csv": self.acceptability,

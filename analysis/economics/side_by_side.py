@@ -88,6 +88,9 @@ class SideBySide(Result):
     def basis(self) -> list[str]:
         return self._from_both(CostEffectiveness.basis)
 
+    def descriptions(self) -> dict[str, str]:
+        return self.what_if.descriptions() | self.first.descriptions()
+
     def views(self) -> list[View]:
         own = self.differences.filter(pl.col("measure") != ADVANTAGE)
         caption = f"The same patients are in both. {NOISE}"
@@ -104,7 +107,7 @@ class SideBySide(Result):
             for view in labelled_views(WHAT_IF, self.what_if.views())
         ]
         # The what-if's checklist and settings would repeat the first's, but for the changes.
-        second = [view for view in second if not re.search(r"(cheers|inputs)\.csv", view.caption)]
+        second = [view for view in second if not re.search(r"(cheers|inputs|validation)\.csv", view.caption)]
         first = self.first.views()
         main = [view for view in first + second if re.search(r"cea\.csv", view.caption)]
         rest = [view for view in second + first if not any(view is each for each in main)]

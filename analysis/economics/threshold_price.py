@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from itertools import product
 
+import numpy as np
 import polars as pl
 
+from ...cohorts.arrays import Array
 from ...policies.specs import kind_of
 from ..costing import Appraisal, mean_gap, rare_case
+from ..uncertainty import Uncertainty, strategy_key
 
+FEE = "economics.ai_fee"
 COLUMNS = {
     "strategy": str,
     "comparator": str,
@@ -38,6 +42,26 @@ def threshold_prices(base: Appraisal, wtp: Sequence[float]) -> pl.DataFrame:
             low, high = (None if end is None else fee + rise + end / checks for end in ends)
             rows.append((name, other, each, fee, fee + rise, low, high))
     return pl.DataFrame(rows, COLUMNS, orient="row")
+
+
+def drawn_threshold_prices(uncertainty: Uncertainty, wtp: Sequence[float]) -> pl.DataFrame:
+    """The fee at which the mean net benefits are equal, and the middle 95% of the draws' own."""
+    draws, rows = uncertainty.sampled.draws, []
+    for name, other in _pairs(uncertainty.base):
+        mine, theirs = map(draws.strategies.index, (name, other))
+        checks, fees = uncertainty.sampled.checks[mine], _drawn_fees(uncertainty, name)
+        for each in wtp:
+            benefit = draws.net_benefit(each)
+            if_free = benefit[mine] - benefit[theirs] + fees * checks
+            middle = np.quantile(if_free / checks, [0.025, 0.975])
+            rows.append((name, other, each, np.mean(fees), if_free.sum() / checks.sum(), *middle))
+    return pl.DataFrame(rows, COLUMNS, orient="row")
+
+
+def _drawn_fees(uncertainty: Uncertainty, strategy: str) -> Array | float:
+    base = uncertainty.base
+    key = strategy_key(strategy, FEE) if FEE in base.ledger.own[strategy] else FEE
+    return uncertainty.plan.values.get(key, base.prices[strategy].ai_fee)
 
 
 def _pairs(base: Appraisal) -> list[tuple[str, str]]:

@@ -52,7 +52,7 @@ def changes_view(changes: pl.DataFrame, units: Units) -> View:
         "A melanoma is found early if it is reported as in situ or stage IA, and late at any "
         f"higher stage, whoever finds it and whenever. Costs and QALYs are discounted. {NOISE}"
     )
-    return filed(View(title, pl.DataFrame(list(rows.values())), caption), "outcomes.csv")
+    return filed(View(title, pl.DataFrame(list(rows.values())), caption, lead=True), "outcomes.csv")
 
 
 def threshold_view(prices: pl.DataFrame, units: Units, interval: str, file: str) -> View:

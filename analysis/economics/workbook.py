@@ -36,6 +36,7 @@ CONTENTS = {
     "simulated_parameters": "A row for each draw and a column for each parameter",
     "inputs": "Every setting, with its unit and source",
     "cheers": "The CHEERS 2022 reporting checklist",
+    "validation": "The built-in model against published clinics",
     "changes": "The settings in which the two scenarios differ",
     "differences": "The what-if less the first scenario, for each patient",
 }

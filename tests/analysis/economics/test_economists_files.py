@@ -65,13 +65,11 @@ def test_increments_and_the_frontier_beside_them_are_of_one_kind(drawn):
         assert gaps == pytest.approx((cea["cost"][1:] - cea["cost"][0]).to_list())
 
 
-@pytest.mark.parametrize("kind", ["base"])
+@pytest.mark.parametrize("kind", ["base", "drawn", "both"])
 def test_each_table_says_what_it_is_and_has_a_file_with_its_numbers(kind, request):
     result = request.getfixturevalue(kind)
     files = result.files()
     for view in result.views():
-        if "validation" in view.title.lower():  # of the model, not of this run
-            continue
         table = files[re.search(r"The numbers are in (\w+\.csv)", view.caption)[1]]
         assert all(part in view.title.lower() for part in table["basis"][0].split(", "))
         numbers = table.select(pl.selectors.numeric()).to_numpy().ravel()
@@ -83,6 +81,11 @@ def test_each_table_says_what_it_is_and_has_a_file_with_its_numbers(kind, reques
                     digits = shown.rstrip("%").replace(",", "")
                     gaps = abs(numbers * (100 if "%" in shown else 1) - float(digits))
                     assert (gaps <= 0.51 / 10 ** len(digits.partition(".")[2])).any(), view.title
+
+
+def test_labels_lie_inside_their_figures(check_figures, long_names):
+    strategies = dict(zip(long_names, RULES, strict=True))
+    check_figures(ns.economics(None, strategies, settings=SMALL))
 
 
 def test_each_figure_says_what_it_is(both):

@@ -8,7 +8,9 @@ import pytest
 from pytest import approx
 
 import nevisim as ns
+from nevisim.analysis.costing.ledger import is_priced
 from nevisim.analysis.economics.subgroups import FOLDS, best_plan, held_out_gains
+from nevisim.cohorts.scenario.scenario_files import value_of
 
 AI = "threshold:excise=0.2,monitor=0.1"
 RULES = {"none": "no-surveillance", "ai": AI, "rare": f"{AI}@routine_interval_days=730"}
@@ -121,6 +123,20 @@ def test_at_the_threshold_price_the_ai_breaks_even(run):
     # At each end of the fee's interval, the net benefit's own interval just reaches 0.
     assert (gaps[1].low, gaps[2].high) == approx((0, 0), abs=0.1 * gaps[0].error)
     assert "even if free" in " ".join(repriced(run, 0, visit_cost=900).findings())
+
+
+@pytest.mark.parametrize("uncertain", ["ai_fee", "visit_cost"])
+def test_the_threshold_price_moves_with_other_costs_but_not_with_the_fee(run, uncertain):
+    fixed = {key: value_of(run.scenario, key) for key in run.scenario.uncertainty if is_priced(key)}
+    drawn = {f"economics.{uncertain}": {"distribution": "uniform", "low": 0, "high": 200}}
+    result = ns.economics(from_run=run, settings=fixed | drawn, draws=8)
+    spent = run.breakdown.filter(strategy="ai").pivot("item", index="strategy", values="cost")
+    expected = np.full(8, run.threshold_price["threshold_fee"][0])
+    if uncertain == "visit_cost":
+        rise = result.draws["economics.visit_cost"].to_numpy() / 138.06 - 1
+        expected -= rise * spent["visits"][0] / (spent["ai"][0] / 30)
+    found = result.threshold_price["threshold_fee", "low", "high"].row(0)
+    assert found == approx((expected.mean(), *np.quantile(expected, [0.025, 0.975])))
 
 
 def test_gradual_uptake_phases_in_the_fees_but_not_the_licence():
