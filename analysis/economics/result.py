@@ -31,6 +31,8 @@ from .subgroups import Subgroups
 from .threshold_price import drawn_threshold_prices, threshold_prices
 from .workbook import WORKBOOK, workbook
 
+IN_TERMINAL = ("acceptability.csv.", "evsi.csv.", "trial_power.csv.")  # how those captions end
+
 
 @dataclass(repr=False)
 class CostEffectiveness(Result):
@@ -191,15 +193,13 @@ class CostEffectiveness(Result):
         if name is None:
             return [lead, *self._set_aside()]
         lead += " " + sentences.trade_off(self.cea, name, name == best, units)
-        interval = "95% interval"
         if self.uncertainty:
             lead += " " + sentences.chance(self.acceptability, best, self._drawn)
-            interval = "95% of draws"
         return [
             lead,
             *self._set_aside(),
             sentences.events(self.outcomes, name),
-            *sentences.threshold_price(self.threshold_price, choices, units, interval),
+            *sentences.threshold_price(self.threshold_price, choices, units),
             *sentences.for_whom(self.subgroups, self.stratification, units),
             sentences.budget(self.budget, name, self.scenario, units),
             *(self._drawn.findings()[1:] if self.uncertainty else ()),
@@ -272,14 +272,14 @@ class CostEffectiveness(Result):
         means, *others = self._drawn.views()
         details = []
         if len(prices := self.threshold_price):
-            interval = "In brackets: the middle 95% of draws."
+            interval = "In brackets: the middle 95% of draws, with any noise that they all share."
             details = [views.threshold_view(prices, self.units, interval, "threshold_price.csv")]
         if len(self.monte_carlo):
             details.append(views.leads_view(self.monte_carlo, self.units))
         details.append(views.filed(uncertainty.view(), "uncertain_settings.csv"))
         return [
             views.filed(means, "cea.csv"),
-            *others,
+            *(replace(view, detail=not view.caption.endswith(IN_TERMINAL)) for view in others),
             *(replace(view, detail=True) for view in details),
         ]
 

@@ -75,8 +75,8 @@ def events(changes: pl.DataFrame, name: str) -> str:
     return f"In the base case, {name} brings those patients {', and '.join(parts)}."
 
 
-def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units, basis: str) -> list[str]:
-    """What the AI may cost under its best strategy. `basis` names the kind of interval."""
+def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units) -> list[str]:
+    """What the AI may cost under its best strategy."""
     prices = prices.filter(wtp=cea["wtp"][0])
     name = next((name for name in ranked(cea) if name in prices["strategy"]), None)
     if name is None:
@@ -84,18 +84,18 @@ def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units, basis
     own = prices.filter(strategy=name)
     usual, hardest = own.row(0, named=True), own.sort("threshold_fee").row(0, named=True)
     fee = units.money(usual["ai_fee"], ",.2f")
-    words = f"With {name}, the AI {_worth(usual, units, basis)}. The fee used here is {fee}."
+    words = f"With {name}, the AI {_worth(usual, units)}. The fee used here is {fee}."
     if usual["threshold_fee"] > max(hardest["threshold_fee"], 0):
-        words += f" It {_worth(hardest, units, basis)}."
+        words += f" It {_worth(hardest, units)}."
     return [words]
 
 
-def _worth(row: dict[str, Any], units: Units, basis: str) -> str:
+def _worth(row: dict[str, Any], units: Units) -> str:
     fee, low, high = (
         None if row[part] is None else units.money(row[part], ",.2f")
         for part in ("threshold_fee", "low", "high")
     )
-    interval = f"{basis}: {low} to {high}" if low else "the run is too small for an interval"
+    interval = f"95% interval: {low} to {high}" if low else "the run is too small for an interval"
     against = f"against {row['comparator']}"
     if row["threshold_fee"] < 0:
         return f"would not pay {against} even if free: it breaks even at {fee} a visit ({interval})"

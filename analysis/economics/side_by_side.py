@@ -107,7 +107,11 @@ class SideBySide(Result):
             for view in labelled_views(WHAT_IF, self.what_if.views())
         ]
         # The what-if's checklist and settings would repeat the first's, but for the changes.
-        second = [view for view in second if not re.search(r"(cheers|inputs|validation)\.csv", view.caption)]
+        second = [
+            view
+            for view in second
+            if not re.search(r"(cheers|inputs|validation)\.csv", view.caption)
+        ]
         first = self.first.views()
         main = [view for view in first + second if re.search(r"cea\.csv", view.caption)]
         rest = [view for view in second + first if not any(view is each for each in main)]

@@ -55,7 +55,21 @@ def drawn_threshold_prices(uncertainty: Uncertainty, wtp: Sequence[float]) -> pl
             if_free = benefit[mine] - benefit[theirs] + fees * checks
             middle = np.quantile(if_free / checks, [0.025, 0.975])
             rows.append((name, other, each, np.mean(fees), if_free.sum() / checks.sum(), *middle))
-    return pl.DataFrame(rows, COLUMNS, orient="row")
+    drawn = pl.DataFrame(rows, COLUMNS, orient="row")
+    if uncertainty.sampled.noise is not None:
+        return drawn
+    return _with_noise_of(drawn, threshold_prices(uncertainty.base, wtp))
+
+
+def _with_noise_of(drawn: pl.DataFrame, cohort: pl.DataFrame) -> pl.DataFrame:
+    """Draws that price one cohort all share its noise, so their spread does not show it."""
+
+    def margin(end: str) -> pl.Series:
+        first, second = (table[end] - table["threshold_fee"] for table in (drawn, cohort))
+        return (first**2 + second**2).sqrt()
+
+    fee = drawn["threshold_fee"]
+    return drawn.with_columns(low=fee - margin("low"), high=fee + margin("high"))
 
 
 def _drawn_fees(uncertainty: Uncertainty, strategy: str) -> Array | float:

@@ -135,8 +135,22 @@ def test_the_threshold_price_moves_with_other_costs_but_not_with_the_fee(run, un
     if uncertain == "visit_cost":
         rise = result.draws["economics.visit_cost"].to_numpy() / 138.06 - 1
         expected -= rise * spent["visits"][0] / (spent["ai"][0] / 30)
-    found = result.threshold_price["threshold_fee", "low", "high"].row(0)
-    assert found == approx((expected.mean(), *np.quantile(expected, [0.025, 0.975])))
+    fee, *ends = result.threshold_price["threshold_fee", "low", "high"].row(0)
+    cohort = ns.economics(from_run=result).threshold_price
+    noise = cohort.select(pl.col("low", "high") - pl.col("threshold_fee")).row(0)
+    margins = np.hypot(np.quantile(expected, [0.025, 0.975]) - fee, noise)
+    assert [fee, *ends] == approx(expected.mean() + np.array([0, -margins[0], margins[1]]))
+
+
+def test_the_threshold_price_of_simulated_draws_is_where_their_means_are_equal():
+    doubt = {"distribution": "uniform", "low": 10, "high": 90}
+    strategies = {"none": "no-surveillance", "ai": {"policy": AI, "economics.ai_fee": doubt}}
+    small = SMALL | {"cohort.patients": 50, "cohort.years": 2}
+    drawn = ns.economics(None, strategies, settings=small, draws=4, draw_patients=50, wtp=1e7)
+    fee = drawn.threshold_price["threshold_fee"][0]
+    paid = drawn.draws["strategies.ai.economics.ai_fee"].to_numpy()
+    extra = ((fee - paid) * drawn.uncertainty.sampled.checks[1]).mean()
+    assert extra == approx(drawn.cea["net_benefit"].diff()[1])
 
 
 def test_gradual_uptake_phases_in_the_fees_but_not_the_licence():
