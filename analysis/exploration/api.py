@@ -139,7 +139,8 @@ class Exploration:
         if isinstance(result := self.base.result, Replay):
             return result.curve.filter(pl.col("policy").is_null())
         points: list[pl.DataFrame] = [result.summary.clear()]
-        for answer in CURVE_ANSWERS:
+        # A schedule is fitted anew for each table, so its curve would take minutes.
+        for answer in () if self.base.policies[0].visit_months else CURVE_ANSWERS:
             with suppress(InputError):  # a network may be trained for fewer tables
                 points.append(self._follow(*self.answered(answer, None).values()).result.summary)
         return pl.concat(points, how="diagonal_relaxed")

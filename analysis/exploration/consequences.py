@@ -68,7 +68,12 @@ class Consequences(ABC):
     @cached_property
     def outcomes(self) -> dict[str, str]:
         """The outcomes that matter to patients, with their words. A plural's s is `{s}`."""
-        return {name: words for name, words in self._outcomes.items() if name in self.sums}
+        monitors = Action.MONITOR in self.rewards.actions
+        return {
+            name: words
+            for name, words in self._outcomes.items()
+            if name in self.sums and (monitors or not name.endswith("_monitored"))
+        }
 
     @cached_property
     def of_1000(self) -> dict[str, int]:

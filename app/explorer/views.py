@@ -1,6 +1,7 @@
 """The page and its tabs as HTML. The templates escape all text, and every number in them comes
 from `nevisim.Exploration`."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +24,12 @@ Sides = Mapping[Side, Consequences]
 COLUMNS = {"per_month_undetected": "each month in place", "per_recall": "each recall"}
 ROWS_PER_PAGE = 25
 ROOM = 2  # the curve's view reaches this many times the furthest point
+INTERVALS = {
+    "In under 6 months": range(6),
+    "In 6 to 11 months": range(6, 12),
+    "In 12 to 17 months": range(12, 18),
+    "In 18 months or more": range(18, sys.maxsize),
+}
 EXCISIONS = {"melanomas_caught", "melanomas_averted", "benign_excised"}
 MONITORING = {"melanomas_monitored", "benign_monitored"}
 
@@ -110,8 +117,22 @@ def _outcomes(exploration: Exploration, sides: Sides) -> dict[str, Any]:
         "base": exploration.base,
         "changes": found,
         "only_monitoring": changed & MONITORING and not changed & EXCISIONS,
+        "schedule": _schedule([own.asked for _, _, own in arms]),
         "curve": _curve(exploration.curve, [own.totals for _, _, own in arms]),
     }
+
+
+def _schedule(asked: list[dict[int, float]]) -> dict[str, Any]:
+    """The one interval that everybody has, or else rows with a cell for each arm."""
+    intervals = {months for own in asked for months in own}
+    if not intervals or (len(intervals) == 1 and all(asked)):
+        return {"same": max(intervals, default=None), "rows": []}
+    means = [f"{sum(m * s for m, s in own.items()):.1f}" if own else "never" for own in asked]
+    rows = [("Months to it, on average", means)]
+    for words, band in INTERVALS.items():
+        shares = [sum(share for m, share in own.items() if m in band) for own in asked]
+        rows.append((words, ["under 1%" if 0 < s < 0.01 else f"{s:.0%}" for s in shares]))
+    return {"same": None, "rows": rows}
 
 
 def _curve(curve: pl.DataFrame, totals: list[dict[str, Any]]) -> dict[str, Any]:
