@@ -137,7 +137,8 @@ class SideBySide(Result):
         ]
 
     def files(self) -> Mapping[str, pl.DataFrame | str | bytes]:
-        basis = f"{WHAT_IF}, " + pl.selectors.by_name("basis", require_all=False)
+        label = pl.selectors.by_name("basis", require_all=False) & pl.selectors.string()
+        basis = pl.lit(f"{WHAT_IF}, ") + label.as_expr()
         tables = {
             **labelled_tables(WHAT_IF, {"changes.csv": self.changes}),
             **labelled_tables(CONTRAST, {"differences.csv": self.differences}),

@@ -7,7 +7,7 @@ from math import ceil, hypot
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import DEFAULT, doubt_about, field_of
+from ...cohorts.scenario import DEFAULT, converted_prices, doubt_about, field_of
 from ..costing import Appraisal, Units, style_for, too_few_melanomas
 from ..reporting import Run, View
 from ..statistics import MonteCarloEstimate, estimate
@@ -119,10 +119,11 @@ class Uncertainty:
         return notes + self.more_notes
 
     def view(self) -> View:
-        rows = []
+        rows, converted = [], converted_prices(self.base.ledger.scenario)
         for key, parameter in self.plan.parameters.items():
             fitted = parameter.distribution.base_value is None  # to the scores, by nevisim
             default = fitted or DEFAULT.uncertainty.get(key) == parameter.distribution
+            default |= key.removeprefix("economics.") in converted
             doubt = doubt_about(field_of(parameter.setting)) if parameter.setting else None
             source = doubt.source if default and doubt else "set by the user"
             source = "calibrated" if parameter.distribution.file and not default else source

@@ -87,6 +87,12 @@ def test_no_amount_outlasts_its_currency(first, then, message):
         ns.read_scenario(first, then)
 
 
+def test_a_converted_price_keeps_the_source_of_its_spread():
+    drawn = ns.economics(from_run=RELEASED / "economics", settings={"economics": POUNDS}, draws=2)
+    sources = dict(drawn.uncertainty.view().frame["Setting", "Source of the spread"].rows())
+    assert "Gordon" in sources["economics.visit_cost"]
+
+
 def test_a_stored_run_that_relabelled_its_prices_opens_and_can_be_converted(tmp_path):
     folder = shutil.copytree(RELEASED / "economics", tmp_path / "run")
     dollars = ns.economics(from_run=folder)
