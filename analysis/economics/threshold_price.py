@@ -9,7 +9,8 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...policies.specs import kind_of
 from ..costing import Appraisal, mean_gap, rare_case
-from ..uncertainty import Uncertainty, strategy_key
+from ..study import strategy_key
+from ..uncertainty import Uncertainty
 
 FEE = "economics.ai_fee"
 COLUMNS = {

@@ -69,6 +69,7 @@ def _moment(power: int, years: Array, rate: float) -> Array:
     """The integral of discounted time to a power, from 0 to `years`."""
     decay, order = np.log1p(rate), power + 1
     if decay < 1e-12:
-        return years**order / order
-    integral: Array = factorial(power) * gammainc(order, decay * years) / decay**order
+        integral: Array = years**order / order
+    else:
+        integral = factorial(power) * gammainc(order, decay * years) / decay**order
     return integral

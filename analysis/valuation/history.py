@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class History:
     def joined(cls, groups: Sequence[Self]) -> Self:
         """Return one history of these groups' patients, numbered on from group to group."""
         starts = offsets(np.array([len(group) for group in groups]))[:-1].tolist()
-        columns = {}
+        columns: dict[str, Any] = {}
         for name in (field.name for field in fields(cls)):
             parts = [getattr(group, name) for group in groups]
             if not isinstance(parts[0], np.ndarray):
