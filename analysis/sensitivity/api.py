@@ -48,14 +48,15 @@ def sweep(
     """Find which reward, or which setting of a scenario, would change the answer.
 
     A sweep over reward tables reports each policy's tallies, and one over settings reports each
-    strategy's net benefit. With neither `vary` nor `tables`, every cell of the table goes from half
-    to twice its value.
+    strategy's net benefit, melanomas and excisions. With neither `vary` nor `tables`, every cell of
+    the table goes from half to twice its value.
 
     Args:
         source: A cohort, as for `replay`, or a scenario, as for `simulate`.
         policies: The policies to compare. For tables, the default is `expected-reward` on a
             cohort, and on a scenario its strategies or else `rl`.
-        vary: A range for each cell or each setting, as in `{"melanoma.dismiss": "-40:-2"}`.
+        vary: A range for each cell or each setting, as in `{"melanoma.dismiss": "-40:-2"}`. An
+            option of a policy counts as a setting, with the key `strategies.NAME.policy.OPTION`.
         method: `"one-way"` or `"two-way"`; for cells also `"random"`, and for settings also
             `"break-even"` or `"sobol"`.
         samples: The number of random tables (1,000), or of Sobol base samples (128).

@@ -112,7 +112,9 @@ def same_cells(tables: Sequence[RewardTable]) -> bool:
 def median_table(tables: Sequence[RewardTable]) -> RewardTable:
     """Return the median of each cell, over tables with the same cells."""
     median = np.median([list(named_cells(table).values()) for table in tables], axis=0)
-    return replace(with_cells(tables[0], median), name="the median of each cell")
+    per_visit = float(np.median([table.per_visit for table in tables]))
+    name = "the median of each cell"
+    return replace(with_cells(tables[0], median), name=name, per_visit=per_visit)
 
 
 def _is_table_file(path: Path) -> bool:

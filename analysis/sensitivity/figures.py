@@ -9,25 +9,33 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
 from ..reporting import INK, MARKERS, colours, legend_below, literal, new_figure
+from .points import span
 
 Labels = Mapping[str, str]  # an axis label, by column
-LOW, HIGH = "#88CCEE", "#332288"
+LOW, HIGH, WHISKER = "#88CCEE", "#332288", "#CC6677"
+BARS = HIGH, LOW, "#117733", "#DDCC77"
 PLAIN = "{x:,.10g}"
 MOST_BARS, MOST_NAMES = 15, 25
+ENDS = ("low", LOW, -0.18), ("high", HIGH, 0.18)
 
 
 def lines(
     frame: pl.DataFrame, by: str, across: str, up: Labels, marks: Sequence[float], simulated: bool
 ) -> Figure:
-    """A line for each value of `by`. `marks` are where the best of them changes."""
-    figure, panels = new_figure(f"As {literal(across)} varies", simulated=simulated, panels=len(up))
+    """A line for each value of `by`. `marks` are where the best of them changes.
+
+    A column `NAME_se` gives a band of two standard errors around the measure `NAME`.
+    """
+    figure, panels = _panels(f"As {literal(across)} varies", len(up), simulated)
     for panel, (measure, label) in zip(panels, up.items(), strict=True):
         for own, style in _series(frame, by):
             panel.plot(own["value"], own[measure], markevery=len(own) // 30 + 1, ms=4, **style)
+            if (error := own.get_column(f"{measure}_se", default=None)) is not None:
+                band = (own[measure] + side * error for side in (-2, 2))
+                panel.fill_between(own["value"], *band, color=style["color"], alpha=0.15, lw=0)
         for at, mark in enumerate(marks):
             word = "" if at else f"the best {by} changes"
             panel.axvline(mark, color=INK, linestyle=":", linewidth=1, label=word)
@@ -37,31 +45,38 @@ def lines(
     return figure
 
 
-def tornado(
-    title: str,
-    swings: pl.DataFrame,
-    by: str,
-    labels: Labels,
-    base: Mapping[str, float],
-    simulated: bool,
+def cell_tornado(
+    title: str, swings: pl.DataFrame, labels: Labels, base: Mapping[str, float], simulated: bool
 ) -> Figure:
-    """A panel for each `measure`. Bars run from the base case to each end of a range."""
-    order = swings.filter(measure=next(iter(labels))).head(MOST_BARS)
-    height = 1.9 + 0.42 * len(order)
-    figure, panels = new_figure(title, simulated=simulated, panels=len(labels), height=height)
-    names = [
-        f"{key}\n{low:,.6g} to {high:,.6g}" for key, low, high in order[by, "low", "high"].rows()
-    ]
+    """A panel for each `measure`. The cells come in `swings` with the most important first."""
+    every = swings.unique("cell", maintain_order=True)
+    order = every.head(MOST_BARS)
+    title += _cut(len(order), len(every))
+    figure, panels = _panels(title, len(labels), simulated, 1.6 + 0.42 * len(order))
     for panel, (measure, label) in zip(panels, labels.items(), strict=True):
-        own = order.select(by).join(swings.filter(measure=measure), by, maintain_order="left")
-        for end, colour, shift in ("low", LOW, -0.18), ("high", HIGH, 0.18):
-            reach, at = own[f"at_{end}"] - base[measure], np.arange(len(own)) + shift
-            panel.barh(
-                at, reach, 0.36, base[measure], color=colour, label=f"{end} end of the range"
-            )
-        panel.axvline(base[measure], color=INK, linewidth=1, label="base case")
-        _name_bars(panel, names if panel is panels[0] else [""] * len(names), label)
-        panel.use_sticky_edges = False
+        own = order.select("cell").join(
+            swings.filter(measure=measure), "cell", maintain_order="left"
+        )
+        _bars_from(panel, base[measure], own, "cell", label)
+        panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+    legend_below(figure)
+    return figure
+
+
+def setting_tornado(title: str, ranked: pl.DataFrame, label: str, base: float) -> Figure:
+    """Every setting that clearly changes the best strategy has a bar, however many they are."""
+    decisive = ranked["changes_best"] & ranked["beyond_error"]
+    shown = ranked.head(max(MOST_BARS, int(decisive.sum())))
+    title += _cut(len(shown), len(ranked))
+    figure, (panel,) = new_figure(title, simulated=True, height=2.1 + 0.42 * len(shown))
+    _bars_from(panel, base, shown, "setting", label)
+    for end, _, shift in ENDS:
+        at, ends = np.arange(len(shown)) + shift, shown[f"at_{end}_low", f"at_{end}_high"]
+        word = "95% Monte Carlo interval" if end == "low" and ends[:, 0].count() else ""
+        panel.hlines(at, *ends.to_numpy().T, color=WHISKER, linewidth=1, label=word)
+    panel.axvline(0, color=INK, linestyle=":", linewidth=1.2, label="the best strategy changes")
+    for name, bold in zip(panel.get_yticklabels(), decisive, strict=False):
+        name.set_fontweight("bold" if bold else "normal")
     legend_below(figure)
     return figure
 
@@ -70,12 +85,14 @@ def shares(
     title: str, frame: pl.DataFrame, by: str, bars: Labels, label: str, simulated: bool
 ) -> Figure:
     """Shares of variance. A column `NAME_margin` gives the error bars of `NAME`."""
-    frame = frame.head(MOST_BARS)
-    figure, (panel,) = new_figure(title, simulated=simulated, height=1.9 + 0.42 * len(frame))
-    for (column, word), colour, shift in zip(bars.items(), (HIGH, LOW), (-0.18, 0.18), strict=True):
+    title += _cut(min(MOST_BARS, len(frame)), len(frame))
+    frame, width = frame.head(MOST_BARS), 0.72 / len(bars)
+    height = 1.9 + 0.21 * max(len(bars), 2) * len(frame)
+    figure, (panel,) = new_figure(title, simulated=simulated, height=height)
+    for place, ((column, word), colour) in enumerate(zip(bars.items(), BARS, strict=False)):
         margin = frame.get_column(f"{column}_margin", default=None)
-        at = np.arange(len(frame)) + shift
-        panel.barh(at, frame[column], 0.36, xerr=margin, color=colour, ecolor="#777777", label=word)
+        at = np.arange(len(frame)) + (place + 0.5) * width - 0.36
+        panel.barh(at, frame[column], width, xerr=margin, color=colour, ecolor=WHISKER, label=word)
     _name_bars(panel, frame[by].to_list(), label)
     legend_below(figure)
     return figure
@@ -84,11 +101,11 @@ def shares(
 def heat_maps(
     title: str, frame: pl.DataFrame, keys: Sequence[str], labels: Labels, simulated: bool
 ) -> Figure:
-    figure, panels = new_figure(title, simulated=simulated, panels=len(labels))
+    figure, panels = _panels(title, len(labels), simulated)
     for panel, (measure, label) in zip(panels, labels.items(), strict=True):
         panel.set_title(literal(label), size=10)
         mesh = panel.pcolormesh(*_mesh(frame, keys, measure), cmap="viridis", rasterized=True)
-        figure.colorbar(mesh, format=PLAIN)
+        figure.colorbar(mesh, ax=panel, format=PLAIN)
         _name_grid(panel, frame, keys)
     return figure
 
@@ -100,8 +117,9 @@ def best_map(frame: pl.DataFrame, keys: Sequence[str], by: str, simulated: bool)
     palette = ListedColormap(list(named.values()))
     panel.pcolormesh(*_mesh(best, keys, "code"), cmap=palette, vmin=-0.5, vmax=len(named) - 0.5)
     _name_grid(panel, frame, keys)
-    patches = [Patch(color=c, label=literal(name)) for name, c in named.items() if name in best[by]]
-    figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
+    for name in best[by].unique(maintain_order=True):
+        panel.plot([], [], "s", ms=10, color=named[name], label=literal(name))
+    legend_below(figure)
     return figure
 
 
@@ -123,6 +141,30 @@ def scatter(frame: pl.DataFrame, labels: Labels, simulated: bool) -> Figure:
     panel.xaxis.set_major_formatter(StrMethodFormatter(PLAIN))
     legend_below(figure)
     return figure
+
+
+def _panels(
+    title: str, count: int, simulated: bool, height: float = 4.4
+) -> tuple[Figure, list[Axes]]:
+    """Up to three panels stand in a row, and four or six in rows of two."""
+    rows = 1 if count < 4 else count // 2
+    height *= 1 if rows == 1 else 0.8 * rows
+    return new_figure(title, simulated=simulated, panels=count // rows, rows=rows, height=height)
+
+
+def _cut(shown: int, count: int) -> str:
+    return f": the {shown} of {count} that matter most" if shown < count else ""
+
+
+def _bars_from(panel: Axes, base: float, swings: pl.DataFrame, by: str, label: str) -> None:
+    """Draw bars from the base case to the outcome at each end of a range."""
+    for end, colour, shift in ENDS:
+        reach, at = swings[f"at_{end}"] - base, np.arange(len(swings)) + shift
+        panel.barh(at, reach, 0.36, base, color=colour, label=f"{end} end of the range")
+    panel.axvline(base, color=INK, linewidth=1, label="base case")
+    names = [f"{key}\n{span(low, high)}" for key, low, high in swings[by, "low", "high"].rows()]
+    _name_bars(panel, names, label)
+    panel.use_sticky_edges = False
 
 
 def _series(frame: pl.DataFrame, by: str) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:

@@ -1,5 +1,7 @@
 """What a sweep varies, and the points at which it looks."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise, product
@@ -10,10 +12,14 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
+from ..reporting import listed
 
 MOST_POINTS = 1_000_000
 LARGEST = 1e12
+TIE = 1e-12  # sums in another order differ by up to this share
 RANGE_HELP = "Give LOW:HIGH, LOW:HIGH:POINTS, or values such as 1,2,5."
+# A strategy's name may itself hold "=", as threshold:excise=0.2 does.
+STRATEGY_KEY = re.compile(r"(strategies\..+\.[a-z]+\.[a-z_]\w*)\s*(=|$)(.*)", re.IGNORECASE)
 
 Vary: TypeAlias = str | Sequence[str] | Mapping[str, Any] | None
 
@@ -24,6 +30,7 @@ class Axis:
 
     key: str
     values: Array  # ascending
+    whole: bool = False  # whether only whole numbers will do
 
     @property
     def low(self) -> float:
@@ -53,7 +60,8 @@ def ranges_by_key(vary: Vary) -> dict[str, Any]:
         return dict(vary)
     ranges: dict[str, Any] = {}
     for item in [vary] if isinstance(vary, str) else vary or []:
-        key, equals, text = (part.strip() for part in item.partition("="))
+        own = STRATEGY_KEY.fullmatch(item.strip())
+        key, equals, text = map(str.strip, own.groups() if own else item.partition("="))
         if key in ranges:
             raise InputError(f"--vary gives '{key}' twice.")
         ranges[key] = text if equals else None
@@ -83,6 +91,11 @@ def read_axis(key: str, given: Any, points: int) -> Axis:
     return Axis(key, values)
 
 
+def span(low: float, high: float) -> str:
+    """Return a range in words."""
+    return f"{low:z,.6g} to {high:z,.6g}"
+
+
 def check_size(points: float, most: int = MOST_POINTS) -> None:
     if points > most:
         raise InputError(f"Such a sweep has at most {most:,} points, not {points:,.0f}.")
@@ -102,9 +115,14 @@ def labelled(rows: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def times_best(rows: pl.DataFrame, by: str, word: str) -> str:
-    """Say at how many points each policy or strategy is best, as in "rl at 9, naive at 2"."""
-    wins = rows.filter("best")[by].value_counts().sort("count", by, descending=True)
-    return ", ".join(f"{name} {word} {count:,}" for name, count in wins.rows())
+    """Say at how many points each policy or strategy is best, as in "rl at 9; naive at 2"."""
+    level = rows.filter(pl.col("behind_best").abs() <= TIE * pl.col("^(reward|cost)$").abs())
+    winners = level.group_by("point", maintain_order=True).agg(by)[by]
+    wins = Counter(map(tuple, winners.to_list()))
+    return "; ".join(
+        f"{'a tie between ' * (len(names) > 1)}{listed(names)} {word} {count:,}"
+        for names, count in wins.most_common()
+    )
 
 
 @dataclass(frozen=True)
@@ -134,11 +152,9 @@ class Switch:
 Verdicts = Callable[[list[Point]], list[dict[str, str]]]  # by question, for each point
 
 
-def find_switches(
-    axes: Sequence[Axis], verdicts: Verdicts, halvings: int, whole: Sequence[str] = ()
-) -> list[Switch]:
-    """Bisect wherever neighbouring values get different verdicts. `whole` keys are integers."""
-    points = one_at_a_time(axes)
+def find_switches(axes: Sequence[Axis], verdicts: Verdicts, halvings: int) -> list[Switch]:
+    """Bisect wherever neighbouring values get different verdicts."""
+    points, whole = one_at_a_time(axes), [axis.key for axis in axes if axis.whole]
     known = dict(zip(points, verdicts(points), strict=True))
 
     def between(key: str, question: str, *values: float) -> list[Switch]:

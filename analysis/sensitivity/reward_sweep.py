@@ -11,12 +11,14 @@ from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...policies.rewards import RewardTable
 from ...policies.specs import kind_of
+from ...simulator.generated import comparable_by_reward
 from ..execution import Runner
 from ..replay import NOT_SHOWN, Replay, ReplayStudy, run_replay
 from ..simulation import Simulation, run_study
 from ..statistics import Comparison
 from .cells import named_cells, same_cells, with_cells
 from .one_visit import OneVisit
+from .points import TIE
 from .studies import AnyStudy, under_table
 
 TABLES_PER_PART = 5000  # where they are tallied all at once
@@ -98,7 +100,7 @@ def _tally_table(base: _BaseCase, table: RewardTable) -> pl.DataFrame:
         comparison, changed = replay.comparison, [_decisions_changed(replay.actions, base.actions)]
     else:
         comparison, changed = run_study(study, defer_replications=True).comparison, []
-    return comparison.summary.with_columns(*changed, *_gaps_to_best(comparison, study.specs))
+    return comparison.summary.with_columns(*changed, *_gaps_to_best(comparison, study))
 
 
 def _decisions_changed(actions: dict[str, Array], base: dict[str, Array]) -> pl.Series:
@@ -110,20 +112,27 @@ def _decisions_changed(actions: dict[str, Array], base: dict[str, Array]) -> pl.
     return pl.Series("decisions_changed", counts, pl.Int64)
 
 
-def _gaps_to_best(comparison: Comparison, specs: dict[str, Any]) -> list[pl.Series]:
+def ranked_policies(study: AnyStudy) -> list[str]:
+    """Return those whose rewards may be compared: no bound, and none with more free visits."""
+    real = [name for name, spec in study.specs.items() if not kind_of(spec).traits.told_truth]
+    if isinstance(study, ReplayStudy) or not real:
+        return real
+    return comparable_by_reward({name: study.strategies[name] for name in real}, study.rewards)[0]
+
+
+def _gaps_to_best(comparison: Comparison, study: AnyStudy) -> list[pl.Series]:
     """How far each policy's reward is behind the best, and whether that is beyond chance."""
     names, totals = list(comparison.groups), comparison.summary["reward"].to_numpy()
-    real = np.array([not kind_of(specs[name]).traits.told_truth for name in names])
-    if real.sum() < 2:
+    ranked = np.isin(names, ranked_policies(study))
+    if ranked.sum() < 2:
         return []
     # Sums in another order differ in the last digit, which must not decide a tie.
-    best = np.argmax(real & np.isclose(totals, totals[real].max(), rtol=1e-12, atol=0))
-    differences = (comparison.difference(names[best], name, "reward") for name in names)
-    gaps, lows, _ = zip(*differences, strict=True)
-    errors = [comparison.standard_error(names[best], name, "reward") for name in names]
-    return [
-        pl.Series("best", np.arange(len(real)) == best),
-        pl.Series("behind_best", gaps),
-        pl.Series("behind_best_se", errors, pl.Float64),
-        pl.Series("behind_best_low", lows, pl.Float64),
-    ]
+    best = names[np.argmax(ranked & np.isclose(totals, totals[ranked].max(), rtol=TIE, atol=0))]
+    rows = []
+    for name, counts in zip(names, ranked, strict=True):
+        gap, low, _ = comparison.difference(best, name, "reward")
+        row = gap, comparison.standard_error(best, name, "reward"), low
+        bound = kind_of(study.specs[name]).traits.told_truth
+        rows.append((name == best, *(row if counts or bound else [None] * 3)))
+    schema = {"best": bool, "behind_best": float, "behind_best_se": float, "behind_best_low": float}
+    return pl.DataFrame(rows, schema, orient="row").get_columns()

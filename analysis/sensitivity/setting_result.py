@@ -4,26 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import hypot
+from typing import Any
 
 import polars as pl
 
 from ...cohorts.scenario import to_toml
 from ..costing import Units
-from ..reporting import Figures, Result, Run, View, number, rewards_view
-from ..simulation import settings_view
-from ..study import Study
+from ..reporting import Figures, Result, Run, View, listed, number, rewards_view
+from ..simulation import model_basis, settings_view, strategy_descriptions, validation_view
+from ..study import Study, is_option_key
+from .decision import CLEARLY_AHEAD, too_close_to_call, tornado_table
 from .points import Axis, Switch, switches_frame, times_best, worded_switches
+from .setting_sweep import OUTCOMES
+from .setting_views import (
+    base_view,
+    count_style,
+    outcome_views,
+    point_views,
+    sobol_view,
+    tornado_views,
+)
 
 BEST, CLEAR, TOO_CLOSE = "best strategy", "best beyond Monte Carlo error", "too close to call"
 GAIN = "incremental_net_benefit"
-MOST_ROWS = 45
-
-
-def too_close_to_call(rows: pl.DataFrame) -> list[int]:
-    """The points at which some strategy is within Monte Carlo error of the best."""
-    exact = pl.when(pl.col("behind_best_se").is_not_null()).then("behind_best")  # no spread
-    close = pl.coalesce("behind_best_low", exact, 0) <= 0
-    return rows.filter(~pl.col("best"), close)["point"].unique().to_list()
+MOST_DOUBTFUL = 10  # settings that a sentence names, of those whose effect may be chance
+WORDED_OUTCOMES = {
+    "stage_ii_or_later_per_1000": "melanomas found at stage II or later",
+    "melanoma_deaths_per_1000": "melanoma deaths",
+    "benign_excisions_per_1000": "benign excisions",
+}
 
 
 @dataclass(repr=False)
@@ -32,7 +41,7 @@ class SettingSweepResult(Result):
 
     Attributes:
         base: A row per strategy, for the base case.
-        strategy: The strategy whose incremental net benefit `tornado` and `sobol` explain.
+        strategy: The strategy whose lead over the best of the others `tornado` and `sobol` explain.
         sobol: Each setting's first-order and total index, with their 95% margins.
     """
 
@@ -65,23 +74,10 @@ class SettingSweepResult(Result):
 
     @cached_property
     def tornado(self) -> pl.DataFrame:
-        """Incremental net benefit at the ends of each range, in falling order of its swing."""
+        """A row for each setting, first for those that change the best strategy."""
         if "setting" not in self.rows.columns:
             return pl.DataFrame()
-        ours, best = pl.col("strategy") == self.strategy, pl.col("strategy").filter("best")
-        gain, error = pl.col(GAIN).filter(ours), pl.col(f"{GAIN}_se").filter(ours)
-        swings = self.rows.group_by("setting", maintain_order=True).agg(
-            low=pl.col("value").first(),
-            high=pl.col("value").last(),
-            at_low=gain.first(),
-            at_high=gain.last(),
-            swing=gain.max() - gain.min(),
-            at_low_se=error.first(),
-            at_high_se=error.last(),
-            best_at_low=best.first(),
-            best_at_high=best.last(),
-        )
-        return swings.sort("swing", descending=True, maintain_order=True)
+        return tornado_table(self.rows, self.base, self.strategy)
 
     @property
     def _units(self) -> Units:
@@ -89,27 +85,52 @@ class SettingSweepResult(Result):
 
     @property
     def _gain(self) -> str:
-        return f"{self.strategy} over {self.base['comparator'][0]}"
+        other = self.base["comparator"][0] if len(self.base) == 2 else "the best other strategy"
+        return f"{self.strategy} over {other}"
+
+    @property
+    def _choice(self) -> dict[str, Any]:
+        """The row of the strategy that is best in the base case."""
+        return self.base.filter("best").row(0, named=True)
 
     def findings(self) -> list[str]:
-        money, base = self._units.money, self.base.filter(strategy=self.strategy).row(0, named=True)
-        wtp, error = self.study.scenario.economics.willingness_to_pay, base[f"{GAIN}_se"]
-        sentences = [
-            *self._lead(),
-            f"In the base case, at {self._units.rate(wtp)}, the net benefit of {self._gain} is "
-            f"{money(base[GAIN])} for each simulated patient"
-            + ("." if error is None else f", with a Monte Carlo error of {money(error)}."),
-        ]
-        points, close = self.rows["point"].n_unique(), len(too_close_to_call(self.rows))
-        tally = times_best(self.rows, "strategy", "at")
-        sentences.append(f"The highest net benefit, of {points:,} points: {tally}.")
-        if close:
-            more = "cohort.replications" if self.replications > 1 else "--patients"
-            sentences.append(
-                f"At {close:,} of them the Monte Carlo error is too large to rank the best "
-                f"strategies. More {more} would narrow it."
-            )
+        sentences = [*self._lead(), self._base_case(), self._outcomes()]
+        if self.method in ("two-way", "sobol") or len(self.axes) == 1:
+            tally = times_best(self.rows, "strategy", "at")
+            points = self.rows["point"].n_unique()
+            sentences.append(f"The highest net benefit, of {points:,} points: {tally}.")
+        if bounds := self.base.filter(pl.col("rival").is_null())["strategy"].to_list():
+            sentences.append(f"All this sets aside {listed(bounds)}, which is told the truth.")
         return sentences
+
+    def _base_case(self) -> str:
+        row, money = self._choice, self._units.money
+        wtp = self._units.rate(self.study.scenario.economics.willingness_to_pay)
+        start, name, rival = f"In the base case, at {wtp},", row["strategy"], row["rival"]
+        if not row["lead"]:
+            return f"{start} {name} and {rival} tie for the highest net benefit."
+        lead = f"{start} {name} leads {rival} by {money(row['lead'])} of net benefit a patient"
+        if row["lead_low"] is not None:
+            low, high = money(row["lead_low"]), money(row["lead_high"])
+            lead += f" (95% Monte Carlo interval {low} to {high})"
+        clear = len(self.base.filter("best", CLEARLY_AHEAD))
+        return f"{lead}." if clear else f"{lead}, which these patients cannot tell from a tie."
+
+    def _outcomes(self) -> str:
+        """Say how far the sweep moves melanomas and excisions, and which setting does so most."""
+        name = self._choice["strategy"]
+        own, parts = self.rows.filter(strategy=name), []
+        for outcome, noun in WORDED_OUTCOMES.items():
+            counts = own[outcome].to_numpy()
+            ends = (number(end, count_style(outcome)) for end in (counts.min(), counts.max()))
+            words = f"{' to '.join(dict.fromkeys(ends))} {noun}"
+            if len(self.axes) > 1 and len(self.tornado) and counts.min() < counts.max():
+                swing = pl.col(outcome).max() - pl.col(outcome).min()
+                swings = own.group_by("setting", maintain_order=True).agg(swing)
+                top = swings.sort(outcome, descending=True, maintain_order=True)["setting"][0]
+                words += f" (moved most by {top})"
+            parts.append(words)
+        return f"Over the sweep, 1,000 patients under {name} have {listed(parts)}."
 
     def _lead(self) -> list[str]:
         money = self._units.money
@@ -123,24 +144,54 @@ class SettingSweepResult(Result):
                 return [sentence]
             return [f"{sentence} More --samples are needed to tell it from {second['setting']}."]
         if self.method == "break-even":
+            order = self.tornado["setting"].to_list()
             changes = [switch for switch in self.break_evens if switch.question == BEST]
+            changes.sort(key=lambda switch: order.index(switch.key))
             return [
                 f"As {s.key} rises, the best strategy changes from {s.before} to {s.after} "
                 f"at {s.worded}. {self._doubt(s)}".strip()
                 for s in changes
             ] or ["No setting changes the best strategy at the values tried in its range."]
         if self.method == "two-way":
-            gains = self.rows.filter(strategy=self.strategy)[GAIN].to_numpy()
+            gains = self.rows.filter(strategy=self.strategy)["lead"].to_numpy()
             return [
                 f"Over this grid, the net benefit of {self._gain} runs from {money(gains.min())} "
                 f"to {money(gains.max())}."
             ]
         top = self.tornado.row(0, named=True)
+        most = " bears most on the choice. It" * (len(self.axes) > 1)
         return [
-            f"{top['setting']}{' matters most. It' * (len(self.axes) > 1)} takes the net benefit "
-            f"of {self._gain} from {money(top['at_low'])} at {top['low']:,.6g} to "
-            f"{money(top['at_high'])} at {top['high']:,.6g}."
+            *self._changes(),
+            f"{top['setting']}{most} takes the net benefit of {self._gain} from "
+            f"{money(top['at_low'])} at {top['low']:,.6g} to {money(top['at_high'])} at "
+            f"{top['high']:,.6g}.",
         ]
+
+    def _changes(self) -> list[str]:
+        """Name the settings that change the best strategy, apart from those that only seem to."""
+        choice, count = self._choice["strategy"], len(self.tornado)
+        clear = self.tornado.filter("changes_best", "beyond_error")
+        doubtful = self.tornado.filter("changes_best", ~pl.col("beyond_error"))["setting"].to_list()
+        if len(clear):
+            winners = [
+                f"to {rival} with {', or '.join(map(_at_worst, own.to_dicts()))}"
+                for (rival,), own in clear.group_by("rival", maintain_order=True)
+            ]
+            start = f"{len(clear)} of the {count} settings" if count > 1 else "This setting"
+            verb = "changes" if len(clear) == 1 else "change"
+            sentences = [f"{start} {verb} the best strategy from {choice}: {'; '.join(winners)}."]
+        elif self.tornado["beyond_error"].all():
+            sentences = [f"{choice} stays the best strategy at every value tried."]
+        else:
+            sentences = [f"At no value tried is another strategy clearly better than {choice}."]
+        if doubtful:
+            more = len(doubtful) - MOST_DOUBTFUL
+            names = listed(doubtful[:MOST_DOUBTFUL] + [f"{more} that matter less"] * (more > 0))
+            sentences.append(
+                f"Another strategy comes out ahead, but by no more than Monte Carlo error, over "
+                f"part of the range of {names}."
+            )
+        return sentences
 
     def _doubt(self, switch: Switch) -> str:
         """The stretch around a break-even value in which the ranking could be chance."""
@@ -154,57 +205,44 @@ class SettingSweepResult(Result):
         return f"Within Monte Carlo error, that could be anywhere from {low} to {high}."
 
     def views(self) -> list[View]:
-        heading = self._units.heading(f"Net benefit of {self._gain}")
-        caption = ""
+        keys, units = [axis.key for axis in self.axes], self._units
         if self.method == "sobol":
-            heading = f"Sobol indices for the net benefit of {self._gain}"
-            caption = "Shares of variance, with 95% bootstrap margins. More --samples narrow them."
-            rows = [
-                {
-                    "Setting": row["setting"],
-                    "First order": "{first_order:z.2f} ± {first_order_margin:.2f}".format(**row),
-                    "Total": "{total:z.2f} ± {total_margin:.2f}".format(**row),
-                }
-                for row in self.sobol.to_dicts()
-            ]
-        elif self.method == "two-way" or len(self.axes) == 1:
-            keys = [axis.key for axis in self.axes]
-            own = self.rows.filter(strategy=self.strategy).rename({"value": keys[0]}, strict=False)
-            rows = [
-                {key: f"{row[key]:,.6g}" for key in keys}
-                | {"Net benefit": number(row[GAIN]), "Monte Carlo error": number(row[f"{GAIN}_se"])}
-                | {"Best": best}
-                for row, best in zip(
-                    own.to_dicts(), self.rows.filter("best")["strategy"], strict=True
-                )
-            ]
+            views = [sobol_view(self.sobol, self._gain)]
+        elif self.method == "two-way" or len(keys) == 1:
+            views = point_views(self.rows, keys, self.strategy, self._gain, units)
         else:
-            rows = [
-                {
-                    "Setting": row["setting"],
-                    "Range": "{low:,.6g} to {high:,.6g}".format(**row),
-                    "At the low end": number(row["at_low"]),
-                    "At the high end": number(row["at_high"]),
-                    "Best": " to ".join(dict.fromkeys([row["best_at_low"], row["best_at_high"]])),
-                }
-                for row in self.tornado.to_dicts()
-            ]
-        if len(rows) > MOST_ROWS:
-            caption += f" The first {MOST_ROWS} of {len(rows):,} rows."
-        views = [View(heading, pl.DataFrame(rows[:MOST_ROWS]), caption.strip())]
+            views = tornado_views(self.tornado, self._gain, units)
+            views += outcome_views(self.rows, self.base, self.tornado["setting"])
         if self.break_evens:
             views.append(View("Break-even values", worded_switches(self.break_evens, "Setting")))
+        views.insert(1, base_view(self.base, units))
         table = replace(rewards_view(self.study.rewards), detail=True)
-        return [*views, table, settings_view(self.study.scenario, economics=True)]
+        settings = settings_view(self.study.scenario, economics=True)
+        return [*views, validation_view(), table, settings]
 
-    def notes(self) -> list[str]:
+    def basis(self) -> list[str]:
         patients = f"{self.study.scenario.cohort.patients:,} patients"
         if self.replications > 1:
             patients = f"{self.replications} clinics of {patients}"
-        notes = [f"Every point simulates the same {patients}, with the same luck."]
-        if self.study.fitted:
-            notes.append("Policies keep the fit of the base case: they do not adapt to a change.")
-        return [*notes, *self.remarks]
+        sentence = f"Every point simulates the same {patients}, with the same luck."
+        if close := len(too_close_to_call(self.rows)):
+            more = "cohort.replications" if self.replications > 1 else "--patients"
+            sentence += (
+                f" At {close:,} of the {self.rows['point'].n_unique():,} points, the Monte Carlo "
+                f"error is too large to rank the best strategies. More {more} would narrow it."
+            )
+        return [sentence, *model_basis(self.study.scenario, self.study.own)]
+
+    def descriptions(self) -> dict[str, str]:
+        return strategy_descriptions(self.study.scenario, self.study.specs, self.study.own)
+
+    def notes(self) -> list[str]:
+        if not self.study.fitted:
+            return self.remarks
+        note = "Policies keep the fit of the base case: they do not adapt to a change."
+        if any(is_option_key(axis.key) for axis in self.axes):
+            note += " Only an option that steers the fitting has its policy fitted again."
+        return [note, *self.remarks]
 
     def files(self) -> dict[str, pl.DataFrame | str]:
         tables = {
@@ -224,7 +262,8 @@ class SettingSweepResult(Result):
         from . import figures as draw
 
         keys, title = [axis.key for axis in self.axes], literal(self._gain)
-        label = {GAIN: self._units.heading("Net benefit for each patient")}
+        label = self._units.heading("Net benefit for each patient")
+        drawn = {name: f"{OUTCOMES[name]}, of 1,000 patients" for name in WORDED_OUTCOMES}
         if self.method == "sobol":
             bars = {"total": "total, with interactions", "first_order": "first order"}
             title = f"What drives the net benefit of {title}"
@@ -232,19 +271,22 @@ class SettingSweepResult(Result):
             return {"sobol": partial(draw.shares, title, self.sobol, "setting", bars, across, True)}
         if self.method == "two-way":
             own = self.rows.filter(strategy=self.strategy)
+            title = f"The net benefit of {title}, and its outcomes"
             return {
                 "best": partial(draw.best_map, self.rows, keys, "strategy", True),
-                "two_way": partial(draw.heat_maps, title, own, keys, label, True),
+                "two_way": partial(draw.heat_maps, title, own, keys, {"lead": label} | drawn, True),
             }
         base = self.base.filter(strategy=self.strategy).row(0, named=True)
-        swings = self.tornado.with_columns(measure=pl.lit(GAIN))
         figures: Figures = {
-            "tornado": partial(draw.tornado, title, swings, "setting", label, base, True)
+            "tornado": partial(draw.setting_tornado, title, self.tornado, label, base["lead"])
         }
         if len(keys) > 1:
             return figures
         marks = [switch.value for switch in self.break_evens if switch.question == BEST]
         up = {GAIN: self._units.heading(f"Net benefit over {base['comparator']}")}
-        return {
-            "one_way": partial(draw.lines, self.rows, "strategy", keys[0], up, marks, True)
-        } | figures
+        lines = partial(draw.lines, self.rows, "strategy", keys[0], marks=marks, simulated=True)
+        return {"one_way": partial(lines, up), "outcomes": partial(lines, drawn)} | figures
+
+
+def _at_worst(row: dict[str, Any]) -> str:
+    return f"{row['setting']} at {row['least_lead_at']:z,.6g}"

@@ -2,16 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from ..costing import Appraisal, Ledger, is_priced, ranked
+from ...cohorts.model import Stage
+from ...policies.specs import kind_of
+from ..costing import Appraisal, Ledger, is_priced
 from ..execution import Runner
 from ..study import Study, drawn
+from ..valuation import Service
 
 PRICINGS_PER_PART = 32
-ERRORS = ("incremental_net_benefit_se", "behind_best_se", "behind_best_low")
+ERRORS = (
+    *("incremental_net_benefit_se", "behind_best_se", "behind_best_low"),
+    *("lead_se", "lead_low", "lead_high"),
+)
+OUTCOMES = {
+    "melanomas_per_1000": "Melanomas",
+    "in_situ_per_1000": "Found in situ",
+    "stage_ii_or_later_per_1000": "Found at stage II or later",
+    "melanoma_deaths_per_1000": "Melanoma deaths",
+    "benign_excisions_per_1000": "Benign excisions",
+    "visits_per_1000": "Visits",
+}
 
 Changes = dict[str, float]  # new values, by the setting's key
 Part = dict[int, Changes]  # points that share one simulation, by their numbers
@@ -33,10 +49,8 @@ class SettingSweep:
         self.ledger = Ledger.of(study, runner.progress, replications)
         self.base = Appraisal(self.ledger, study.scenario.economics.willingness_to_pay)
         names = list(study.specs)
-        # Of two, the second against the first. Of more, the best against the runner-up.
-        self.strategy, self.comparator = (
-            names[::-1] if len(names) == 2 else ranked(self.base.cea)[:2]
-        )
+        # Of two, the second is followed. Of more, it is the base case's best.
+        self.strategy, self.comparator = names[::-1] if len(names) == 2 else _ranked(self.base)[:2]
 
     def at_base(self) -> pl.DataFrame:
         """Return a row per strategy, for the base case."""
@@ -63,7 +77,9 @@ def _appraise(base: _BaseCase, part: Part) -> pl.DataFrame:
     for at, (number, changes) in enumerate(part.items()):
         scenario, own = drawn(study.scenario, study.own, changes)
         if at == 0 and not all(map(is_priced, changes)):
-            changed = replace(study, world=replace(study.world, scenario=scenario), own=own)
+            changed = replace(
+                study.with_options(changes), world=study.world.under(scenario), own=own
+            )
             ledger = Ledger.of(changed, replications=ledger.replications)
         priced = replace(ledger, scenario=scenario, own=own)
         rows = _rows(Appraisal(priced, scenario.economics.willingness_to_pay), base.comparator)
@@ -71,25 +87,53 @@ def _appraise(base: _BaseCase, part: Part) -> pl.DataFrame:
     return pl.concat(frames)
 
 
+def _ranked(appraisal: Appraisal) -> list[str]:
+    """The strategies by falling net benefit, without a bound unless it is the only rival."""
+    specs = appraisal.ledger.policies
+    real = [name for name, spec in specs.items() if not kind_of(spec).traits.told_truth]
+    names = real if len(real) > 1 else list(specs)
+    return sorted(names, key=lambda name: -appraisal.by_patient(name)["net_benefit"].mean())
+
+
 def _rows(appraisal: Appraisal, comparator: str) -> pl.DataFrame:
-    each = {name: appraisal.by_patient(name) for name in appraisal.values}
-    benefit = {name: own["net_benefit"] for name, own in each.items()}
-    best = max(benefit, key=lambda name: benefit[name].mean())
+    best, second, *_ = ranked = _ranked(appraisal)
+    gap = cache(partial(appraisal.gap, measure="net_benefit"))
     rows = []
-    for name, own in each.items():
-        gain = appraisal.gap(name, comparator, "net_benefit")
-        gap = appraisal.gap(best, name, "net_benefit")
+    for name in appraisal.values:
+        rival = second if name == best else best
+        gain, behind, lead = gap(name, comparator), gap(best, name), gap(name, rival)
         rows.append(
             {
                 "strategy": name,
-                **{measure: float(values.mean()) for measure, values in own.items()},
+                **{key: float(each.mean()) for key, each in appraisal.by_patient(name).items()},
                 "comparator": comparator,
                 "incremental_net_benefit": gain.value,
                 "incremental_net_benefit_se": gain.error,
                 "best": name == best,
-                "behind_best": gap.value,
-                "behind_best_se": gap.error,
-                "behind_best_low": gap.low,
+                "behind_best": behind.value,
+                "behind_best_se": behind.error,
+                "behind_best_low": behind.low,
+                "rival": rival if name in ranked else None,
+                "lead": lead.value,
+                "lead_se": lead.error,
+                "lead_low": lead.low,
+                "lead_high": lead.high,
+                **_outcomes(appraisal, name),
             }
         )
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(ERRORS, pl.Float64))
+
+
+def _outcomes(appraisal: Appraisal, strategy: str) -> dict[str, float]:
+    """The `OUTCOMES` of the events that were priced, in which melanomas are as reported."""
+    history = appraisal.ledger.histories[strategy]
+    services = np.bincount(history.service, minlength=len(Service))
+    counts = {
+        "melanomas": len(history.stage),
+        "in_situ": (history.stage == Stage.IN_SITU).sum(),
+        "stage_ii_or_later": (history.stage >= Stage.IIA).sum(),
+        "melanoma_deaths": appraisal.values[strategy].melanoma_deaths.sum(),
+        "benign_excisions": services[Service.EXCISION] - len(history.stage),
+        "visits": services[Service.VISIT] + services[Service.RECALL],
+    }
+    return {f"{name}_per_1000": 1000 * float(n) / len(history) for name, n in counts.items()}

@@ -1,9 +1,9 @@
 """Sweeps over a scenario's settings, judged by net benefit."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import product
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,6 @@ from ...cohorts.scenario import (
     SETTINGS,
     Distribution,
     Scenario,
-    field_of,
     own_key,
     settings_of,
     value_of,
@@ -24,7 +23,17 @@ from ...policies.specs import PolicySpecs, named
 from ..costing import is_priced
 from ..execution import Runner
 from ..interface import Options
-from ..study import DEFAULT_POLICIES, Own, Study, drawn, split_strategy, strategy_key, uncertain
+from ..study import (
+    DEFAULT_POLICIES,
+    Own,
+    Study,
+    drawn,
+    is_option_key,
+    split_strategy,
+    strategy_key,
+    uncertain,
+)
+from .decision import too_close_to_call
 from .points import (
     Axis,
     Point,
@@ -34,13 +43,12 @@ from .points import (
     grid,
     labelled,
     one_at_a_time,
-    read_axis,
 )
-from .setting_result import BEST, CLEAR, TOO_CLOSE, SettingSweepResult, too_close_to_call
+from .setting_axes import interval_of, option_axis, setting_axis
+from .setting_result import BEST, CLEAR, TOO_CLOSE, SettingSweepResult
 from .setting_sweep import Changes, SettingSweep
 
 UNCERTAIN = "uncertain"  # stands for every setting that has a distribution
-USUAL_RANGE = (0.75, 1.25)  # times the value of a setting that has none (assumption)
 CAPACITIES = ("clinic.visits_per_day", "clinic.excisions_per_day")
 REPLICATIONS = "cohort.replications"
 MOST_POINTS = 100_000
@@ -80,21 +88,21 @@ def sweep_settings(
 
     settings = {key: key for key in settings_of(scenario)} | _own_keys(own)
     for key in ranges:
-        check_choice("setting", key, list(settings))
-    types = {key: field_of(settings[key]).annotation for key in ranges}
-    kinds = {key: {kind, *get_args(kind)} for key, kind in types.items()}
-    whole = [key for key in ranges if int in kinds[key]]
+        if not is_option_key(key):
+            check_choice("setting", key, list(settings))
     count = POINTS_OF_FEW
     if method == "one-way":
         count = POINTS_OF_ONE if len(ranges) == 1 else 2
-    axes = []
-    for key, given in ranges.items():
-        if not kinds[key] & {int, float}:
-            raise InputError(f"{key} is not a number, so it cannot be swept.")
-        span = _usual_range(scenario, key, parameters) if given is None else given
-        values = read_axis(key, span, count).values
-        axes.append(read_axis(key, values.round() if key in whole else values, count))
+    # Fitting waits until the input has been checked, unless an option's fitted value is needed.
+    prepared = cache(partial(Study.prepare, scenario, strategies, options, world))
 
+    def axis_of(key: str, given: Any) -> Axis:
+        span = interval_of(parameters[key]) if given is None and key in parameters else given
+        if is_option_key(key):
+            return option_axis(prepared(), key, span, count)
+        return setting_axis(scenario, key, settings[key], span, count)
+
+    axes = [axis_of(key, given) for key, given in ranges.items()]
     if method in ("one-way", "break-even"):
         each = one_at_a_time(axes)
         labels, points = pl.DataFrame(each, ["setting", "value"], orient="row"), _changes(each)
@@ -102,32 +110,37 @@ def sweep_settings(
         shaped = {key: parameters[key] for key in parameters if ranges.get(key, "") is None}
         values = grid(axes) if samples is None else _saltelli(axes, shaped, samples, options.seed)
         labels = pl.DataFrame(values, list(ranges), orient="row").with_columns(
-            pl.col(whole).round()
+            pl.col(axis.key).round() for axis in axes if axis.whole
         )
         points = labels.to_dicts()
     _check(scenario, own, points)
     if REPLICATIONS in ranges:
         raise InputError(f"{REPLICATIONS} only sets the precision, so it cannot be swept.")
 
-    study = Study.prepare(scenario, strategies, options, world)
+    study = prepared()
     # Every point meets the same patients, even if only some have queues.
-    queues = study.limited or any(settings[key] in CAPACITIES for key in ranges)
+    queues = study.limited or any(settings.get(key) in CAPACITIES for key in ranges)
     sweep = SettingSweep(study, runner, scenario.cohort.replications if queues else 1)
     summary = labelled(sweep.appraise(points, "Settings"), labels)
-    gains = summary.filter(strategy=sweep.strategy)["incremental_net_benefit"].to_numpy()
+    gains = summary.filter(strategy=sweep.strategy)["lead"].to_numpy()
     indices = _sobol(list(ranges), gains, study.seed) if method == "sobol" else pl.DataFrame()
 
     vary = {axis.key: None if ranges[axis.key] is None else axis.values.tolist() for axis in axes}
     run = study.run("sweep", vary=vary, method=method, samples=samples)
     run.arguments["source"] = run.arguments.pop("scenario")
     remarks = [*sweep.ledger.notes, *sweep.ledger.noise_notes(), *_overridden(ranges, own)]
+    if sum(bool(given.file) for key, given in parameters.items() if key in ranges) > 1:
+        remarks.append(
+            "Calibrated settings are varied independently here, although the calibration ties them "
+            "together. `economics --draws` varies them jointly."
+        )
     return SettingSweepResult(
         method=method,
         axes=axes,
         rows=summary,
         base=sweep.at_base(),
         strategy=sweep.strategy,
-        break_evens=_break_even(sweep, axes, summary, whole) if method == "break-even" else [],
+        break_evens=_break_even(sweep, axes, summary) if method == "break-even" else [],
         sobol=indices,
         study=study,
         run=run,
@@ -141,15 +154,6 @@ def _own_keys(own: Own) -> dict[str, str]:
     return {
         strategy_key(s, name): own_key(name) for s, settings in own.items() for name in settings
     }
-
-
-def _usual_range(scenario: Scenario, key: str, distributions: Mapping[str, Distribution]) -> str:
-    if key in distributions:
-        return ":".join(f"{distributions[key].quantile(share):.4g}" for share in (0.025, 0.975))
-    if not (value := value_of(scenario, key) if key in settings_of(scenario) else None):
-        raise InputError(f"{key} needs a range, as in {key}=LOW:HIGH.")
-    most = next((rule.le for rule in field_of(key).metadata if hasattr(rule, "le")), np.inf)
-    return ":".join(str(min(value * times, most)) for times in USUAL_RANGE)
 
 
 def _changes(points: Sequence[Point]) -> list[Changes]:
@@ -175,9 +179,7 @@ def _overridden(ranges: Mapping[str, Any], own: Own) -> list[str]:
     ]
 
 
-def _break_even(
-    sweep: SettingSweep, axes: Sequence[Axis], summary: pl.DataFrame, whole: Sequence[str]
-) -> list[Switch]:
+def _break_even(sweep: SettingSweep, axes: Sequence[Axis], summary: pl.DataFrame) -> list[Switch]:
     """Where the best strategy changes, and where its lead sinks into the Monte Carlo error."""
 
     def verdicts(axis: Axis, points: list[Point]) -> list[dict[str, str]]:
@@ -194,7 +196,7 @@ def _break_even(
     switches = []
     for axis in axes:
         halvings = PRICE_HALVINGS if is_priced(axis.key) else HALVINGS
-        found = find_switches([axis], partial(verdicts, axis), halvings, whole)
+        found = find_switches([axis], partial(verdicts, axis), halvings)
         switches += sorted(found, key=lambda switch: switch.value)
     return switches
 

@@ -12,13 +12,19 @@ from .cells import named_cells, same_cells, varied_cells, with_cells
 from .points import Axis, Point, Switch, find_switches, labelled, one_at_a_time
 from .reward_sweep import RewardSweep
 
-MEASURES = (
-    "melanomas_caught",
-    "melanomas_missed",
-    "benign_excised",
-    "benign_called_melanoma",
-    "decisions_changed",
-)
+MEASURES = {  # whichever of these the patients have, in the order in which figures prefer them
+    "melanomas_caught": "Melanomas caught",
+    "benign_excised": "Benign excised",
+    "benign_called_melanoma": "Benign called melanoma",
+    "melanomas_missed": "Melanomas missed",
+    "benign_monitored": "Benign monitored",
+    "other_cancers_missed": "Other cancers missed",
+    "melanomas_monitored": "Melanomas monitored",
+    "melanomas_self_detected": "Melanomas self-detected",
+    "melanomas_treated": "Melanomas treated locally",
+    "benign_treated": "Benign treated locally",
+    "decisions_changed": "Decisions changed",
+}
 ENDINGS = {
     "dismiss": "missed|dismissed",
     "monitor": "monitored",

@@ -16,7 +16,8 @@ def sweep(
         list[str] | None,
         Option(
             metavar="KEY[=RANGE]",
-            help="A cell (melanoma.dismiss=-40:-2) or a setting (melanoma.rate=0.01,0.02,0.05). "
+            help="A cell (melanoma.dismiss=-40:-2), a setting (melanoma.rate=1%,2%,5%) or a "
+            "policy's option (strategies.threshold.policy.excise=0.1:0.5). "
             "A range is LOW:HIGH, LOW:HIGH:POINTS or a list. `uncertain` is every setting "
             "with a distribution. Repeatable.",
         ),

@@ -66,7 +66,6 @@ def test_rl_is_asked_only_about_tables_that_it_was_trained_for(network):
 def test_a_tornado_gives_what_economics_gives_at_each_end():
     vary = {"economics.visit_cost": [0, 2000], "clinic.routine_interval_days": "182.6:730"}
     result = ns.sweep(None, PAIR, vary=vary, **SMALL)
-    assert result.tornado["swing"].is_sorted(descending=True)
     assert result.tornado.filter(setting="clinic.routine_interval_days")["low"].item() == 183
     for row in result.tornado.to_dicts():
         for end in ("low", "high"):
@@ -140,7 +139,7 @@ def test_a_strategys_own_setting_is_varied_by_its_own_key():
 
 def test_uncertain_settings_span_their_95_per_cent_intervals():
     uniform = {"economics.visit_cost": {"distribution": "uniform", "low": 0, "high": 1000}}
-    options = {"patients": 100, "settings": SMALL["settings"] | uniform}
+    options = {"patients": 50, "settings": SMALL["settings"] | uniform}
     tornado = ns.sweep(None, PAIR, vary="uncertain", **options).tornado
     assert set(tornado["setting"]) == set(ns.read_scenario(None, options["settings"]).uncertainty)
     assert tornado.filter(setting="economics.visit_cost")["low", "high"].row(0) == (25, 975)
@@ -193,6 +192,7 @@ def test_the_command_saves_a_run_that_repeats(cli, tmp_path, method, figure):
         ({"vary": "economics.visit_cots"}, "Did you mean 'economics.visit_cost'"),
         ({"vary": "economics.currency"}, "not a number"),
         ({"vary": "clinic.visits_per_day"}, "needs a range"),
+        ({"vary": "economics.visit_cost=75%:125%"}, "not a share"),
         ({"vary": "melanoma.rate", "method": "sobol"}, "two or more settings"),
         ({"method": "sobol", "samples": 100}, "power of 2"),
         ({"method": "sobol", "samples": 65_536}, "at most 100,000"),

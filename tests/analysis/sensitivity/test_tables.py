@@ -240,3 +240,42 @@ def test_isic_tables_agree_with_replays(data):
         *(folder / f for f in ("ISIC_2020_Training_GroundTruth_v2.csv", "oof_768_ef5_01.csv"))
     )
     assert_as_replayed(cohort, ns.sweep(cohort, method="random", samples=500), 2)
+
+
+def test_the_counts_that_move_are_shown_when_the_usual_two_are_flat(scored):
+    # A dearer miss turns dismissals into monitoring, and leaves the excisions alone.
+    policies = ["expected-reward", "naive"]
+    result = ns.sweep(scored, policies, vary="melanoma.dismiss=-40:-10:3", folds=2)
+    own = result.summary.filter(policy="expected-reward")
+    assert own["melanomas_caught", "benign_excised"].n_unique() == 1
+    missed, monitored = own["melanomas_missed"], own["benign_monitored"]
+    assert f"melanomas missed ({missed.min()} to {missed.max()})" in result.findings()[0]
+    assert f"benign monitored ({monitored.min():,} to {monitored.max():,})" in result.findings()[0]
+    assert {"Melanomas missed", "Benign monitored"} <= set(result.views()[0].frame.columns)
+    for figure in "one_way", "tables":
+        labels = {a.get_ylabel() for a in result.plot(figure).axes}
+        assert "Melanomas missed" in labels and "Melanomas caught" not in labels
+
+
+def test_a_tie_is_called_a_tie_and_perfect_is_set_aside(scored):
+    policies = {"a": "naive", "b": "naive", "perfect": "perfect"}
+    words = " ".join(ns.sweep(scored, policies, vary="benign.excise=-2,-1").findings())
+    assert "a tie between a and b under 2" in words and "sets aside perfect" in words
+
+
+def test_a_table_that_leaves_visits_free_does_not_rank_more_visits():
+    policies = ["naive", "dismiss-all", "naive@routine_interval_days=91"]
+    small = {"patients": 100, "settings": {"cohort.mean_lesions": 10}}
+    result = ns.sweep(None, policies, vary="benign.excise=-2,-1", **small)
+    frequent = result.summary.filter(policy=policies[2])
+    assert frequent["best", "behind_best"].unique().rows() == [(False, None)]
+    assert f"cannot rank {policies[2]}" in result.findings()[-1]
+
+
+def test_cells_that_are_cut_matter_least_and_are_counted(classes):
+    result = ns.sweep(classes, rewards="paper-diagnosis", folds=2)
+    view = next(view for view in result.views() if "matter most" in view.title)
+    effects = result.importance.filter(measure="melanomas_caught")
+    assert f"the {len(effects) - len(view.frame)} cells that matter less" in view.caption
+    assert set(effects["cell"][:5]) <= set(view.frame["Cell"][:15])
+    assert f"15 of {len(effects)}" in " ".join(result.plot().get_suptitle().split())

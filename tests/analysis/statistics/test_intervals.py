@@ -200,8 +200,10 @@ def test_a_what_if_and_a_sweep_that_bring_queues_are_replicated(priced):
 
 
 def test_a_sweep_over_tables_takes_its_errors_from_replications():
-    swept = ns.sweep(policies=BOTH, settings=QUEUE, vary={"melanoma.dismiss": [-10, -20]})
-    clinics = ns.simulate(policies=BOTH, settings=QUEUE).replications
+    table = ns.read_rewards().to_frame().with_columns(per_visit=-0.1)  # or they cannot be ranked
+    options = {"policies": BOTH, "settings": QUEUE, "rewards": table}
+    swept = ns.sweep(**options, vary={"melanoma.dismiss": [-10, -20]})
+    clinics = ns.simulate(**options).replications
     gaps = clinics.filter(policy="rule")["reward"] - clinics.filter(policy="none")["reward"]
     found = swept.summary.filter(pl.col("behind_best") > 0)["behind_best_se"]
     assert any(error == approx(gaps.std()) for error in found)
