@@ -104,10 +104,11 @@ class Ledger:
             progress("Simulating", done / patients)
         histories = {n: History.joined([group.pop(n) for group in groups]) for n in study.specs}
         notes = study.notes
-        if study.fitted:
+        if for_table := [name for name, goal in study.goals.items() if goal.objective == "reward"]:
+            how = "which approximates" if study.given_rewards is study.economic else "not for"
             notes.append(
-                f"Fitted on separate patients for the reward table {study.rewards.name}, not for "
-                f"net benefit: {', '.join(study.fitted)}."
+                f"Fitted on separate patients for the reward table {study.rewards.name}, {how} "
+                f"net benefit: {', '.join(for_table)}."
             )
         specs = specs_argument(study.specs)
         personal = tuple(name for name, policy in study.policies.items() if policy.visit_months)

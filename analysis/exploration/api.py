@@ -13,12 +13,11 @@ from ...cohorts.errors import InputError
 from ...cohorts.files import command_words
 from ...cohorts.recorded import Cohort, is_preference
 from ...cohorts.scenario import DEFAULT, Preferences, Scenario, changed, to_toml
-from ...policies.rewards import read_rewards
 from ...simulator.generated import lesions_each
 from ..interface import ExploreKeywords, Options
 from ..replay import FITTING_OPTIONS, Replay, as_cohort
 from ..sensitivity import has_several_visits, prepare_study, under_table
-from ..study import COMPARATOR, as_scenario
+from ..study import COMPARATOR, as_scenario, table_for
 from .consequences import Consequences
 from .sources import consequences_of
 from .tables import Cells, TableEditor
@@ -67,7 +66,7 @@ class Exploration:
         self.scenario = source if isinstance(source, Scenario) else None
         self.cohort = source if isinstance(source, Cohort) else None
         self.policy = policy or ("rl" if scenario else "expected-reward")
-        base = read_rewards(options.rewards)
+        base = table_for(options.rewards, source)
         if base.diagnostic:
             raise InputError("The explorer takes a table of actions, not of diagnoses.")
         editor = TableEditor(base, timed=has_several_visits(source), generated=bool(scenario))

@@ -13,7 +13,7 @@ from ..execution import Runner
 from ..interface import Options, SweepKeywords, analysis
 from ..replay import as_cohort, table_in_force
 from ..reporting import Run
-from ..study import as_scenario
+from ..study import as_scenario, table_for
 from .cells import Tables, cell_axes, is_cell, median_table, read_tables, same_cells
 from .points import Vary, check_size, grid, ranges_by_key
 from .reward_sweep import RewardSweep
@@ -106,10 +106,10 @@ def sweep(
             return RewardSweep(study, runner)
 
         timed = has_several_visits(source)
+        options = replace(options, rewards=table_for(options.rewards, source))
         if tables is not None:
-            return _over_given_tables(
-                start, read_tables(tables), keywords.get("rewards"), timed=timed
-            )
+            base = None if keywords.get("rewards") is None else options.rewards
+            return _over_given_tables(start, read_tables(tables), base, timed=timed)
         return _over_cells(start, options, ranges, method, samples, timed=timed)
 
 

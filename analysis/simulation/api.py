@@ -12,7 +12,7 @@ from ...cohorts.arrays import Array
 from ...cohorts.model import T1_MM, Stage, World
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, ScenarioSource
 from ...policies.actions import Action
-from ...policies.rewards import RewardTable, read_rewards
+from ...policies.rewards import RewardTable
 from ...policies.rl import shipped_weights_fit
 from ...policies.specs import PolicySpecs
 from ...simulator.generated import Group, Record, Strategy
@@ -29,6 +29,7 @@ from ..study import (
     check_options,
     draw_parameters,
     scenario_with,
+    table_for,
 )
 from .clinic_figures import ClinicCounts
 from .replications import ReplicatedComparison
@@ -97,7 +98,7 @@ def simulate(
     chosen = scenario_with(scenario, options)
     world = World.of(chosen)
     if policies is None and not chosen.strategies and options.weighting == "natural":
-        policies = _default_policies(world, read_rewards(options.rewards))
+        policies = _default_policies(world, table_for(options.rewards, world))
     study = Study.prepare(chosen, policies, options, world)
     if draws is None:
         return run_study(study, options.progress)

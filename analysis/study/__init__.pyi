@@ -7,6 +7,7 @@ from .draw_runs import (
     measure_cohort as measure_cohort,
     over_draws as over_draws,
 )
+from .economic_rewards import table_for as table_for
 from .gymnasium_environment import environment as environment
 from .outcome_draws import OutcomeDraws as OutcomeDraws
 from .parameters import (

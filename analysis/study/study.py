@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -24,7 +25,7 @@ from ...cohorts.scenario import (
     with_own,
 )
 from ...policies.policy import Learner, Policy, Training
-from ...policies.rewards import RewardTable, read_rewards, rewards_argument
+from ...policies.rewards import ECONOMIC, RewardTable, rewards_argument
 from ...policies.rules import Goal, goal_of
 from ...policies.specs import (
     PolicySpecs,
@@ -40,6 +41,7 @@ from ...simulator.generated import Group, Strategy, group_size, over_groups
 from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
 from ..reporting import Run
+from .economic_rewards import net_benefits, table_for
 
 COMPARATOR = "usual-care"
 DEFAULT_POLICIES = (COMPARATOR, "no-surveillance", "naive", "threshold", "change")
@@ -77,6 +79,7 @@ class Study:
     seed: int
     device: str
     goals: dict[str, Goal] = field(default_factory=dict)  # what each fitted policy was tuned for
+    economic: RewardTable | None = None  # the table that its prices imply, if that was asked for
 
     @classmethod
     def prepare(
@@ -93,14 +96,15 @@ class Study:
         """
         options = options or Options()
         weighting, seed, device = options.weighting, options.seed, options.device
-        table = read_rewards(options.rewards)
+        world = world or World.of(scenario)
+        table = table_for(options.rewards, world)
         if not table.for_monitoring:
             raise InputError(
                 f"Generated patients need a reward table with the rows benign and melanoma and "
                 f"the actions dismiss, monitor and excise. {table.name} is not one."
             )
         specs, own = chosen_strategies(scenario, policies)
-        world, in_force = world or World.of(scenario), table.over_time()
+        in_force = table.over_time()
         made = {name: make_policy(spec, name, in_force, device) for name, spec in specs.items()}
         scenarios = {name: with_own(world.scenario, own[name]) for name in made}
         limited = any(each.clinic.limited for each in scenarios.values())
@@ -111,7 +115,7 @@ class Study:
             raise InputError("Patients' own reward tables cannot be combined with --weighting.")
 
         ready: dict[str, Policy] = {}
-        trainings: dict[Any, Training] = {}
+        trainings: dict[Any, tuple[TrainingSample, Training]] = {}
         for done, (name, policy) in enumerate(made.items()):
             if isinstance(policy, Learner):
                 options.progress(f"Fitting {name} on training patients", done / len(made))
@@ -119,12 +123,18 @@ class Study:
                 key = mine.clinic, mine.scores, mine.doctor, mine.photographs
                 if key not in trainings:
                     sample = TrainingSample.draw(world.under(mine), in_force, seed)
-                    trainings[key] = training_from(sample, weighting, device, options.progress)
-                policy = policy.fit(trainings[key])
+                    trainings[key] = (
+                        sample,
+                        training_from(sample, weighting, device, options.progress),
+                    )
+                sample, training = trainings[key]
+                priced = partial(sample.trial, rewards=in_force, worth=partial(net_benefits, mine))
+                policy = policy.fit(replace(training, priced_trial=priced))
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
+        derived = table if isinstance(options.rewards, str) and table.name == ECONOMIC else None
         goals = {name: goal_of(made[name]) for name in fitted}
-        return cls(world, table, specs, own, ready, fitted, weighting, seed, device, goals)
+        return cls(world, table, specs, own, ready, fitted, weighting, seed, device, goals, derived)
 
     @property
     def scenario(self) -> Scenario:
@@ -247,7 +257,9 @@ class Study:
         arguments = {
             "scenario": scenario_argument(self.scenario),
             "policies": policies,
-            "rewards": rewards_argument(self.given_rewards),
+            "rewards": ECONOMIC
+            if self.given_rewards is self.economic
+            else rewards_argument(self.given_rewards),
             "weighting": self.weighting,
             "seed": self.seed,
             "device": self.device,

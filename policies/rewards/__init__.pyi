@@ -3,7 +3,7 @@ from .files import (
     read_rewards as read_rewards,
     rewards_argument as rewards_argument,
 )
-from .named import NAMED as NAMED
+from .named import ECONOMIC as ECONOMIC, NAMED as NAMED
 from .preferences import (
     rewards_from_answers as rewards_from_answers,
     tables_from_answers as tables_from_answers,

@@ -10,7 +10,7 @@ from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError, suggestion
 from ...cohorts.files import Table, TableSource, as_read, read_table
 from ..actions import ANSWER_FOR, MANAGEMENT, Action
-from .named import NAMED
+from .named import ECONOMIC, NAMED
 from .table import PER_VISIT, ROW_NAMES, TIME_COLUMNS, RewardTable
 
 RewardsSource: TypeAlias = "RewardTable | TableSource | list[dict[str, Any]]"
@@ -35,13 +35,19 @@ def read_rewards(source: RewardsSource = "default") -> RewardTable:
         return source
     if isinstance(source, str) and source in NAMED:
         return NAMED[source]
+    if isinstance(source, str) and source == ECONOMIC:
+        raise InputError(
+            "The economic table comes from a scenario's prices, so it needs generated patients. "
+            "To use it elsewhere, give the rewards.csv of `nevisim simulate --rewards economic "
+            "--out FOLDER`."
+        )
     if isinstance(source, list):
         source = pl.DataFrame(source, strict=False)
     if not isinstance(source, str | Path):
         return _parse(read_table(source), "custom")
     path = Path(source)
     if not path.exists():
-        hint = suggestion(str(source), list(NAMED))
+        hint = suggestion(str(source), [*NAMED, ECONOMIC])
         raise InputError(f"'{source}' is neither a file nor a named reward table. {hint}")
     return replace(_parse(read_table(path), path.name), source=as_read(path))
 

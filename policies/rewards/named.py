@@ -7,6 +7,8 @@ from ...cohorts.diagnoses import Diagnosis
 from ..actions import ANSWER_FOR, Action
 from .table import MONITORING, RewardTable
 
+ECONOMIC = "economic"  # the name of the table that is worked out from a scenario
+
 _BENIGN_MELANOMA = (Diagnosis.BENIGN, Diagnosis.MEL)
 _FOUR_CLASSES = (Diagnosis.BENIGN, Diagnosis.MEL, Diagnosis.BCC, Diagnosis.AKIEC)
 

@@ -16,7 +16,7 @@ LIMITS = ("max_excisions", "max_benign_excisions", "max_recalls", "max_visits")
 GOAL_OPTIONS = ("objective", *LIMITS)
 OBJECTIVES = ("reward", "net-benefit")
 LEVELS = 256  # the values that each option can take, evenly along its range
-FIRST_STEP, LAST_STEP = 0.12, 0.012  # as shares of each range
+FIRST_STEP, LAST_STEP = 0.12, 0.004  # as shares of each range
 MOST_TRIALS_EACH = 25  # in one search, for each free option
 SCATTERED = 32  # trials spread over the ranges, where no good start is known
 RAREST = 1e-5  # the least share of lesions that a cut-off passes, short of none
@@ -149,7 +149,7 @@ def tune(
 
     def search(step: float) -> None:
         within = NonlinearConstraint(lambda point: goal.excess(trial_at(point)), -inf, -1e-3)
-        steps = {"initial_tr_radius": step, "final_tr_radius": LAST_STEP / (1 + 2 * thorough)}
+        steps = {"initial_tr_radius": step, "final_tr_radius": LAST_STEP}
         minimize(
             lambda point: -trial_at(point).value,
             best()[0],
