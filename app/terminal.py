@@ -15,7 +15,15 @@ from rich.progress import BarColumn, Progress as ProgressBar, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
-from ..analysis.reporting import GAP, Glossary, Progress, Result, column_groups, least_width
+from ..analysis.reporting import (
+    GAP,
+    Glossary,
+    Progress,
+    Result,
+    column_groups,
+    named_in,
+    unbroken_pieces,
+)
 from ..cohorts.errors import InputError
 from ..cohorts.files import unused_name
 from ..cohorts.printable import printable
@@ -100,21 +108,30 @@ def _show(result: Result) -> bool:
         if not view.detail and view.frame.width:
             say(view.title, style="bold")
             cells = view.cells()
-            for number, names in enumerate(column_groups(cells, console.width, LONGEST_UNBROKEN)):
+            widths = {column.name: _least_width(column) for column in cells}
+            for number, names in enumerate(column_groups(widths, console.width)):
                 console.line(min(number, 1))
                 console.print(_table(cells[names], console.width))
             if view.caption:
                 console.print(_text(view.caption), style="dim")
     say(*result.basis()[:1], *notes)
-    terms = Glossary(result.terms()).new_in(*findings)
+    terms = named_in(" ".join(findings[:1]), result.descriptions())
+    terms |= Glossary(result.terms()).new_in(*findings)
     say(*(f"{term}: {meaning}" for term, meaning in terms.items()), style="dim")
     say(*result.run.cautions, style="bold")
     return any(view.detail for view in views) or notes != result.notes()
 
 
+def _least_width(column: pl.Series) -> int:
+    return min(max(map(cell_len, unbroken_pieces(column))), LONGEST_UNBROKEN)
+
+
 def _table(frame: pl.DataFrame, width: int) -> Table:
-    widths = {column.name: least_width(column, LONGEST_UNBROKEN) for column in frame}
-    lacks = {c.name: max(map(cell_len, [c.name, *c])) - widths[c.name] for c in frame}
+    widths = {column.name: _least_width(column) for column in frame}
+    if sum(max(widths[c.name], *map(cell_len, ["", *c])) + GAP for c in frame) - GAP > width:
+        frame = frame.with_columns(pl.all().str.replace(r" (\([^()]* to [^()]*\))$", "\n$1"))
+    lines = {column.name: "\n".join([column.name, *column]).split("\n") for column in frame}
+    lacks = {name: max(map(cell_len, lines[name])) - widths[name] for name in lines}
     spare = max(width - sum(widths.values()) - GAP * (frame.width - 1), 0)
     for name in sorted(lacks, key=lacks.__getitem__):
         extra = min(max(lacks[name], 0), spare)
@@ -125,8 +142,7 @@ def _table(frame: pl.DataFrame, width: int) -> Table:
         room = widths[name] + (GAP - 1) * bool(position)  # the box adds one space
         table.add_column(_text(name), justify=side, overflow="fold", width=room)
     for row in frame.iter_rows():
-        cells = zip(row, widths.values(), strict=True)
-        table.add_row(*(_text(c if len(c) <= w else c.replace(" (", "\n(")) for c, w in cells))
+        table.add_row(*map(_text, row))
     return table
 
 

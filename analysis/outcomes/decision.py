@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     column: str
     words: str  # plural, as in "3 more melanomas caught"
     wanted: bool = False  # whether more is better
+    of_cancer: bool = True  # or else a burden, such as visits
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ class Decision:
                 for total, outcome in zip(totals, self.outcomes, strict=True)
             ]
             return [f"{self.scope}, {self.subject} gives {listed(counts)}."]
-        found = [" ".join([*self._advice(), self._effects(self.subject)]), *self._doubts()]
+        lead = [*self._advice(), self._effects(self.subject)]
+        changes = {outcome.words: self._change(self.subject, outcome) for outcome in self.outcomes}
+        unclear = [words for words, change in changes.items() if _in_doubt(change)]
+        if unclear and any(map(_clear, changes.values())):
+            lead.append(f"The effect on {listed(unclear)} is unclear.")
+        found = [" ".join(lead), *self._doubts(changes)]
         if len(self.ranking.order) == 1:
             others = [n for n in self._names if n not in (self.subject, self.comparator)]
             found += map(self._effects, others[:MOST_UNRANKED])
@@ -86,14 +92,21 @@ class Decision:
         rivals = [name for name in ranking.order[1:] if not ranking.beats(new, name)]
         relation = "ties with" if rivals == ranking.tied[1:] else "cannot be told from"
         doubt = f", though it {relation} {listed(rivals)}" if rivals else ""
+        if any(outcome.of_cancer for outcome in self._moved(new, better=False)):
+            doubt += ", but only if you accept a worse outcome for some cancers"
         return [f"These results favour {new} over {old}{doubt}."]
 
+    def _moved(self, policy: str, *, better: bool) -> dict[Outcome, str]:
+        """The outcomes that a policy clearly makes better, or worse, and by how much."""
+        changes = {outcome: self._change(policy, outcome) for outcome in self.outcomes}
+        return {
+            outcome: f"{_more_or_fewer(change.value, self._style(change))} {outcome.words}"
+            for outcome, change in changes.items()
+            if _clear(change) and ((change.value > 0) == outcome.wanted) == better
+        }
+
     def _effects(self, policy: str) -> str:
-        gains, costs = list[str](), list[str]()
-        for outcome in self.outcomes:
-            if _clear(change := self._change(policy, outcome)):
-                words = f"{_more_or_fewer(change.value, self._style(change))} {outcome.words}"
-                (gains if (change.value > 0) == outcome.wanted else costs).append(words)
+        gains, costs = (list(self._moved(policy, better=b).values()) for b in (True, False))
         start = f"{self.scope}, {policy} in place of {self.comparator}"
         if gains:
             cost = f" The cost is {listed(costs)}." if costs else ""
@@ -102,18 +115,16 @@ class Decision:
             return f"{start} means {listed(costs)}, with no clear gain."
         return f"{start} makes no clear difference."
 
-    def _doubts(self) -> list[str]:
+    def _doubts(self, changes: dict[str, Interval]) -> list[str]:
         same, unclear, few = list[str](), list[str](), list[str]()
-        for outcome in self.outcomes:
-            change = self._change(self.subject, outcome)
-            style = self._style(change)
-            if not np.nan_to_num(change).any():
-                same.append(outcome.words)
+        for words, change in changes.items():
+            value, low, high = (_more_or_fewer(part, self._style(change)) for part in change)
+            if not _in_doubt(change):
+                same += [] if _clear(change) else [words]
             elif change.withheld:
-                few.append(f"{outcome.words} ({_more_or_fewer(change.value, style)} here)")
-            elif not _clear(change):
-                low, high = (_more_or_fewer(end, style) for end in change[1:])
-                unclear.append(f"{outcome.words} (anywhere from {low} to {high})")
+                few.append(f"{words} ({value} here)")
+            else:
+                unclear.append(f"{words} ({value} here, but anywhere from {low} to {high})")
         sentences = {
             "Chance could explain the change in {}.": unclear,
             "The cases are too few to judge the change in {}.": few,
@@ -129,12 +140,15 @@ class Decision:
         rows = [[old, *(total.words(self._style(total)) for total in totals)]]
         for name in filter(old.__ne__, names):
             changes = (self._change(name, outcome) for outcome in self.outcomes)
-            rows.append([name, *(c.words("+z" + self._style(c)) for c in changes)])
+            rows.append([name, *(self._signed(change) for change in changes)])
         headings = ["Strategy", *(outcome.words.capitalize() for outcome in self.outcomes)]
         frame = pl.DataFrame(rows, headings, orient="row")
         changes_too = f"The row of {old} gives its totals, and the others the change from those. "
         caption = f"{changes_too * (len(rows) > 1)}In brackets: 95% intervals. {caption}"
         return View(self.scope, frame, caption.strip(), lead=True)
+
+    def _signed(self, change: Interval) -> str:
+        return change.words("+z" + self._style(change)) if np.nan_to_num(change).any() else "0"
 
     def total(self, policy: str, column: str) -> Interval:
         """Return one of a policy's counts, for the patients that `scope` names."""
@@ -150,14 +164,21 @@ class Decision:
     def _style(self, estimate: Interval) -> str:
         """Enough decimals that a rare outcome is not rounded away."""
         size = np.nanmax(np.abs(estimate))
-        return ",.0f" if size >= 20 or not size else ",.1f" if size >= 1 else ",.2f"
+        whole = self.scale == 1 and not (_clear(estimate) and min(np.abs(estimate)) < 1)
+        return ",.0f" if whole or size >= 20 or not size else ",.1f" if size >= 1 else ",.2f"
 
 
 def _clear(change: Interval) -> bool:
     return bool(change.low > 0 or change.high < 0)
 
 
+def _in_doubt(change: Interval) -> bool:
+    return not _clear(change) and bool(np.nan_to_num(change).any())
+
+
 def _more_or_fewer(change: float, style: str) -> str:
+    if not change:
+        return "none"
     return f"{number(abs(change), style)} {'fewer' if change < 0 else 'more'}"
 
 
@@ -169,8 +190,10 @@ def weighing(rewards: RewardTable, *, personal: bool) -> str:
     if rewards.for_monitoring:
         benign, melanoma = rewards.values[:, Action.DISMISS] - rewards.values[:, Action.EXCISE]
         if benign > 0 > melanoma:
+            month = 0 if rewards.time is None else -rewards.time[1, 0] / benign
+            delay = f", and each month before one is found as {month:,.3g}" if month > 0 else ""
             return (
-                f"{start}, which here counts one missed melanoma as {-melanoma / benign:,.3g} "
-                "needless excisions. If you weigh them otherwise, another may come first."
+                f"{start}, which counts a missed melanoma as {-melanoma / benign:,.3g} needless "
+                f"excisions{delay}. Other values could change the order."
             )
-    return f"{start} under the table {rewards.name}. Under another table, another may come first."
+    return f"{start} under the table {rewards.name}. Another table could change the order."

@@ -77,10 +77,10 @@ class ReplayByClass(Replay):
             others = (each for each in super()._deciding() if "missed" not in each.column)
             return [mismanaged, *others]
         return [
-            Outcome("right", "right diagnoses", wanted=True),
+            Outcome("right", "right diagnoses", wanted=True, of_cancer=False),
             Outcome("melanomas_caught", "melanomas recognised", wanted=True),
             mismanaged,
-            Outcome("benign_called_melanoma", "benign lesions called melanoma"),
+            Outcome("benign_called_melanoma", "benign lesions called melanoma", of_cancer=False),
         ]
 
     def _achievements(self, policy: str) -> list[str]:

@@ -188,10 +188,12 @@ class Replay(Compared):
             Outcome("melanomas_caught", "melanomas caught", wanted=True),
             Outcome("melanomas_missed", "melanomas missed"),
             Outcome("other_cancers_missed", "other cancers missed"),
-            Outcome("benign_excised", "needless excisions"),
+            Outcome("benign_excised", "needless excisions", of_cancer=False),
         ]
         if Action.MONITOR in self.rewards.actions:
-            outcomes.append(Outcome("benign_monitored", "benign lesions monitored"))
+            outcomes.append(
+                Outcome("benign_monitored", "benign lesions monitored", of_cancer=False)
+            )
         return [outcome for outcome in outcomes if outcome.column in self.summary.columns]
 
     def findings(self) -> list[str]:
@@ -208,9 +210,11 @@ class Replay(Compared):
         if not row["melanomas"]:
             return ["meets no melanoma, so nothing is known of how many it would catch"]
         share = self._worded(policy, "sensitivity", ".0%")
-        return [
+        caught = (
             f"catches {row['melanomas_caught']:,} of {row['melanomas']:,} melanomas, or {share}"
-        ]
+        )
+        monitored = row["melanomas_monitored"]
+        return [f"{caught},", f"only monitors {monitored:,}"] if monitored else [caught]
 
     def basis(self) -> list[str]:
         sentences = [

@@ -11,12 +11,12 @@ from .style import (
     literal as literal,
     new_figure as new_figure,
 )
-from .terms import TERMS as TERMS, Glossary as Glossary
+from .terms import TERMS as TERMS, Glossary as Glossary, named_in as named_in
 from .view import (
     GAP as GAP,
     View as View,
     column_groups as column_groups,
-    least_width as least_width,
+    unbroken_pieces as unbroken_pieces,
 )
 from .wording import (
     INTERVALS as INTERVALS,

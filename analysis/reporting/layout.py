@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
+from math import ceil
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,7 +22,7 @@ LINE_HEIGHT = 1.25  # times the size of the font
 MARGIN = 14
 LEGEND_KEY = 4  # the room for a key and the gaps around it, times the size of the font
 ROW_NAMES_SHARE = 0.36  # of the figure's width
-MOST_LINES = 6
+MOST_LINES = 9
 # Used, where installed, for the scripts that matplotlib's own font lacks.
 OTHER_FONTS = (
     *("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Yu Gothic", "Microsoft YaHei"),
@@ -99,11 +100,12 @@ def _place_legends(figure: Figure, panels: list[Axes], room: float) -> None:
     for text in title, *labels:
         _wrap(text, room - LEGEND_KEY * size)
     widest = max(_width(text.get_text(), size) for text in labels) + LEGEND_KEY * size
+    rows = ceil(len(labels) / max(room // widest, 1))
     legend = figure.legend(
         keys,
         [text.get_text() for text in labels],
         loc="outside lower center",
-        ncols=max(int(room // widest), 1),
+        ncols=ceil(len(labels) / rows),
         title=title.get_text(),
         fontsize=size,
         columnspacing=1,

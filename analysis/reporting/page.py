@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 from markupsafe import Markup
+from rich.cells import cell_len
 
 from ...cohorts.printable import printable
 from .pictures import Drawing
 from .run import Run
 from .run_settings import run_view
-from .terms import Glossary
-from .view import GAP, View, column_groups, least_width
+from .terms import Glossary, named_in
+from .view import GAP, View, column_groups, unbroken_pieces
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -27,7 +28,7 @@ MAX_ITEMS = 2000  # rows, columns, tables or sentences; halved until the page fi
 MAX_CHARACTERS = 2000
 MAX_CARDS = 8
 # The characters that fit across A4, in small type and in ordinary type.
-PAGE_WIDTH, ROOMY_WIDTH = 98, 80
+PAGE_WIDTH, ROOMY_WIDTH = 100, 80
 LONGEST_WORD = 22  # a longer one may be broken
 _FIGURES_OR_BLANK = re.compile(r"(n/a|[-+\u2212<>(]?\s?[^\w\s]?\d\S*( .{0,40})?)?")
 
@@ -61,6 +62,7 @@ def render(result: Content, figures: Sequence[Drawing], whole_page: bool) -> str
             result=result,
             first=lambda sentences, limit=limit: _first(list(sentences), limit),
             new_terms=Glossary(result.terms).new_in,
+            named_in=named_in,
             source=_source,
             images=images,
             tables=[_table(view, limit) for view in views[:limit]],
@@ -86,17 +88,24 @@ def _table(view: View, limit: int) -> dict[str, Any]:
         cuts.append(f"the {which} of {rows:,} rows")
     if cells.width < columns:
         cuts.append(f"the first {limit:,} of {columns:,} columns")
+    widths = {column.name: _least_width(column) for column in cells}
     return {
         "view": view,
-        "parts": [_part(cells[names]) for names in column_groups(cells, PAGE_WIDTH, LONGEST_WORD)],
+        "parts": [_part(cells[names], widths) for names in column_groups(widths, PAGE_WIDTH)],
         "cut": f"Showing {' and '.join(cuts)}. The saved files have them all." if cuts else "",
         "words": [view.title, *cells.columns, *cells[:, 0], view.caption],
     }
 
 
-def _part(cells: pl.DataFrame) -> dict[str, Any]:
+def _least_width(column: pl.Series) -> float:
+    """In digits' widths, of which spaces and punctuation take half."""
+    pieces = set(unbroken_pieces(column))
+    return min(max(cell_len(p) - sum(map(p.count, " ,.()-")) / 2 for p in pieces), LONGEST_WORD)
+
+
+def _part(cells: pl.DataFrame, least: Mapping[str, float]) -> dict[str, Any]:
     kinds = ["", *(_kind(column) for column in cells[:, 1:])]
-    widths = [least_width(column, LONGEST_WORD) for column in cells]
+    widths = [least[name] for name in cells.columns]
     return {
         "headings": cells.columns,
         "kinds": kinds,

@@ -63,16 +63,11 @@ class Ranking:
         if len(self.order) == 1:
             return []
         best, second = self.order[:2]
-        gap = self.comparison.difference(best, second, "reward")
-        lead = f"{with_interval(gap, self._style(best, second))} points above {second}"
-        if gap[1] is None:
-            return [f"{best} is {lead}, but the cases are too few to say whether that is chance."]
+        if self.comparison.difference(best, second, "reward")[1] is None:
+            return [f"{best} leads {second}, but the cases are too few to say if that is chance."]
         if close := [name for name in self.order[1:] if not self.beats(best, name)]:
-            return [
-                f"These patients do not tell {listed([best, *close])} apart: the reward of {best} "
-                f"is {lead}."
-            ]
-        return [f"{best} earns the highest reward, {lead}."]
+            return [f"{best} leads, but these patients do not tell it from {listed(close)}."]
+        return [f"{best} comes first, by more than chance explains, and {second} second."]
 
     def remarks(self) -> list[str]:
         """Return sentences on what was set aside, and on networks that a simple rule matches."""
@@ -82,26 +77,18 @@ class Ranking:
         ]
         if self.unranked:
             sentences.append(
-                f"The reward table leaves visits free, so it cannot rank {listed(self.unranked)}, "
-                "whose number of routine visits differs. For that, use nevisim economics or give "
-                "the table a per_visit column."
+                f"The reward cannot rank {listed(self.unranked)}, whose number of routine visits "
+                "differs, because it puts no price on a visit. The command nevisim economics does."
             )
         family = {name: kind_of(self.specs[name]).family for name in self.order}
         rule = next((name for name in self.order if family[name] == "rule"), None)
         for name in self.order:
             if family[name] == "network" and rule:
                 gap = self.comparison.difference(rule, name, "reward")
-                more = (
-                    f"{with_interval(gap, self._style(rule, name))} more" if gap[0] else "as much"
-                )
+                more = f"{with_interval(gap, ',.1f')} points more" if gap[0] else "as much"
                 if (gap[0] or 0) >= 0:
                     sentences.append(
                         f"The Q-network {name} does not beat the simple rule {rule}, "
                         f"which earns {more}."
                     )
         return sentences
-
-    def _style(self, policy: str, versus: str) -> str:
-        """A small lead must not be rounded to none."""
-        gap = self.comparison.difference(policy, versus, "reward")[0]
-        return ",.0f" if abs(gap or 0) >= 10 else ".3g"

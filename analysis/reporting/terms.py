@@ -42,13 +42,15 @@ TERMS = {
     "observed to expected": "The cases that occurred, over the number that the scores predict.",
     "Brier score": "The mean squared error of the predicted risks. Lower is better.",
     "predictive value": "The share of positive calls, or of negative ones, that are right.",
+    "fold": "One of several groups of patients, each judged by what was fitted on the others.",
+    "decision curve": "True positives less false ones, weighed by the risk at which you would act.",
     "entropy": "How unsure an answer is. It is 0 when one answer has all the probability.",
     "SD": "Standard deviation, a measure of spread.",
     "MAE": "Mean absolute error.",
     "RMSE": "Root mean square error, which gives large errors more weight.",
     "limits of agreement": "The range that holds about 95% of the differences.",
     # The model
-    "held-out": "Set aside, and never used to fit the model.",
+    "held-out": "Set aside, and not used in the fitting.",
     "predictive interval": "The range in which 95% of simulated clinics of the real size fall.",
     "prior": "What was believed of a setting before calibration.",
     "posterior": "What is believed of a setting after calibration.",
@@ -87,3 +89,12 @@ class Glossary:
         found = (word.lower() for word in self._pattern.findall("\n".join(texts)))
         new = [self._unexplained.pop(word) for word in found if word in self._unexplained]
         return {term[0].upper() + term[1:]: meaning for term, meaning in new}
+
+
+def named_in(text: str, descriptions: Mapping[str, str]) -> dict[str, str]:
+    """Return the descriptions of the strategies that a text names."""
+    return {
+        name: description
+        for name, description in descriptions.items()
+        if re.search(rf"(?<!\S){re.escape(name)}[.,:;]?(?!\S)", text)
+    }

@@ -1,12 +1,11 @@
 """A table for people to read, and how it is shortened or split to fit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from rich.cells import cell_len
 
 GAP = 2  # characters between columns
 
@@ -41,19 +40,18 @@ class View:
         )
 
 
-def least_width(column: pl.Series, most: int) -> int:
-    """Return the characters in a column's longest word, or interval in brackets, up to `most`."""
-    pieces = re.findall(r"\([^()]{1,30} to [^()]{1,30}\)|\S+", " ".join([column.name, *column]))
-    return min(max(map(cell_len, pieces), default=1), most)
+def unbroken_pieces(column: pl.Series) -> list[str]:
+    """Return the words of a column and its heading. An interval in brackets counts as one."""
+    text = " ".join([column.name, *column])
+    return re.findall(r"\([^()]{1,30} to [^()]{1,30}\)|\S+", text) or [" "]
 
 
-def column_groups(cells: pl.DataFrame, width: int, longest_word: int) -> list[list[str]]:
-    """Split a table into parts of at most `width` characters, each with the first column."""
-    first, *others = cells.columns
+def column_groups(widths: Mapping[str, float], room: float) -> list[list[str]]:
+    """Split a table's columns into parts that fit in `room`, each starting with the first."""
+    first, *others = widths
     groups = [[first]]
-    needs = {column.name: least_width(column, longest_word) + GAP for column in cells}
     for name in others:
-        if len(groups[-1]) > 1 and sum(needs[n] for n in [*groups[-1], name]) - GAP > width:
+        if len(groups[-1]) > 1 and sum(widths[n] + GAP for n in groups[-1]) + widths[name] > room:
             groups.append([first])
         groups[-1].append(name)
     return groups

@@ -97,7 +97,7 @@ class PatientTimeline(Result):
     @cached_property
     def _melanomas(self) -> pl.DataFrame:
         """A row for each melanoma, from its start to its end."""
-        endings = {"excision": "caught", "found by the patient": "self-detected"}
+        endings = {"excision": "caught", "found by the patient": "found by the patient"}
         rows = []
         for lesion, onset in self.events.filter(event=ARISES)["lesion", "day"].rows():
             own = self.events.filter(pl.col("truth").str.starts_with("melanoma"), lesion=lesion)

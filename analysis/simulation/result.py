@@ -13,7 +13,7 @@ from ...cohorts.files import saving
 from ...cohorts.model import Stage
 from ...cohorts.printable import score_text
 from ...cohorts.scenario import to_toml
-from ...policies.specs import specs_argument
+from ...policies.specs import kind_of, specs_argument
 from ...simulator.generated import comparable_by_reward
 from ..outcomes import USUAL_CARE, Compared, Decision, Outcome, weighing
 from ..reporting import (
@@ -45,8 +45,8 @@ DECIDING = (
     Outcome("melanomas_in_situ", "melanomas found in situ", wanted=True),
     Outcome("melanomas_over_1mm", "melanomas over 1 mm thick"),
     Outcome("melanoma_deaths", "melanoma deaths"),
-    Outcome("benign_excised", "needless excisions"),
-    Outcome("visits", "visits"),
+    Outcome("benign_excised", "needless excisions", of_cancer=False),
+    Outcome("visits", "visits", of_cancer=False),
 )
 EVER_FOUND = (
     "Melanomas and deaths are counted over each patient's whole life, for every melanoma that "
@@ -238,10 +238,25 @@ class Simulation(Compared):
         return [
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
             "patients, and not for doubt about the model. No trial has tested these predictions.",
+            self._assumed(),
             *model_basis(study.scenario, study.own),
             self.drawn.basis() if self.drawn else "--draws 1000 adds the doubt about its settings.",
             "Money is not counted here. The command nevisim economics adds costs.",
         ]
+
+    def _assumed(self) -> str:
+        study, decision = self.study, self.decision
+        melanomas = decision.total(decision.comparator, "melanomas").value
+        sentence = (
+            f"These patients have {melanomas:,.0f} melanomas for every {PER_PATIENTS:,} of them. "
+            "In patients at another risk, the balance will differ."
+        )
+        if any(kind_of(spec).uses_ai for spec in study.specs.values()):
+            sentence += (
+                " The AI is assumed to score every lesion at every routine visit, with an AUC of "
+                f"{study.world.scores.auc:.2f} unless a strategy has its own."
+            )
+        return sentence
 
     def descriptions(self) -> dict[str, str]:
         return strategy_descriptions(self.study.scenario, self.study.specs, self.study.own)
@@ -263,8 +278,7 @@ class Simulation(Compared):
         if self.study.limited:
             views.append(estimates_view("Queues", self.comparison, QUEUES, INTERVALS))
         scheduled = any(policy.visit_months for policy in self.study.policies.values())
-        views.append(risk_groups_view(self.risk_groups, detail=not scheduled))
-        return views + in_detail(
+        details = in_detail(
             counts_view(f"Tallies: {size}", self.summary, TALLIES),
             estimates_view(
                 f"Outcomes: {size}",
@@ -274,10 +288,15 @@ class Simulation(Compared):
             ),
             *differences_views(self.comparison, DIFFERENCES),
             counts_view("Stage at detection", stages, {s: s for s in STAGES}),
+        )
+        return [
+            *views,
+            *details,
+            risk_groups_view(self.risk_groups, detail=not scheduled),
             rewards_view(self.study.rewards, personal=self._personal),
             validation_view(),
             settings_view(self.study.scenario),
-        )
+        ]
 
     def brief_notes(self) -> list[str]:
         study = self.study

@@ -43,7 +43,7 @@ def model_basis(scenario: Scenario, own: OwnSettings | None = None) -> list[str]
     return [
         *departures(scenario, own or {}),
         "The built-in model was tuned to clinics for patients at high risk in Barcelona and "
-        f"Sydney. It is compatible with {fitted.sum()} of their {len(fitted)} published figures, "
+        f"Sydney. Of their {len(fitted)} published figures, it is compatible with {fitted.sum()}, "
         f"and with {held_out.sum()} of {len(held_out)} held-out figures from other studies. That "
         "is a weak test, because it was tuned to the first and its ranges for the second are wide.",
         f"Its mean is out by a factor of more than {FAR} in {fit['far'].sum()} of those "

@@ -16,7 +16,7 @@ SMALL = {"patients": 300, "settings": {"cohort.mean_lesions": 20}}
 PATIENT = np.arange(2000)
 
 
-def decision(gain):
+def decision(gain, grave="deaths"):
     """The new policy spares 400 excisions in 2,000 patients, adds 200 visits, and saves 1 life."""
     ones = np.ones(len(PATIENT), int)
     old = {"patients": ones, "melanomas": ones, "excised": ones, "visits": ones}
@@ -24,7 +24,9 @@ def decision(gain):
     new = old | {"excised": 1 * (PATIENT >= 400), "visits": ones + (PATIENT < 200)}
     new |= {"deaths": 1 * (PATIENT < 8), "reward": gain + (-1.0) ** PATIENT}
     specs = {"new": "naive", "old": "usual-care"}
-    outcomes = [Outcome(name, name) for name in ("deaths", "excised", "visits")]
+    outcomes = [
+        Outcome(name, name, of_cancer=name == grave) for name in ("deaths", "excised", "visits")
+    ]
     return Decision(
         Ranking.of(Comparison({"new": new, "old": old}, {}), specs), outcomes, "Per k", 0.5
     )
@@ -34,9 +36,11 @@ def test_the_lead_gives_gains_and_costs_against_usual_care_and_claims_nothing_un
     lead, doubt = decision(1).findings()
     assert lead == (
         "These results favour new over old. Per k, new in place of old means 200 fewer excised. "
-        "The cost is 100 more visits."
+        "The cost is 100 more visits. The effect on deaths is unclear."
     )
-    assert doubt.startswith("Chance could explain the change in deaths (anywhere from")
+    assert doubt.startswith(
+        "Chance could explain the change in deaths (0.5 fewer here, but anywhere"
+    )
     old, new = decision(1).view().frame.rows()
     assert [cell.split()[0] for cell in (*old[:2], *new)] == [
         "old",
@@ -46,6 +50,10 @@ def test_the_lead_gives_gains_and_costs_against_usual_care_and_claims_nothing_un
         "-200",
         "+100",
     ]
+
+
+def test_a_winner_that_does_worse_on_a_cancer_outcome_is_flagged():
+    assert "only if you accept a worse outcome" in decision(1, grave="visits").findings()[0]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +68,7 @@ def test_a_simulation_names_a_tie_and_what_it_cannot_rank():
     policies = {"a": RULE, "b": RULE, "perfect": "perfect", "none": "no-surveillance"}
     result = ns.simulate(policies=policies, **SMALL)
     said = " ".join(result.findings())
-    assert said.startswith("b and a tie.") and "earns the highest" not in said
+    assert said.startswith("b and a tie.") and "comes first" not in said
     assert "perfect is set aside" in said and "cannot rank none," in said
     excised = result.summary["benign_excised"][0] / 0.3
     assert result.views()[0].frame["Needless excisions"][0].startswith(f"{excised:,.0f} (")
@@ -78,7 +86,7 @@ def test_more_visits_are_not_favoured_by_a_table_that_leaves_them_free():
 def test_a_cohort_with_no_melanoma_gets_no_sentence_about_a_missing_share(rewards):
     rows = pl.DataFrame({"score": np.linspace(0.1, 0.9, 20), "diagnosis": "nevus"})
     result = ns.replay(rows, ["dismiss-all", "excise-all"], rewards=rewards)
-    assert "20 more needless excisions" in result.findings()[0] or "20 more" in result.findings()[1]
+    assert "needless excisions" in " ".join(result.findings())
     assert not {"n/a", "nan"} & set(" ".join(result.findings()).split())
 
 

@@ -129,13 +129,13 @@ NOISE = np.tile([1.0, -1.0], 50)
     [
         (0 * NOISE, "naive and change tie for the highest reward."),
         (NOISE, "naive and change tie for the highest reward."),
-        (NOISE + 0.001, "do not tell naive and change apart: the reward of naive is 0.1 ("),
-        (NOISE + 5, "naive earns the highest reward, 500 ("),
+        (NOISE + 0.001, "naive leads, but these patients do not tell it from change."),
+        (NOISE + 5, "naive comes first, by more than chance explains, and change second."),
     ],
 )
 def test_a_lead_is_claimed_only_beyond_chance(gap, words):
     best, said = ranked(naive=NOISE + gap, change=NOISE, perfect=NOISE + 99)
     assert best == "naive"
     assert words in said
-    assert ("earns the highest" in said) == ("earns" in words)
+    assert ("comes first" in said) == ("comes first" in words)
     assert "perfect is set aside" in said
