@@ -61,18 +61,20 @@ def chance(acceptability: pl.DataFrame, name: str, drawn: DrawsAnalysis) -> str:
 
 
 def events(changes: pl.DataFrame, name: str) -> str:
-    """What a strategy changes in the clinic, naming no change that may be chance."""
+    """What a strategy changes in the clinic, without passing chance off as a change."""
     own = {row["measure"]: row for row in changes.filter(strategy=name).iter_rows(named=True)}
-    clear, unclear = [], []
+    changed, unclear = [], []
     for measure, (words, style) in EVENTS.items():
         value, low, high = (own[measure][part] for part in ("value", "low", "high"))
-        if low is not None and (low > 0 or high < 0):
-            clear.append(f"{number(abs(value), style)} {'more' if value > 0 else 'fewer'} {words}")
+        if value and (low is None or low > 0 or high < 0):
+            direction = "more" if value > 0 else "fewer"
+            changed.append(f"{number(abs(value), style)} {direction} {words}")
         else:
             unclear.append(words)
-    parts = [listed(clear)] if clear else []
+    parts = [listed(changed)] if changed else []
     parts += [f"no clear change in {listed(unclear)}"] if unclear else []
-    return f"In the base case, {name} brings those patients {', and '.join(parts)}."
+    doubt = ", though any of that may be chance" * changes["standard_error"].has_nulls()
+    return f"In the base case, {name} brings those patients {', and '.join(parts)}{doubt}."
 
 
 def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units) -> list[str]:

@@ -88,6 +88,26 @@ def test_it_finds_that_only_those_at_risk_are_worth_checking():
     assert by_group.filter(subgroup="other", strategy="ai")["low"][0] is None  # too few melanomas
 
 
+def test_a_personal_schedule_has_no_fixed_interval(tmp_path):
+    class Quarterly(ns.Policy):
+        visit_months = (3,)
+
+        def act(self, seen):
+            return np.zeros(len(seen.score), np.int8)
+
+        def next_visit(self, seen, actions):
+            return np.full(len(actions), 3)
+
+    result = ns.economics(None, {"own": Quarterly(), "fixed": AI}, patients=20, years=1)
+    for name, content in result.stored_run().items():
+        if isinstance(content, str):
+            (tmp_path / name).write_text(content, "utf-8")
+        else:
+            content.write_parquet(tmp_path / name)
+    rows = ns.economics(from_run=tmp_path).subgroups["strategy", "routine_interval_days"].rows()
+    assert set(rows) == {("own", None), ("fixed", 365)}
+
+
 def test_queues_give_subgroups_their_errors_from_whole_clinics():
     queue = SMALL | {"cohort.patients": 100, "cohort.years": 3, "clinic.visits_per_day": 0.5}
     result = ns.economics(None, {"none": "no-surveillance", "ai": AI}, settings=queue)
@@ -105,6 +125,7 @@ def test_queues_give_subgroups_their_errors_from_whole_clinics():
 def test_a_released_run_has_no_subgroups_and_says_so():
     result = ns.economics(from_run=RELEASED)
     assert result.subgroups.is_empty() and "no subgroups" in " ".join(result.notes())
+    assert "more visits, though any of that may be chance" in result.findings()[1]  # too small
     stored = pl.read_csv(RELEASED / "cea.csv")["cost", "effect"].to_numpy()
     assert result.cea["cost", "effect"].to_numpy() == approx(stored, rel=1e-3)
     with pytest.raises(ns.InputError, match="needs each patient's age"):
