@@ -1,6 +1,7 @@
 """What a clinic knows when it decides. The truth is not here."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -119,6 +120,7 @@ class Observation:
         classes: The diagnosis of each column of `probabilities`.
         probabilities: The classifier's output as (lesions, classes), if the cohort has it.
         features: Image features as (lesions, features), if the cohort has them.
+        extra: By name, the further columns of a file that `--column extra.NAME=HEADING` chose.
     """
 
     score: Array
@@ -131,6 +133,8 @@ class Observation:
     features: Array | None = None
     _examiner: Examiner | None = None
     _imaged: Array | None = None  # if not just the lesions that were last monitored
+    extra: Mapping[str, Array] = field(default_factory=dict)
+    _recorded: Array | None = None  # the `Action` that the real clinic took
 
     def __len__(self) -> int:
         return len(self.score)

@@ -1,6 +1,6 @@
 """Visits from a file. Nothing is invented: a lesion is shown only where it has a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,9 +11,9 @@ from ..cohorts.arrays import Array, offsets, ranges, rows_of
 from ..cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ..cohorts.errors import InputError
 from ..cohorts.randomness import NORMALS, Stream, branch, keys, normal_index
-from ..cohorts.recorded import Cohort
+from ..cohorts.recorded import EXTRA, Cohort
 from ..cohorts.scenario import DAYS_PER_MONTH
-from ..policies.actions import UNSEEN, Action
+from ..policies.actions import MANAGEMENT, UNSEEN, Action
 from ..policies.observation import NEVER, Chart, Observation, Visits, first_sight
 from ..policies.perception import READER, Eyes, impression
 from .clinic import Clinic
@@ -51,7 +51,11 @@ class Timeline:
             onset=since_entry(given("onset_date", pl.lit(None, pl.Date))),
             age=given("age", pl.lit(None)).cast(pl.Float32).fill_null(np.nan),
             changed=given("changed", pl.lit(False)).fill_null(False),
+            **{name: pl.col(name) for name in cohort.rows.columns if name.startswith(EXTRA)},
         )
+        if "action" in cohort.rows.columns:
+            codes = {action.label: action.value for action in MANAGEMENT}
+            rows = rows.with_columns(cohort.rows["action"].replace_strict(codes).cast(pl.Int8))
         if rows["recall"].any():  # routine and recall rows of one day are two visits
             rows = rows.sort("patient", "day", "recall", maintain_order=True)
         return cls(cohort, _renumbered(rows), tables, seed)
@@ -121,12 +125,18 @@ class Timeline:
         )
         return cohort.classes, probabilities, features
 
+    def extra(self, rows: Array) -> dict[str, Array]:
+        """Return these rows of the further columns that policies may read."""
+        names = [name for name in self.column if name.startswith(EXTRA)]
+        return {name.removeprefix(EXTRA): self.column[name][rows] for name in names}
+
     def examples(self) -> tuple[Observation, Array]:
         """Return every routine visit, as if no lesion had a history, and the truth of its rows."""
         column, starts = self.column, self.visit_rows[:-1]
         rows = np.flatnonzero(~column["recall"])
         bounds = offsets(np.diff(self.visit_rows)[~column["recall"][starts]])
         seen = first_sight(column["score"][rows], bounds, *self.inputs(rows))
+        seen = replace(seen, extra=self.extra(rows))
         return seen, self.truth(column["lesion"][rows], column["day"][rows])
 
     def outcomes(self, clinic: Clinic) -> Outcomes:
@@ -196,8 +206,13 @@ class RecordedVisits:
         )
         changed = column["changed"][rows] & monitored[shown]
         score, lesion = column["score"][rows], column["lesion"][rows]
-        inputs = timeline.inputs(rows)
-        return Observation(score, changed, visits, chart, lesion, *inputs, self, monitored[shown])
+        return Observation(
+            *(score, changed, visits, chart, lesion, *timeline.inputs(rows)),
+            _examiner=self,
+            _imaged=monitored[shown],
+            extra=timeline.extra(rows),
+            _recorded=column["action"][rows] if "action" in column else None,
+        )
 
     def lesion_keys(self, seen: Observation) -> Array:
         return self.timeline.lesions["row"].take(seen._lesion)

@@ -1,7 +1,7 @@
 """What a stored part was made from, as one hash."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 from joblib.hashing import NumpyHasher
 
 from ...cohorts.files import hash_as_read
-from ...policies.specs import own_policies
 from ..reporting import CODE, LIBRARIES
 
 
@@ -31,8 +30,3 @@ def code_version() -> str:
     """Changes with any source file, built-in model, or library that does arithmetic."""
     libraries = [version(name).partition("+")[0] for name in LIBRARIES]
     return fingerprint(sys.version_info[:2], libraries, CODE)
-
-
-def has_own_code(policies: Mapping[str, Any]) -> bool:
-    """A user's own policy may read anything, so no hash can tell that it is unchanged."""
-    return bool(own_policies(policies))

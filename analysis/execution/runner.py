@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any, Self
 
 import polars as pl
 
 from ...cohorts.errors import InputError, require
 from ...cohorts.files import options_in_force, replacing
-from ...policies.specs import policy_files
+from ...policies.specs import own_policies, policy_files
 from ..interface import Options
 from .cluster import joined, on_cluster, started
-from .fingerprint import code_version, fingerprint, has_own_code
-from .sending import Job, PartFunction
+from .fingerprint import code_version, fingerprint
+from .sending import Job, PartFunction, own_sources
 
 FORMAT_VERSION = 1
 MOST_WORKERS = 256
@@ -40,7 +41,7 @@ class Runner:
         self.store = None if store is None else Path(store)
         self.client: Any = None
         self.reused = 0  # parts that came from the store
-        self._unstored = False
+        self._unstored = self._stale = False
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -73,13 +74,20 @@ class Runner:
         paths = self._paths(job)
         stored = {at: _load(path) for at, path in enumerate(paths)}
         frames = {at: frame for at, frame in stored.items() if frame is not None}
-        self.reused += len(frames)
-        waiting = [at for at in range(len(parts)) if at not in frames]
-        self.progress(stage, len(frames) / max(len(parts), 1))
 
         def on_idle() -> None:
             self.progress("No worker is left: waiting for one", len(frames) / len(parts))
 
+        # A user's code may read what no hash covers, so it must give one stored part again.
+        if frames and own_policies(policies):
+            ((at, frame),) = self._finish(job, [max(frames)], on_idle)
+            if not frame.equals(frames[at]):
+                for stale in frames:
+                    paths[stale].unlink()
+                frames, self._stale = {}, True
+        self.reused += len(frames)
+        waiting = [at for at in range(len(parts)) if at not in frames]
+        self.progress(stage, len(frames) / max(len(parts), 1))
         for at, frame in self._finish(job, waiting, on_idle):
             if paths:
                 with replacing(paths[at]) as staged:
@@ -90,17 +98,28 @@ class Runner:
 
     def notes(self) -> list[str]:
         if self._unstored:
-            return ["A run with a policy of your own stores no parts, and cannot be resumed."]
+            return [
+                "This run cannot be resumed. Name each policy of your own as MODULE:NAME, and let "
+                "it hold nothing that pickle refuses, such as a lambda."
+            ]
+        if self._stale:
+            return ["Your own policy no longer gave its stored results, so they were run again."]
         return [f"Parts reused from an earlier run: {self.reused:,}."] if self.reused else []
 
     def _paths(self, job: Job) -> list[Path]:
         if self.store is None:
             return []
-        if has_own_code(job.policies):
+        if (sources := own_sources(job.policies)) is None:
             self._unstored = True
             return []
         made_from = job.function, job.shared, dict(job.policies), options_in_force()
-        name = fingerprint(code_version(), *made_from, files=job.files)
+        try:
+            name = fingerprint(code_version(), *made_from, files=[*job.files, *sources])
+        except (PicklingError, TypeError, AttributeError):
+            if not sources:
+                raise
+            self._unstored = True
+            return []
         folder = self.store / f"v{FORMAT_VERSION}-{name}"
         try:
             folder.mkdir(parents=True, exist_ok=True)

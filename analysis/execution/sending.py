@@ -87,6 +87,19 @@ class Parcel:
             ) from error
 
 
+def own_sources(policies: Mapping[str, Any]) -> list[Path] | None:
+    """Return the files of the user's own policies, or None if one was given as an object.
+
+    They are each one's module, and every other that has been imported from the same folder.
+    """
+    if not all(isinstance(spec, str) for spec in own_policies(policies)):
+        return None
+    loaded = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
+    files = {name: Path(own["__file__"]) for name, own in loaded.items() if own.get("__file__")}
+    folders = {files[module.name].parent for module in _own_modules(policies)}
+    return sorted({file for file in files.values() if file.parent in folders})
+
+
 def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
     """Those of `module:name` specs and of objects. A script's own policies travel whole."""
     found = set()

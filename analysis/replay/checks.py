@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
+import polars as pl
 
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.recorded import Cohort
 from ...policies.policy import Learner, Policy
 from ...policies.rewards import ROW_NAMES, RewardTable
-from ...policies.rules import goal_of
+from ...policies.rules import Recorded, goal_of
 from ...simulator.recorded import Timeline
 from .overlap import Identities, fingerprints, refuse_overlap
 
@@ -38,12 +39,31 @@ def check_policies(cohort: Cohort, policies: Mapping[str, Policy | Learner]) -> 
             raise InputError("A replay has no self-detection to show. Use dismiss-all.")
         notes += [f"{name}: {note}" for note in (policy.note, goal_of(policy).note) if note]
         policy = policy.adviser or policy
+        if isinstance(policy, Recorded) and "action" in cohort.rows.columns:
+            _check_recorded_actions(cohort)
         if isinstance(policy, Policy) and policy.fitted_on is not None:
             subject = (
                 f"The network {name}, for the table {policy.describe()['rewards']}, was fitted"
             )
             notes.append(refuse_overlap(Identities.of(cohort), policy.fitted_on, subject))
     return notes
+
+
+def _check_recorded_actions(cohort: Cohort) -> None:
+    """Refuse a row that the clinic's own actions would not lead to, since it would be skipped."""
+    before = pl.col("action").shift().over("lesion_id")
+    causes = {
+        "it was excised at its visit before": before == "excise",
+        "this is a recall, yet its action before was not monitor": pl.col("recall")
+        & before.ne_missing("monitor"),
+    }
+    for cause, wrong in causes.items():
+        if len(rows := cohort.rows.filter(wrong)):
+            lesion, date = rows.select("lesion_id", "date").row(0)
+            raise InputError(
+                f"The clinic's actions cannot be replayed: lesion '{lesion}' has a row"
+                f"{f' on {date}' if date else ''}, but {cause}. Rows like this: {len(rows):,}."
+            )
 
 
 def check_apart(cohort: Cohort, fit_on: Cohort) -> str:

@@ -1,4 +1,5 @@
 from .cohort import Cohort as Cohort
+from .extras import EXTRA as EXTRA
 from .ids import qualify_lesions as qualify_lesions
 from .labelling import join_and_label as join_and_label
 from .model_scores import (
@@ -16,7 +17,6 @@ from .pairs import (
     read_pairs as read_pairs,
 )
 from .readers import (
-    MANAGEMENT_WORDS as MANAGEMENT_WORDS,
     READER_ROLES as READER_ROLES,
     Reads as Reads,
     holds_reads as holds_reads,
@@ -24,6 +24,7 @@ from .readers import (
 )
 from .reading import Labels as Labels, read_cohort as read_cohort, read_labels as read_labels
 from .roles import (
+    MANAGEMENT_WORDS as MANAGEMENT_WORDS,
     USUAL_NAMES as USUAL_NAMES,
     FileRows as FileRows,
     check_columns as check_columns,

@@ -28,7 +28,8 @@ class Cohort:
     It may also have `age` (Float64), `changed` (Boolean: the lesion differs from its image at
     the visit before), `onset_date` (Date: when it became, or would have become, a melanoma),
     `fold` (Int32) and the Float64 preference columns `excisions_per_melanoma`,
-    `recalls_per_excision` and `reward_CLASS_COLUMN`. Those may hold nulls.
+    `recalls_per_excision` and `reward_CLASS_COLUMN`. Those may hold nulls. If they were named, it
+    has `action` (String: what the clinic did) and columns `extra.NAME` (Float64 or String).
 
     Attributes:
         classes: The classes for which there are probabilities, if any.

@@ -9,6 +9,7 @@ import polars as pl
 from ..diagnoses import OTHER_CANCERS, TRUTH_COLUMNS, UNBIOPSIED_ADVICE, VERDICTS, Diagnosis
 from ..errors import InputError
 from ..files import options_in_force
+from .extras import EXTRA
 from .ids import qualify_lesions, shares_lesion_ids
 from .roles import IDS, FileRows, place
 from .timings import TIMING, TIMINGS
@@ -84,7 +85,7 @@ def visit_key(frames: list[pl.DataFrame]) -> list[str]:
 
 def _stack(parts: list[FileRows]) -> FileRows:
     name = " + ".join(part.name for part in parts)
-    rows = pl.concat([part.rows for part in parts], how="diagonal")
+    rows = pl.concat([part.rows for part in parts], how="diagonal_relaxed")
     if {"score", "lesion_id"} <= set(rows.columns):
         visit = visit_key([rows])
         refuse_repeats(rows.drop_nulls(visit).unique([*visit, "file"], maintain_order=True), visit)
@@ -208,6 +209,8 @@ def _left_out(part: FileRows, other: FileRows, rows: pl.DataFrame) -> str:
 def _reconcile(rows: pl.DataFrame, name: str, key: list[str]) -> pl.DataFrame:
     """One column from the two files that both have it. They must agree."""
     ours, theirs = pl.col(name), pl.col(name + _OTHER)
+    if name.startswith(EXTRA) and rows[name].dtype != rows[name + _OTHER].dtype:
+        ours, theirs = ours.cast(pl.String), theirs.cast(pl.String)
     clash, merged = ours != theirs, pl.coalesce(ours, theirs)
     if name in ("stated", "diagnosis"):  # "not melanoma" agrees with any finer word for it
         vague = pl.min_horizontal(ours, theirs) == Diagnosis.BENIGN

@@ -9,7 +9,7 @@ from ..diagnoses import DIAGNOSIS_NAMES, Diagnosis, Vocabulary, diagnosis_advice
 from ..errors import InputError
 from ..files import Table, column_name
 from .ids import FOLDER
-from .roles import IMAGE_ENDING, USUAL_NAMES
+from .roles import IMAGE_ENDING, MANAGEMENT_WORDS, USUAL_NAMES
 
 READER_ROLES = {
     "reader": ("reader", "reader_id", "rater", "rater_id", "observer"),
@@ -22,13 +22,6 @@ READER_ROLES = {
 }
 TruthByCase = Callable[[], pl.DataFrame | None]
 NO_ANSWER = -1  # "unknown", which is never right
-_MANAGEMENT = {
-    "dismiss": ("dismiss", "discharge", "reassure", "no action"),
-    "monitor": ("monitor", "follow up", "follow-up"),
-    "treat": ("treat", "treat locally", "local therapy"),
-    "excise": ("excise", "excision", "biopsy"),
-}
-MANAGEMENT_WORDS = {word: action for action, words in _MANAGEMENT.items() for word in words}
 
 
 @dataclass(frozen=True)

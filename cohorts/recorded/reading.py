@@ -13,6 +13,7 @@ from ..diagnoses import PROBABILITIES, Diagnosis, holds_truth
 from ..errors import InputError
 from ..files import TableSource, as_list, as_read, open_input, read_table
 from .cohort import Cohort
+from .extras import refuse_giveaways
 from .ids import without_folders
 from .joining import stack_alike
 from .labelling import join_and_label
@@ -83,6 +84,7 @@ def read_cohort(
     rows = whole.rows
     if "score" not in (columns or {}):
         _check_right_way_up(whole)
+    refuse_giveaways(rows, columns or {})
     classes = {kind: name for kind, name in PROBABILITIES.items() if name in rows.columns}
     probabilities = None
     if classes:

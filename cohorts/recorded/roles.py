@@ -19,6 +19,7 @@ from ..diagnoses import (
 )
 from ..errors import InputError, check_choice, suggestion
 from ..files import Table, column_name
+from .extras import EXTRA, read_extras
 from .timings import as_date, read_timings
 
 # The names under which each role is found unasked. The earlier name wins.
@@ -39,6 +40,7 @@ USUAL_NAMES = {
     "onset_date": ("onset_date",),
     "fold": (),  # a classifier's folds may split patients, so they are never taken unasked
     "features": (),
+    "action": (),  # what the real clinic did
 }
 # Names that are taken only where no usual one is there, nor class probabilities for a score.
 OTHER_NAMES = {
@@ -53,6 +55,21 @@ NOT_KNOWN = ("unk", "unknown")  # PAD-UFES-20's, where a patient could not say
 PREFERENCES = ("excisions_per_melanoma", "recalls_per_excision")
 IDS = ("patient_id", "lesion_id", "image_id")
 VISIT_TYPES = {"routine": False, "baseline": False, "recall": True}
+_MANAGEMENT = {
+    "dismiss": ("dismiss", "discharge", "reassure", "no action"),
+    "monitor": ("monitor", "follow up", "follow-up"),
+    "treat": ("treat", "treat locally", "local therapy"),
+    "excise": ("excise", "excision", "biopsy"),
+}
+MANAGEMENT_WORDS = {word: action for action, words in _MANAGEMENT.items() for word in words}
+ACTION_WORDS = MANAGEMENT_WORDS | {
+    "dismissed": "dismiss",
+    "discharged": "dismiss",
+    "monitored": "monitor",
+    "treated": "treat",
+    "excised": "excise",
+    "biopsied": "excise",
+}
 MAX_DAY = 200 * 366
 MAX_AGE = 120
 FEW_ROWS = 20
@@ -92,7 +109,10 @@ def check_columns(tables: Sequence[Table], chosen: Mapping[str, str], roles: Seq
     """Refuse a `--column ROLE=NAME` whose role is unknown, or whose column no table has."""
     names = list(dict.fromkeys(name for table in tables for name in table.columns))
     for role, name in chosen.items():
-        check_choice("column role", role, roles)
+        if "action" in roles and role.rstrip(".") == EXTRA.rstrip("."):
+            raise InputError(f"Give the column a name for policies: --column {EXTRA}NAME={name}.")
+        if not ("action" in roles and role.startswith(EXTRA)):
+            check_choice("column role", role, roles)
         wanted = column_name(name)
         if not any(n.startswith(wanted) if role == "features" else n == wanted for n in names):
             hint = suggestion(wanted, names)
@@ -131,6 +151,15 @@ def read_file_rows(table: Table, chosen: Mapping[str, str], *, any_scale: bool =
     if "truth" in found or "truth" not in chosen:
         truth, used["truth"] = read_truth(table, found.get("truth"), free, one_hot)
         columns += truth
+    hidden = [
+        *used.get("truth", []),
+        *one_hot,
+        *used.get("onset_date", []),
+        *used.get("action", []),
+    ]
+    for extra in read_extras(table, chosen, hidden):
+        columns.append(extra)
+        used[extra.name] = [column_name(chosen[extra.name])]
     if "image" in found and not chosen.keys() & {"date", "day"}:
         columns += read_timings(table, free, dated="date" in found)
     for name in free:
@@ -183,7 +212,8 @@ def attach_features(part: FileRows, features: Array, name: str) -> None:
 
 
 def _find_roles(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
-    asked = {role: column_name(name) for role, name in chosen.items() if role != "features"}
+    roles = (role for role in chosen if role != "features" and not role.startswith(EXTRA))
+    asked = {role: column_name(chosen[role]) for role in roles}
     found = {role: name for role, name in asked.items() if name in table.columns}
     free = [name for name in table.columns if name not in found.values()]
     for role, usual in USUAL_NAMES.items():
@@ -242,6 +272,8 @@ def _read_role(table: Table, role: str, name: str) -> pl.Series | None:
             return table.dates(name, optional=True).alias(role)
         case "visit_type":
             return table.coded(name, VISIT_TYPES, "routine or recall").alias("recall")
+        case "action":
+            return table.coded(name, ACTION_WORDS, "dismiss, monitor, excise or treat").alias(role)
         case "age":
             return _between(table, name, 0, MAX_AGE, optional=True).alias(role)
         case "changed":

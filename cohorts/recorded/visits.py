@@ -5,6 +5,7 @@ import polars as pl
 
 from ..diagnoses import PROBABILITIES, Diagnosis
 from ..errors import InputError
+from .extras import EXTRA
 from .joining import refuse_repeats
 from .roles import FileRows, place
 from .timings import settle_timings
@@ -113,14 +114,16 @@ def _merge_images(rows: pl.DataFrame) -> pl.DataFrame:
     finest = pl.col("diagnosis").max().over("visit")
     vague = (pl.col("diagnosis") == Diagnosis.BENIGN) & (finest != Diagnosis.MEL)
     rows = rows.with_columns(diagnosis=pl.when(vague).then(finest).otherwise("diagnosis"))
-    for name in ("diagnosis", "recall", "fold"):
+    extras = [name for name in rows.columns if name.startswith(EXTRA)]
+    measured = [name for name in extras if rows[name].dtype.is_numeric()]
+    for name in ("diagnosis", "recall", "fold", "action", *sorted({*extras} - {*measured})):
         if name in rows and len(mixed := rows.filter(pl.col(name).n_unique().over("visit") > 1)):
             one, other = _two_that_differ(mixed, name)
             raise InputError(
                 f"{place(one)} and {place(other)} show lesion '{one['lesion_id']}' at one visit, "
                 f"but disagree on its {name.replace('recall', 'visit type')}."
             )
-    averaged = [name for name in ("score", *PROBABILITIES.values()) if name in rows]
+    averaged = [name for name in ("score", *PROBABILITIES.values(), *measured) if name in rows]
     merged = rows.group_by("visit", maintain_order=True).agg(
         pl.col(averaged).mean(), pl.exclude(*averaged, "file").max()
     )

@@ -6,6 +6,7 @@ from .fixed import (
     graded as graded,
     worded as worded,
 )
+from .recorded import Recorded as Recorded
 from .tuning import (
     GOAL_OPTIONS as GOAL_OPTIONS,
     Free as Free,

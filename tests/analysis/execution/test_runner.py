@@ -95,9 +95,45 @@ def test_a_changed_weights_file_is_another_input(tmp_path):
     assert run(tmp_path, policies={"net": str(weights)})[1] == 0
 
 
-@pytest.mark.parametrize("spec", ["mine:policy", lambda seen: 0])
-def test_a_users_own_policy_is_never_resumed(tmp_path, spec):
-    assert [run(tmp_path, policies={"mine": spec})[1] for _ in range(2)] == [0, 0]
+def test_a_policy_in_memory_is_never_resumed(tmp_path):
+    assert [run(tmp_path, policies={"mine": lambda seen: 0})[1] for _ in range(2)] == [0, 0]
+
+
+def test_an_own_policy_is_swept_and_resumed_until_anything_it_reads_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("resumed_helper.py").write_text("EXCISE = 2\n")
+    Path("resumed_rule.py").write_text(
+        "from pathlib import Path\nfrom resumed_helper import EXCISE\n"
+        "def rule(seen, cut=0.5):\n"
+        "    return EXCISE * (seen.score > cut * float(Path('scale.txt').read_text()))\n"
+    )
+    Path("scale.txt").write_text("1")
+    small = {"cohort.patients": 40, "cohort.years": 2, "cohort.mean_lesions": 20}
+    scenario, policies = ns.read_scenario(small), {"a": "naive", "b": "resumed_rule:rule:cut=0.3"}
+
+    def swept():
+        vary = {"strategies.b.policy.cut": [0.01, 0.1]}
+        result = ns.sweep(scenario, policies, vary=vary, store=tmp_path / "parts")
+        return result.summary, " ".join(result.notes())
+
+    (first, _), (again, notes) = swept(), swept()
+    assert again.equals(first) and "reused from an earlier run: 2" in notes
+    assert first.filter(strategy="b")["cost"].n_unique() == 2
+    Path("resumed_helper.py").write_text("EXCISE = 2  # edited\n")
+    assert "reused" not in swept()[1]
+    Path("scale.txt").write_text("0.5")
+    other, notes = swept()
+    assert "reused" not in notes and not other.equals(first)
+
+
+def test_stored_parts_are_dropped_if_own_code_no_longer_gives_them(tmp_path, monkeypatch):
+    own = {"policies": {"mine": "mine:policy"}}
+    assert [run(tmp_path, **own)[1] for _ in range(2)] == [0, 12]
+    real = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed: real([2, seed[1]]))
+    changed = [real([2, part]).random(3).tolist() for part in PARTS]
+    assert [run(tmp_path, **own) for _ in range(2)] == [(changed, 0), (changed, 12)]
 
 
 @pytest.mark.parametrize("kept", [0, 40])
