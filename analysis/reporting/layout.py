@@ -134,7 +134,7 @@ def _wrap_row_names(axes: Axes, width: float) -> float:
 
 def _fit_panel(axes: Axes) -> float:
     """Wrap what is written around a panel. Return the height that this adds."""
-    width, height = axes.bbox.size * 72 / axes.figure.dpi
+    width, height = (pixels * 72 / axes.figure.dpi for pixels in axes.bbox.size)
     above = [text for text in axes.get_children() if isinstance(text, Text)]
     added = max(_wrap(text, width) for text in above)
     _wrap(axes.yaxis.label, height)

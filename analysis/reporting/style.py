@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from ...cohorts.printable import printable
 from ...policies.specs import kind_of
 
-# Built-in policies use Okabe and Ito's palette. These are from Paul Tol's muted, vibrant and
-# medium-contrast ones. All were made for colour-blind readers.
+# Built-in policies use Okabe and Ito's palette. These are from Paul Tol's, without the palest,
+# in which a thin line or a single draw would not show.
 OTHER_COLOURS = (
     *("#332288", "#88CCEE", "#882255", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677"),
-    *("#DDCC77", "#EE7733", "#0077BB", "#EE3377", "#CC3311", "#004488", "#997700", "#EE99AA"),
+    *("#663333", "#EE7733", "#0077BB", "#EE3377", "#CC3311", "#004488", "#997700", "#225555"),
 )
 MARKERS = "osD^vP<X>"
 INK, FAINT = "#222222", "#DDDDDD"
