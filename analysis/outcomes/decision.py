@@ -10,6 +10,7 @@ import polars as pl
 
 from ...policies.actions import Action
 from ...policies.rewards import RewardTable
+from ...policies.specs import kind_of
 from ..reporting import Ranking, View, listed, number
 from ..statistics import Interval
 
@@ -74,10 +75,14 @@ class Decision:
         if unclear and any(map(_clear, changes.values())):
             lead.append(f"The effect on {listed(unclear)} is unclear.")
         found = [" ".join(lead), *self._doubts(changes)]
-        if len(self.ranking.order) == 1:
-            others = [n for n in self._names if n not in (self.subject, self.comparator)]
-            found += map(self._effects, others[:MOST_UNRANKED])
-        return found
+        # The reward says nothing of these, so their outcomes must speak.
+        others = [
+            name
+            for name in self.ranking.unranked
+            if name not in (self.subject, self.comparator)
+            and kind_of(self.ranking.specs[name]).traits.invites
+        ]
+        return [*found, *map(self._effects, others[:MOST_UNRANKED])]
 
     def _advice(self) -> list[str]:
         ranking, new, old = self.ranking, self.subject, self.comparator

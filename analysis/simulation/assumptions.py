@@ -6,11 +6,14 @@ from typing import Any
 
 import polars as pl
 
+from ...cohorts.printable import score_text
 from ...cohorts.scenario import Scenario, described
-from ...policies.specs import specs_argument
+from ...policies.specs import kind_of, specs_argument
 from ..outcomes import policy_description
 from ..reporting import View, listed
-from .validation import OwnSettings
+from ..study import Study
+from .replications import FEWEST_REPLICATIONS
+from .validation import OwnSettings, departures
 
 
 def strategy_descriptions(
@@ -29,6 +32,53 @@ def _change(scenario: Scenario, key: str, value: Any) -> str:
     if key.endswith("routine_interval_days"):
         return f"routine visits every {value} days, not {scenario.clinic.routine_interval_days}"
     return f"{key} set to {_worded(value)}"
+
+
+def assumed_of_the_ai(study: Study) -> list[str]:
+    """Return a sentence on the AI, if any strategy uses one."""
+    if not any(kind_of(spec).uses_ai for spec in study.specs.values()):
+        return []
+    apart = any(key.startswith("scores.") for own in study.own.values() for key in own)
+    return [
+        "The AI is assumed to score every lesion at every routine visit, with an AUC of "
+        f"{study.world.scores.auc:.2f}{', unless a strategy has its own' * apart}."
+    ]
+
+
+def study_cautions(study: Study) -> list[str]:
+    """Return the notes that even a short account of a simulation must give."""
+    built_in = [] if study.scenario.scores.files else study.world.notes[:1]
+    notes = [note for note in study.notes if note not in built_in]
+    return [*departures(study.scenario, study.own), *notes, *_queue_notes(study)]
+
+
+def study_notes(study: Study) -> list[str]:
+    """Return what a simulation read, assumed and fitted."""
+    notes = [
+        "All patients are simulated. Intervals show sampling noise, not doubt about the model.",
+        *study.notes,
+        *_queue_notes(study),
+    ]
+    for name in study.fitted:
+        choices = ", ".join(
+            f"{key} {value if isinstance(value, str) else score_text(value)}"
+            for key, value in study.policies[name].describe().items()
+        )
+        notes.append(f"{name} was fitted on separate patients{': ' * bool(choices)}{choices}.")
+    return notes
+
+
+def _queue_notes(study: Study) -> list[str]:
+    if not study.limited:
+        return []
+    return [
+        "Queues tie patients together. The figures are of one clinic, and their intervals "
+        + (
+            f"come from its spread over {study.replications} independent replications."
+            if study.replications >= FEWEST_REPLICATIONS
+            else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
+        )
+    ]
 
 
 def settings_view(scenario: Scenario, *, economics: bool = False) -> View:

@@ -11,9 +11,8 @@ from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...cohorts.files import saving
 from ...cohorts.model import Stage
-from ...cohorts.printable import score_text
 from ...cohorts.scenario import to_toml
-from ...policies.specs import kind_of, specs_argument
+from ...policies.specs import specs_argument
 from ...simulator.generated import comparable_by_reward
 from ..outcomes import USUAL_CARE, Compared, Decision, Outcome, weighing
 from ..reporting import (
@@ -31,12 +30,18 @@ from ..reporting import (
 from ..statistics import Comparison
 from ..study import OutcomeDraws, Study, audit_of, timeline_of
 from . import time_to_event
-from .assumptions import settings_view, strategy_descriptions
+from .assumptions import (
+    assumed_of_the_ai,
+    settings_view,
+    strategy_descriptions,
+    study_cautions,
+    study_notes,
+)
 from .clinic_figures import ClinicCounts
 from .export import cohort_rows
-from .replications import FEWEST_REPLICATIONS, ReplicatedComparison
+from .replications import ReplicatedComparison
 from .risk_groups import by_risk_group, risk_groups_view
-from .validation import departures, model_basis, validation_view
+from .validation import model_basis, validation_view
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
 STAGES = tuple(stage.label for stage in Stage)
@@ -234,29 +239,19 @@ class Simulation(Compared):
         return [*found, *ranking.remarks(), *(self.drawn.findings() if self.drawn else ())]
 
     def basis(self) -> list[str]:
-        study = self.study
+        study, decision = self.study, self.decision
+        melanomas = decision.total(decision.comparator, "melanomas").value
+        undrawn = "Run it again with --draws 1000 to allow for doubt about the model's settings."
         return [
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
             "patients, and not for doubt about the model. No trial has tested these predictions.",
-            self._assumed(),
+            f"These patients have {melanomas:,.0f} melanomas for every {PER_PATIENTS:,} of them. "
+            "In patients at another risk, the balance will differ.",
+            *assumed_of_the_ai(study),
             *model_basis(study.scenario, study.own),
-            self.drawn.basis() if self.drawn else "--draws 1000 adds the doubt about its settings.",
+            self.drawn.basis() if self.drawn else undrawn,
             "Money is not counted here. The command nevisim economics adds costs.",
         ]
-
-    def _assumed(self) -> str:
-        study, decision = self.study, self.decision
-        melanomas = decision.total(decision.comparator, "melanomas").value
-        sentence = (
-            f"These patients have {melanomas:,.0f} melanomas for every {PER_PATIENTS:,} of them. "
-            "In patients at another risk, the balance will differ."
-        )
-        if any(kind_of(spec).uses_ai for spec in study.specs.values()):
-            sentence += (
-                " The AI is assumed to score every lesion at every routine visit, with an AUC of "
-                f"{study.world.scores.auc:.2f} unless a strategy has its own."
-            )
-        return sentence
 
     def descriptions(self) -> dict[str, str]:
         return strategy_descriptions(self.study.scenario, self.study.specs, self.study.own)
@@ -299,38 +294,10 @@ class Simulation(Compared):
         ]
 
     def brief_notes(self) -> list[str]:
-        study = self.study
-        built_in = [] if study.scenario.scores.files else study.world.notes[:1]
-        notes = [note for note in study.notes if note not in built_in]
-        return [*departures(study.scenario, study.own), *notes, *self._queue_notes()]
-
-    def _queue_notes(self) -> list[str]:
-        if not self.study.limited:
-            return []
-        runs = self.study.replications
-        return [
-            "Queues tie patients together. The figures are of one clinic, and their intervals "
-            + (
-                f"come from its spread over {runs} independent replications."
-                if runs >= FEWEST_REPLICATIONS
-                else f"need cohort.replications of at least {FEWEST_REPLICATIONS}."
-            )
-        ]
+        return study_cautions(self.study)
 
     def notes(self) -> list[str]:
-        study = self.study
-        notes = [
-            "All patients are simulated. Intervals show sampling noise, not doubt about the model.",
-            *study.notes,
-            *self._queue_notes(),
-        ]
-        for name in study.fitted:
-            choices = ", ".join(
-                f"{key} {value if isinstance(value, str) else score_text(value)}"
-                for key, value in study.policies[name].describe().items()
-            )
-            notes.append(f"{name} was fitted on separate patients{': ' * bool(choices)}{choices}.")
-        return notes
+        return study_notes(self.study)
 
     def files(self) -> dict[str, pl.DataFrame | pl.LazyFrame | str]:
         tables = {

@@ -82,6 +82,13 @@ def test_more_visits_are_not_favoured_by_a_table_that_leaves_them_free():
     assert "favour" not in lead and "cannot rank" in result.findings()[-1]
 
 
+def test_a_strategy_that_cannot_be_ranked_still_gets_its_sentence():
+    policies = {"a": RULE, "b": "naive", "twice": f"{RULE}@routine_interval_days=183"}
+    assert "twice in place of a means" in " ".join(
+        ns.simulate(policies=policies, **SMALL).findings()
+    )
+
+
 @pytest.mark.parametrize("rewards", ["default", "paper-management"])
 def test_a_cohort_with_no_melanoma_gets_no_sentence_about_a_missing_share(rewards):
     rows = pl.DataFrame({"score": np.linspace(0.1, 0.9, 20), "diagnosis": "nevus"})
