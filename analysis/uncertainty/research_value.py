@@ -11,12 +11,13 @@ from ...cohorts.scenario import Z_95
 from ..costing import Units
 from ..reporting import Figures, View, number
 from .draws import Draws
-from .evppi import Gain, fits
+from .evppi import Gain, fits, gain_of
 from .evsi import evsi
 from .research import Research
 
 EVSI_COLUMNS = {"study": str, "sample_size": int, "wtp": float, "evsi": float}
 EVSI_COLUMNS |= {"standard_error": float, "ceiling": float, "participants": int}
+TRIVIAL = 1e-9  # of the EVPI: no more than rounding
 SAMPLES = {"binomial": "observations", "poisson": "units of follow-up", "normal": "measurements"}
 
 
@@ -52,7 +53,12 @@ class ResearchValue:
             most = dict(evppi["wtp", "evppi"].rows())
             found = fits(self.draws, [values[name] for name in study.parameters], thresholds)
             for wtp, fit in zip(thresholds, found, strict=True):
-                gains = evsi(study, values, fit, research.sizes)
+                # Where the EVPI has capped the EVPPI, every size gives way in proportion.
+                share = most[wtp] / (gain_of(fit).value or 1)
+                gains = [
+                    Gain(share * value, error)
+                    for value, error in evsi(study, values, fit, research.sizes)
+                ]
                 yield study.name, len(study.parameters), wtp, most[wtp], gains
         for name, outcomes in research.trial_outcomes.items():
             assert research.trial is not None
@@ -116,9 +122,9 @@ class ResearchValue:
                 "EVPI). In this model, no study that costs more could pay for itself."
             )
         for rows in self.evsi.filter(wtp=self._wtp).partition_by("study"):
-            chosen = rows["enbs"].arg_max() if "enbs" in rows.columns else -1
-            row = rows.row(chosen or 0, named=True)
-            sentences.append(self._worth(row) + self._pays(row, len(rows)) + self._power(row))
+            pays = "enbs" in rows.columns and (rows["enbs"] > 0).any()
+            row = rows.sort("enbs" if pays else "sample_size").row(-1, named=True)
+            sentences.append(self._worth(row) + self._pays(row, rows) + self._power(row))
         return sentences
 
     def _named(self, name: str, size: int) -> str:
@@ -145,11 +151,15 @@ class ResearchValue:
         study, money = self._named(row["study"], row["sample_size"]), self.units.money
         value = f"{money(row['evsi'])} a person, with a standard error of "
         value += money(row["standard_error"])
+        if row["evsi"] < TRIVIAL * self.evpi[self._wtp] or not row["evsi"]:
+            return f"{study} would not change the decision in these draws, so its EVSI is 0."
         if row["evsi"] <= Z_95 * row["standard_error"]:
             return f"{study} has no value that these draws can tell from zero: its EVSI is {value}."
         return f"{study} is expected to improve the decision by {value} (its EVSI)."
 
-    def _pays(self, row: dict[str, Any], sizes: int) -> str:
+    def _pays(self, row: dict[str, Any], rows: pl.DataFrame) -> str:
+        """What one size of a study, among all its `rows`, is worth to the population."""
+
         def money(amount: float) -> str:
             return self.units.money(_rounded(amount))
 
@@ -159,16 +169,20 @@ class ResearchValue:
             return " It would end too late for any of the patients whom the decision affects."
         if "enbs" not in row:
             return f" For all whom it could still serve, that is {money(row['population_evsi'])}."
-        verdict = "it would not pay for itself"
-        if abs(row["enbs"]) <= Z_95 * row["enbs_standard_error"]:
-            verdict = "more draws are needed to say whether it would pay for itself"
-        elif row["enbs"] > 0:
-            verdict = "in this model it is expected to pay for itself"
-        best = f", the highest of the {sizes} sizes tried" * (sizes > 1)
-        return (
-            f" At a cost of {self.units.money(row['study_cost'])}, the expected net benefit of "
-            f"sampling is {money(row['enbs'])}{best}, so {verdict}."
+        cost = self.units.money(row["study_cost"])
+        words = (
+            f" At a cost of {cost}, its expected net benefit of sampling is {money(row['enbs'])}"
         )
+        margin, several = Z_95 * pl.col("enbs_standard_error"), len(rows) > 1
+        if row["enbs"] > 0:
+            words += f", the highest of the {len(rows)} sizes tried" * several
+            if row["enbs"] > Z_95 * row["enbs_standard_error"]:
+                return f"{words}, so in this model it is expected to pay for itself."
+            return f"{words}, but more draws are needed to be sure that it would pay for itself."
+        affordable = pl.col("study_cost") < pl.col("people") * self.evpi[self._wtp]
+        unsure = len(rows.filter(affordable, pl.col("enbs") + margin > 0)) > 0
+        words += ", so it is not expected to pay for itself" + ", nor at any size tried" * several
+        return f"{words}." + " More draws are needed to be sure of that." * unsure
 
     def _power(self, row: dict[str, Any]) -> str:
         if not (outcomes := self.research.trial_outcomes.get(row["study"])):

@@ -141,8 +141,8 @@ def _setting(key: str, value: Any, unit: str, source: str) -> list[str]:
     text = f"{_escaped(unit)}<br>*Source:* {_escaped(source)}"
     if key in DEFAULT.uncertainty:
         text += f"<br>*Distribution:* {DEFAULT.uncertainty[key]}"
-    if isinstance(value, dict):  # a distribution, whose mean is the default
-        value = value["mean"]
+    if isinstance(value, dict):  # a distribution, whose mean is usually the default
+        value = value.get("base", value["mean"])
     default = "none" if value in (None, "", (), []) else str(value)
     return [f"`{key}`", default, text]
 

@@ -98,14 +98,23 @@ def test_the_population_and_the_net_benefit_by_hand():
     assert result.population_evpi["population"].to_list() == approx([900, 900])
     *_, whole, cheap, dear = result.findings()
     assert "900" in whole and "790" in cheap and "is expected to pay for itself" in cheap
-    assert "would not pay for itself" in dear
+    assert "not expected to pay for itself, nor at any size" in dear and "More draws" not in dear
 
 
 def test_a_parameter_that_does_not_matter_is_not_recommended():
     benefit, idle = np.random.default_rng(0).random((2, 500))
     parameters = {"idle": idle, "fixed": 0 * idle}
     result = valued(benefit - 0.5, parameters, ["idle:binomial", "fixed:binomial"], 100)
-    assert all("no value that these draws can tell" in each for each in result.findings()[-2:])
+    assert not any("expected to improve" in each for each in result.findings())
+    assert "would not change the decision" in result.findings()[-1]
+
+
+def test_long_names_fit_the_figure(check_figures, long_names):
+    parameters = dict.fromkeys(long_names[:2], SHARES[::20])
+    studies = [f"{name}:binomial" for name in parameters]
+    result = valued(SHARES[::20] - 0.4, parameters, studies, [5, 50], population=9, study_cost=5)
+    result.figures = result._further.figures
+    check_figures(result)
 
 
 def test_the_command_saves_and_repeats(cli, tmp_path):
