@@ -30,7 +30,7 @@ Draws = Annotated[
     int | None, Option(metavar="N", help="Draw the uncertain settings this many times.")
 ]
 DrawPatients = Annotated[
-    int | None, Option(help="Patients in each draw: the cohort if you set its size, else 1,000.")
+    int | None, Option(help="Patients in each draw: the cohort if you set its size, else 2,000.")
 ]
 DrawOptions = Annotated[
     list[str] | None,

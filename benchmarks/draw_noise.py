@@ -10,7 +10,7 @@ import numpy as np
 
 import nevisim as ns
 
-DRAWS, PATIENTS, MANY = [*map(int, sys.argv[1:]), *[1000, 1000, 20_000][len(sys.argv) - 1 :]]
+DRAWS, PATIENTS, MANY = [*map(int, sys.argv[1:]), *[250, 1000, 4000][len(sys.argv) - 1 :]]
 STRATEGIES = {
     "usual": "usual-care",
     "advised": "usual-care:advice=threshold:excise=0.5,monitor=0.3",

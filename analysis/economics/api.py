@@ -125,7 +125,7 @@ def economics(
             scenario's.
         draws: Draw the uncertain settings this many times, for a probabilistic analysis.
         draw_patients: The patients in each draw. Default: the cohort if its size was set, or
-            else 1,000.
+            else 2,000.
         evppi: Groups of parameters, each of which is valued as if it were learnt together.
         draw_options: Distributions for options of policies, by keys such as
             `strategies.NAME.policy.OPTION`. The base case keeps the given or fitted values.

@@ -16,7 +16,7 @@ from .parameters import Own, Parameter, drawn, one_draw, uncertain, uncertain_op
 from .study import Study
 
 MOST_DRAWS = 1_000_000
-DRAW_PATIENTS = 1000
+DRAW_PATIENTS = 2000  # with 1,000, noise exceeded the doubt about an AI's advice
 FIRST_PATIENT = 1 << 44  # beyond those of the base case, and those that policies are fitted on
 COHORTS_APART = 64  # times that number, which leaves room for every draw's patients
 PATIENTS_PER_PART, MOST_DRAWS_PER_PART = 50_000, 50

@@ -146,6 +146,6 @@ class OutcomeDraws:
 def _one_draw(counts: Counts, study: Study, draw: int, threads: int | None) -> dict[str, Array]:
     def measure(group: Group) -> Array:
         found = [counts(group.follow(strategy), group) for strategy in study.strategies.values()]
-        return PEOPLE * np.array([each[name] for name in OUTCOMES for each in found], float)
+        return np.array([float(PEOPLE) * each[name] for name in OUTCOMES for each in found])
 
     return means_and_noise(study, measure, draw, threads)

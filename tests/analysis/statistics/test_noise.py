@@ -27,3 +27,14 @@ def test_noiseless_draws_are_unchanged_and_ties_stay_ties(count):
     assert without_noise(outcomes, np.zeros((4, 4)), x[None]) == approx(outcomes)
     cleaned = without_noise(outcomes, np.full((4, 4), 0.1), x[None])
     assert np.array_equal(cleaned[0], cleaned[1])
+
+
+@pytest.mark.parametrize("count", [150, 250, 1000])
+def test_many_idle_parameters_do_not_turn_noise_into_doubt(count):
+    """Of 65 parameters, one matters as much as the noise does."""
+    random, spreads = np.random.default_rng(0), []
+    for _ in range(20):
+        parameters = random.normal(size=(65, count))
+        outcomes = parameters[:1] + random.normal(size=count)
+        spreads.append(without_noise(outcomes, np.ones((1, 1)), parameters).std(ddof=1))
+    assert np.mean(spreads) == approx(1, abs=0.07)
