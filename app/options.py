@@ -101,5 +101,8 @@ def pairs(items: list[str] | None, option: str, *, free_keys: bool = False) -> d
 
 def option_distributions(items: list[str] | None) -> dict[str, str]:
     """Repeated `--draw-option` as a dictionary. A key and its table may both hold `=`."""
-    split = (item.partition("{") for item in items or [])
-    return {key.rstrip(" ="): brace + table for key, brace, table in split}
+    split = [item.partition("{") for item in items or []]
+    found = {key.rstrip(" ="): brace + table for key, brace, table in split}
+    if len(found) < len(split):
+        raise InputError("--draw-option gives one option twice.")
+    return found

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import hypot
 from typing import Any
 
 import polars as pl
@@ -125,7 +126,24 @@ class ResearchValue:
             pays = "enbs" in rows.columns and (rows["enbs"] > 0).any()
             row = rows.sort("enbs" if pays else "sample_size").row(-1, named=True)
             sentences.append(self._worth(row) + self._pays(row, rows) + self._power(row))
-        return sentences
+        return sentences + self._choice()
+
+    def _choice(self) -> list[str]:
+        """Which of several studies comes first, if it clearly pays for itself."""
+        if len(self.research.costs) < 2:
+            return []
+        best = self.evsi.filter(wtp=self._wtp).sort("enbs").unique("study", keep="last")
+        first, second = best.sort("enbs", descending=True).to_dicts()[:2]
+        if first["enbs"] <= Z_95 * first["enbs_standard_error"]:
+            return []
+        error = hypot(first["enbs_standard_error"], second["enbs_standard_error"])
+        close = f" Its lead over {second['study']} may be chance."
+        return [
+            f"Of these studies, {first['study']} with {first['sample_size']:,} in each arm has the "
+            "highest expected net benefit of sampling."
+            + close
+            * (first["enbs"] - second["enbs"] <= Z_95 * error)
+        ]
 
     def _named(self, name: str, size: int) -> str:
         design = self.research.trial_design

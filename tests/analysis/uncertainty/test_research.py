@@ -96,7 +96,8 @@ def test_the_population_and_the_net_benefit_by_hand():
     result = valued(2 * p - 1, {"p": p}, ["p:binomial", "p:normal=0.01"], [1, 5], **costs, **people)
     assert result.evsi["enbs"].to_list() == approx([790, 750, -1110, -1150])
     assert result.population_evpi["population"].to_list() == approx([900, 900])
-    *_, whole, cheap, dear = result.findings()
+    *_, whole, cheap, dear, choice = result.findings()
+    assert "p:binomial with 1 in each arm" in choice and "chance" not in choice
     assert "900" in whole and "790" in cheap and "is expected to pay for itself" in cheap
     assert "not expected to pay for itself, nor at any size" in dear and "More draws" not in dear
 
