@@ -116,7 +116,7 @@ class _CheckedPolicy(Policy):
         note: str = "",
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self._options = {
+        self._options: dict[str, Any] = {
             key: value
             for key, value in (options or {}).items()
             if isinstance(value, int | float | str)

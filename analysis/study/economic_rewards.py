@@ -33,7 +33,7 @@ def economic_table(world: World) -> RewardTable:
     prices, years = prices_for(scenario, WITH_AI, {}), scenario.cohort.years
     # A table has no dates, so a service is discounted as if it fell evenly over the years.
     for_costs, for_health = (
-        float(annuity(np.float64(years), rate)) / years
+        float(annuity(np.array(years), rate)) / years
         for rate in (prices.cost_discount_rate, prices.effect_discount_rate)
     )
 

@@ -85,7 +85,7 @@ class History(Policy):
 class HistoryLearner(Learner):
     """Fits the points by logistic regression, and then tunes the cut-offs that are not given."""
 
-    given: dict[str, float]
+    given: dict[str, Any]
     image: float = IMAGE_SHARE
     goal: Goal = field(default_factory=Goal)
 

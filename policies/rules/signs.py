@@ -1,7 +1,7 @@
 """The signs of melanoma that `history` weighs, from a lesion's scores, photographs and images."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import finalize
 
 import numpy as np
@@ -49,10 +49,17 @@ class Ranks:
     def of(cls, score: Array, weight: Array) -> Self:
         low, high = np.exp(np.clip(finite_bounds(logits_of(score)), -700, 700)).view(np.int64)
         width = (high - low) / (RANK_CELLS - 1)
-        cells = ((_log_odds(score) - low) / width).clip(0, RANK_CELLS - 1).astype(int)
-        counts = np.bincount(cells, weight, RANK_CELLS)
+        counts = np.bincount(_cells(score, low, width), weight, RANK_CELLS)
         below = (counts.cumsum() - counts / 2 + 0.5) / (counts.sum() + 1)
         return cls(int(low), float(width), ndtri(below).astype(np.float32))
+
+    def __call__(self, score: Array) -> Array:
+        return self.table[_cells(score, self.lowest, self.width)]
+
+
+def _cells(score: Array, lowest: int, width: float) -> Array:
+    cells: Array = ((_log_odds(score) - lowest) / width).clip(0, RANK_CELLS - 1).astype(np.int16)
+    return cells
 
 
 def _log_odds(score: Array) -> Array:
@@ -80,8 +87,7 @@ def points_of(seen: Observation, ranks: Ranks, weights: Array, signs: Array | No
     chart, visits = seen._chart, seen.visits
     key = id(chart.times_seen), ranks
     if key not in _NOTES:
-        lesions = np.zeros((len(chart.times_seen), 2, 5), np.float32)
-        _NOTES[key] = _Notes(lesions, np.full((len(chart.excisions), 2), np.nan, np.float32))
+        _NOTES[key] = _first_notes(seen, ranks)
         finalize(chart.times_seen, _NOTES.pop, key)
     points: Array = _points(
         (seen._lesion, _log_odds(seen.score), seen.flagged, seen.imaged, seen.changed),
@@ -93,6 +99,18 @@ def points_of(seen: Observation, ranks: Ranks, weights: Array, signs: Array | No
         np.zeros((0, len(SIGNS)), np.float32) if signs is None else signs,
     )
     return points
+
+
+def _first_notes(seen: Observation, ranks: Ranks) -> _Notes:
+    """Blank, unless the chart arrives with earlier scores, as those of a policy's map do."""
+    chart, patient = seen._chart, seen.visits.patient
+    lesions = np.zeros((len(chart.times_seen), 2, 5), np.float32)
+    patients = np.full((len(chart.excisions), 2), np.nan, np.float32)
+    if seen.times_seen.any():
+        patients[patient, 0], patients[patient, 1] = ranks(chart.routine_mean_score[patient]), -1
+        baseline = ranks(seen.earlier_mean_score) - seen.visits.per_row(patients[patient, 0])
+        lesions[seen._lesion, :, 0] = baseline[:, None]
+    return _Notes(lesions, patients)
 
 
 @kernel
@@ -156,7 +174,7 @@ def _points(
 
 
 @kernel
-def _weighed(signs: tuple[float, ...], weights: Array) -> float:
+def _weighed(signs: tuple[Any, ...], weights: Array) -> float:
     total = np.float32(0)
     for at, sign in enumerate(signs):
         total += sign * weights[at]

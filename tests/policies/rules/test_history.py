@@ -8,6 +8,7 @@ from scipy.special import expit, logit, ndtri
 import nevisim as ns
 from nevisim.analysis.interface.options import Options
 from nevisim.analysis.replay.folds import training_set
+from nevisim.analysis.study.policy_map import POINTS, policy_map
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.model.world import World
 from nevisim.policies.rules.history import _regression
@@ -88,6 +89,11 @@ def test_on_other_generated_patients_it_beats_change_and_its_risks_are_calibrate
 
     assert other.trial(history, TABLE, on_batch).value > 0.9 * other.trial(change, TABLE).value
     assert totals[0] == pytest.approx(totals[1], rel=0.2)
+
+    cells = policy_map(history, world).filter(situation="No kept image")
+    actions = cells["action"].to_numpy().reshape(POINTS, POINTS)  # by earlier score, then today's
+    assert (np.diff(actions, axis=0) <= 0).all() and (actions[0] > actions[-1]).any()
+    assert (np.diff(actions, axis=1) >= 0).all()
 
 
 def test_in_a_replay_it_decides_alike_on_any_scale():
