@@ -168,9 +168,10 @@ class Decision:
 
     def _style(self, estimate: Interval) -> str:
         """Enough decimals that a rare outcome is not rounded away."""
-        size = np.nanmax(np.abs(estimate))
-        whole = self.scale == 1 and not (_clear(estimate) and min(np.abs(estimate)) < 1)
-        return ",.0f" if whole or size >= 20 or not size else ",.1f" if size >= 1 else ",.2f"
+        size, nearest = np.nanmax(np.abs(estimate)), np.nanmin(np.abs(estimate))
+        decimals = 0 if self.scale == 1 or size >= 20 or not size else 1 if size >= 1 else 2
+        # Nor may an interval that excludes zero seem to touch it.
+        return f",.{decimals + (_clear(estimate) and not round(nearest, decimals))}f"
 
 
 def _clear(change: Interval) -> bool:

@@ -67,7 +67,7 @@ class Ranking:
             return [f"{best} leads {second}, but the cases are too few to say if that is chance."]
         if close := [name for name in self.order[1:] if not self.beats(best, name)]:
             return [f"{best} leads, but these patients do not tell it from {listed(close)}."]
-        return [f"{best} comes first, by more than chance explains, and {second} second."]
+        return [f"{best} comes first, by more than chance explains. The runner-up is {second}."]
 
     def remarks(self) -> list[str]:
         """Return sentences on what was set aside, and on networks that a simple rule matches."""

@@ -58,7 +58,7 @@ def differences_views(comparison: Comparison, measures: Measures) -> list[View]:
     rows = [
         {"Policy": policy}
         | {
-            heading: with_interval(comparison.difference(policy, first, measure), "+" + style)
+            heading: with_interval(comparison.difference(policy, first, measure), "+z" + style)
             for measure, (heading, style) in measures.items()
         }
         for policy in others

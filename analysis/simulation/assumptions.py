@@ -35,13 +35,15 @@ def _change(scenario: Scenario, key: str, value: Any) -> str:
 
 
 def assumed_of_the_ai(study: Study) -> list[str]:
-    """Return a sentence on the AI, if any strategy uses one."""
+    """Return what is assumed of the AI, if any strategy uses one."""
     if not any(kind_of(spec).uses_ai for spec in study.specs.values()):
         return []
     apart = any(key.startswith("scores.") for own in study.own.values() for key in own)
     return [
         "The AI is assumed to score every lesion at every routine visit, with an AUC of "
         f"{study.world.scores.auc:.2f}{', unless a strategy has its own' * apart}."
+        + " Strategies that learn did so from other patients of this same model, so they may do "
+        "less well in real ones." * bool(study.fitted)
     ]
 
 

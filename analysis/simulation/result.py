@@ -244,7 +244,7 @@ class Simulation(Compared):
         undrawn = "Run it again with --draws 1000 to allow for doubt about the model's settings."
         return [
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
-            "patients, and not for doubt about the model. No trial has tested these predictions.",
+            "patients, and not for doubt about the model.",
             f"These patients have {melanomas:,.0f} melanomas for every {PER_PATIENTS:,} of them. "
             "In patients at another risk, the balance will differ.",
             *assumed_of_the_ai(study),

@@ -54,7 +54,7 @@ def model_basis(scenario: Scenario, own: OwnSettings | None = None) -> list[str]
         "It makes most invasive melanomas grow very slowly. If they grow faster, finding them "
         "late does more harm, and long gaps between visits look better here than they are.",
         "No study checks the modelled deaths, or what happens without surveillance. None of the "
-        "clinics used an AI, so what an AI would achieve is a prediction that no trial has tested.",
+        "clinics used an AI, so what an AI would achieve is untested.",
     ]
 
 
