@@ -15,6 +15,7 @@ from .custom import WithOptions, checked, import_policy
 from .policy import Learner, Policy
 from .registry import ADVICE, REGISTRY, Kind, Spec
 from .rewards import RewardTable
+from .rules import CutOffRule
 from .schedules import (
     SCHEDULE_OPTIONS,
     Scheduled,
@@ -149,7 +150,12 @@ def with_options(spec: Any, policy: Policy, changes: Mapping[str, Any]) -> Any:
         if changes:
             raise InputError(f"{spec} is a saved network, and takes no options.")
         return spec
-    options: dict[str, Any] = dict(fitted) if held else _options_of(spec)
+    options: dict[str, Any] = _options_of(spec)
+    if held:  # a default that is text is left out, as it might not survive being read again
+        options = {k: v for k, v in fitted.items() if k in options or not isinstance(v, str)}
+        # A cut-off to monitor that the new one to excise passes has no lesion left to act on.
+        if isinstance(policy, CutOffRule) and changes.get("excise", inf) < options["monitor"]:
+            options["monitor"] = inf
     if isinstance(policy.adviser, Policy):
         theirs = {key: changes[key] for key in changes if key not in kind_of(spec).options}
         changes = {key: changes[key] for key in changes if key not in theirs}

@@ -232,7 +232,8 @@ class Study:
         )
         strategies = {name: {"policy": spec, **self.own[name]} for name, spec in specs.items()}
         made = self.prepare(self.scenario, strategies, options, self.world)
-        return replace(self, specs=self.specs | specs, policies=self.policies | made.policies)
+        policies, goals = self.policies | made.policies, self.goals | made.goals
+        return replace(self, specs=self.specs | specs, policies=policies, goals=goals)
 
     def _option_named(self, key: str) -> tuple[str, str]:
         name, _, option = key.removeprefix("strategies.").rpartition(".policy.")

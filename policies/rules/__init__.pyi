@@ -2,6 +2,7 @@ from .dermatologist import UsualCare as UsualCare
 from .fixed import (
     NAIVE_CUT_OFF as NAIVE_CUT_OFF,
     Always as Always,
+    CutOffRule as CutOffRule,
     Perfect as Perfect,
     graded as graded,
     worded as worded,

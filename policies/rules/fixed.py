@@ -140,7 +140,7 @@ class Naive(Policy):
 
 
 @dataclass(frozen=True)
-class _CutOffRule(Policy):
+class CutOffRule(Policy):
     """A rule whose fields are all cut-offs of the score. Infinity stands for never."""
 
     thread_safe = True
@@ -157,7 +157,7 @@ class _CutOffRule(Policy):
 
 
 @dataclass(frozen=True)
-class Threshold(_CutOffRule):
+class Threshold(CutOffRule):
     """Excises a lesion that scores `excise` or more, and monitors one that scores `monitor`."""
 
     excise: float
@@ -171,7 +171,7 @@ class Threshold(_CutOffRule):
 
 
 @dataclass(frozen=True)
-class Change(_CutOffRule):
+class Change(CutOffRule):
     """Short-term monitoring: keep an image of a suspicious lesion, and excise it if it changes.
 
     A lesion found stable goes back to routine checks, unless it scores `keep` or more.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nevisim as ns
+from nevisim.analysis.simulation.api import run_study
 from nevisim.analysis.study.study import Study, is_option_key
 
 SMALL = ns.read_scenario({"cohort.patients": 50, "cohort.years": 3, "cohort.mean_lesions": 5})
@@ -22,6 +23,23 @@ def test_one_option_changes_and_the_fitted_others_stay():
     assert after == before | {"keep": 0.75} != before
     assert (study.option(key), changed.option(key)) == (before["keep"], 0.75)
     assert changed.policies["naive"] is study.policies["naive"] and changed.scenario == SMALL
+
+
+def test_excise_may_be_moved_below_monitor():
+    study = Study.prepare(SMALL, {"rule": "threshold:excise=0.4,monitor=0.2"})
+    moved = [study.with_options({"strategies.rule.policy.excise": to}) for to in (0.1, 0.3)]
+    assert [each.option("strategies.rule.policy.monitor") for each in moved] == [inf, 0.2]
+
+
+def test_a_new_limit_is_tuned_for_and_holds_on_other_patients(monkeypatch):
+    monkeypatch.setattr("nevisim.simulator.training.patients.MOST_PATIENTS", 1500)
+    steady = {"cohort.patients": 3000, "clinic.drop_out": 0, "cohort.mean_age": 25}
+    study = Study.prepare(ns.read_scenario(SMALL, steady), {"rule": "threshold:monitor=never"})
+    limited = study.with_options({"strategies.rule.policy.max_excisions": 0.008})
+    free, held = (run_study(each).summary.row(0, named=True) for each in (study, limited))
+    yearly = [(row["benign_excised"] + row["melanomas_caught"]) / 9000 for row in (free, held)]
+    assert yearly[0] > 0.012 and yearly[1] == pytest.approx(0.008, rel=0.3)
+    assert any("at most 0.008 excisions" in note for note in limited.notes)
 
 
 def test_options_of_a_doctor_an_adviser_and_a_function():
