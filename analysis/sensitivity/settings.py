@@ -19,17 +19,16 @@ from ...cohorts.scenario import (
     value_of,
     with_own,
 )
-from ...policies.specs import PolicySpecs, named
+from ...policies.specs import PolicySpecs
 from ..costing import is_priced
 from ..execution import Runner
 from ..interface import Options
 from ..study import (
-    DEFAULT_POLICIES,
     Own,
     Study,
+    chosen_strategies,
     drawn,
     is_option_key,
-    split_strategy,
     strategy_key,
     uncertain,
 )
@@ -70,12 +69,11 @@ def sweep_settings(
         raise InputError("For random settings, use `nevisim economics --draws`, or --method sobol.")
     world = World.of(scenario)  # a file of scores may settle some distributions
     scenario = world.scenario
-    strategies = named(policies or scenario.strategies or DEFAULT_POLICIES)
-    own = {name: split_strategy(name, spec)[1] for name, spec in strategies.items()}
+    specs, own = chosen_strategies(scenario, policies or None)
     for name, key in product(own, SETTINGS):  # varying one strategy's setting makes it its own
         if f"strategies.{name}.{key}" in ranges and key not in map(own_key, own[name]):
             own[name] = own[name] | {key.removeprefix("clinic."): value_of(scenario, key)}
-            strategies[name] = {"policy": split_strategy(name, strategies[name])[0], **own[name]}
+    strategies = {name: {"policy": spec, **own[name]} for name, spec in specs.items()}
     if len(own) < 2:
         raise InputError("Net benefit compares strategies: give --policy at least twice.")
     parameters = {key: given.distribution for key, given in uncertain(scenario, own).items()}
@@ -132,7 +130,7 @@ def sweep_settings(
     if sum(bool(given.file) for key, given in parameters.items() if key in ranges) > 1:
         remarks.append(
             "Calibrated settings are varied independently here, although the calibration ties them "
-            "together. `economics --draws` varies them jointly."
+            "together. The draws of an economic evaluation vary them jointly."
         )
     return SettingSweepResult(
         method=method,

@@ -121,7 +121,11 @@ class RewardSweepResult(Result):
         )
         sentence = f"{policy} catches {caught} melanomas and {harm}"
         if lead:
-            sentence = f"Over {self.summary['point'].n_unique():,} reward tables, {sentence}"
+            over = "Over"
+            if len(self._keys) == 1 and self.method != "tables":
+                axis = self.swept.axes[0]
+                over = f"With {axis.key} from {span(axis.low, axis.high)}, over"
+            sentence = f"{over} {self.summary['point'].n_unique():,} reward tables, {sentence}"
         if not (moving := self._moving(policy)):
             return f"{sentence}, whatever the table."
         others = [

@@ -30,5 +30,4 @@ from .study import (
     is_option_key as is_option_key,
     replications_for as replications_for,
     scenario_with as scenario_with,
-    split_strategy as split_strategy,
 )

@@ -29,6 +29,7 @@ from ...policies.rewards import ECONOMIC, RewardTable, rewards_argument
 from ...policies.rules import Goal, goal_of
 from ...policies.specs import (
     PolicySpecs,
+    kind_of,
     make_policy,
     named,
     option_of,
@@ -295,7 +296,11 @@ def chosen_strategies(
     """Each strategy's policy, and each one's own settings."""
     if policies is None:
         policies = scenario.strategies or DEFAULT_POLICIES
-    split = {name: split_strategy(name, spec) for name, spec in named(policies).items()}
+    specs = named(policies)
+    for name, strategy in scenario.strategies.items():  # it may be asked for by its name
+        if isinstance(spec := specs.get(name), str) and spec == name and not kind_of(spec).name:
+            specs[name] = strategy
+    split = {name: split_strategy(name, spec) for name, spec in specs.items()}
     return {name: split[name][0] for name in split}, {name: split[name][1] for name in split}
 
 

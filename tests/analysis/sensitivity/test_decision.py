@@ -166,6 +166,12 @@ def test_a_range_may_be_in_percentages(given):
     assert result.tornado["low", "high"].row(0) == (0.07, 0.95)
 
 
+def test_some_of_a_scenarios_strategies_can_be_picked_by_name(three):
+    own = {name: spec if name == "dearer" else {"policy": spec} for name, spec in THREE.items()}
+    picked = ns.sweep({"strategies": own}, ["dearer", "none"], vary=PRICES, **SMALL)
+    assert picked.base["net_benefit"].to_list() == three.base["net_benefit"][1:].to_list()
+
+
 def test_a_strategys_name_may_hold_an_equals_sign():
     key = "strategies.usual-care@routine_interval_days=183.clinic.drop_out"
     assert ranges_by_key([key]) == {key: None}
