@@ -91,7 +91,8 @@ class Decision:
         if new in ranking.tied and old in ranking.tied:
             return [f"{new} and {old} tie."]
         if ranking.beats(old, new):
-            return [f"These results favour keeping {old}. The closest alternative is {new}."]
+            keeping = "keeping " * (ranking.specs[old] == USUAL_CARE)
+            return [f"These results favour {keeping}{old}. The closest alternative is {new}."]
         if not ranking.beats(new, old):
             return [f"These results do not clearly favour either {new} or {old}."]
         rivals = [name for name in ranking.order[1:] if not ranking.beats(new, name)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from rich.cells import cell_len
 
 from ...cohorts.printable import printable
@@ -63,6 +63,7 @@ def render(result: Content, figures: Sequence[Drawing], whole_page: bool) -> str
             first=lambda sentences, limit=limit: _first(list(sentences), limit),
             new_terms=Glossary(result.terms).new_in,
             named_in=named_in,
+            breakable=_breakable,
             source=_source,
             images=images,
             tables=[_table(view, limit) for view in views[:limit]],
@@ -129,6 +130,11 @@ def _kind(cells: pl.Series) -> str:
 def _first(sentences: list[str], limit: int) -> list[str]:
     more = len(sentences) - limit
     return [*sentences[:limit], f"({more:,} more are not shown.)"] if more > 0 else sentences
+
+
+def _breakable(text: str) -> Markup:
+    """Let a long name, such as a setting's, break between its parts and not within a word."""
+    return Markup(re.sub(r"(?<=[._/:,@])(?=[^\W\d])", "<wbr>", escape(_shown(text))))
 
 
 def _shown(value: Any) -> Any:

@@ -241,7 +241,7 @@ class Simulation(Compared):
     def basis(self) -> list[str]:
         study, decision = self.study, self.decision
         melanomas = decision.total(decision.comparator, "melanomas").value
-        undrawn = "Run it again with --draws 1000 to allow for doubt about the model's settings."
+        undrawn = "With --draws 1000, nevisim simulate allows for doubt about the settings too."
         return [
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
             "patients, and not for doubt about the model.",

@@ -63,6 +63,7 @@ def test_labels_of_any_length_lie_inside_their_figure(check_figures, long_names)
     check_figures(Example(names=[*long_names, "W" * 54, "検診" * 40, "$" * 60, "x " * 900]))
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 @given(st.text("aW1 ,.:@検é", max_size=60), st.floats(20, 200))
 def test_wrapping_loses_no_character_and_every_line_fits(text, room):
     lines = list(_lines(text, 10, room))
@@ -93,6 +94,13 @@ def test_a_cut_keeps_the_most_important_rows_in_order_and_says_so(monkeypatch):
     html = report(Example([view]), [])
     assert re.findall(r"<td[^>]*>(\w)</td>", html) == ["a", "c", "e"]
     assert "the most important 3 of 5 rows" in html
+
+
+def test_a_long_name_breaks_between_its_parts_and_stays_text():
+    html = report(
+        Example([View("Rows", pl.DataFrame({"Row": ["cohort.years_established<b>"]}))]), []
+    )
+    assert "cohort.<wbr>years_<wbr>established&lt;b&gt;" in html
 
 
 def test_settings_are_plain_rows_and_only_the_scenarios_changes_are_listed():
