@@ -17,6 +17,7 @@ SHOWING = ["key", "day", "recall"]  # the key numbers a lesion
 LESIONS_SHOWN = 6  # at least so many of a patient's lesions, if they have them
 NO_VISIT = -1  # in place of an action, on a day when only the other table led to a visit
 ACTIONS = {action.value: action.label for action in Action} | {NO_VISIT: "no visit"}
+MOST_DAYS = 1 << 17  # more than a lifetime
 USUAL_SCORES = (0.1, 0.9)  # quantiles
 
 
@@ -139,8 +140,10 @@ class Consequences(ABC):
         table led to a visit that day, at which the lesion was not dismissed. Later showings are
         left out, as the two clinics no longer know the same.
         """
-        acted = pl.concat([self._acted["key"], other._acted["key"]]).unique().implode()
-        ours, theirs = (side._showings.filter(pl.col("key").is_in(acted)) for side in (self, other))
+        # One number for a lesion and a day is quick to look up among millions of showings.
+        moment = pl.col("key").cast(pl.Int64) * MOST_DAYS + pl.col("day")
+        acted = pl.concat([self._acted, other._acted]).select(moment).to_series().implode()
+        ours, theirs = (side._showings.filter(moment.is_in(acted)) for side in (self, other))
         known = [name for name in ours.columns if name not in (*SHOWING, "action")]
         both = ours.join(theirs.rename({"action": "other"}), SHOWING, "full", coalesce=True).select(
             *SHOWING,

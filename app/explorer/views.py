@@ -3,6 +3,7 @@ from `nevisim.Exploration`."""
 
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 from pydantic import BaseModel
 
-from ...analysis.exploration import QUESTIONS, Consequences, Exploration, changes
+from ...analysis.exploration import QUESTIONS, Consequences, Exploration, TableEditor, changes
 from ...cohorts.errors import InputError
 from ...cohorts.printable import printable, score_text
 from ...policies.rewards import PER_VISIT
@@ -86,10 +87,16 @@ def boxes(exploration: Exploration, tables: Mapping[Side, dict[str, float]]) -> 
     for side, cells in tables.items():
         values |= {field_id(side, key): number_text(value) for key, value in cells.items()}
         for question, answer in editor.answers(cells).items():
-            box, ends = field_id(side, question), editor.answer_range(cells, question)
+            box = field_id(side, question)
             values[box] = number_text(answer, 4)
-            hints[box] = range_text(ends) if ends else "above 0"
+            hints[box] = _allowed(editor, tuple(cells.items()), question)
     return {"values": values, "hints": hints}
+
+
+@lru_cache(16)  # most updates leave at least one table as it was
+def _allowed(editor: TableEditor, cells: tuple[tuple[str, float], ...], question: str) -> str:
+    ends = editor.answer_range(dict(cells), question)
+    return range_text(ends) if ends else "above 0"
 
 
 def tab(exploration: Exploration, sides: Sides, name: str, place: Place) -> dict[str, Any]:
