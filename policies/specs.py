@@ -244,7 +244,7 @@ def _built_in(text: str, name: str, rewards: RewardTable, device: str) -> Policy
 def _load(path: Path, rewards: RewardTable, device: str) -> Policy:
     kind, tensors, settings = networks.load_weights(path)
     if kind == "rl":
-        return rl.RlPolicy.from_weights(tensors, settings, rewards, device)
+        return rl.policy_from_weights(tensors, settings, rewards, device)
     if kind != "dqn":
         raise InputError(f"{path} holds a network of kind '{kind}', which is not a policy.")
     policy = dqn.DqnPolicy.from_weights(tensors, settings, device)

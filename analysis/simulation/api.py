@@ -10,12 +10,11 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.model import T1_MM, Stage, World
-from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, Preferences, ScenarioSource
+from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, ScenarioSource
 from ...policies.actions import Action
-from ...policies.rewards import RewardTable
-from ...policies.rl import shipped_weights_fit
 from ...policies.specs import PolicySpecs
 from ...simulator.generated import Group, Record, Strategy
+from ...simulator.training import why_not_by_default
 from ..execution import Runner
 from ..interface import Options, SimulateKeywords, analysis
 from ..outcomes import tally
@@ -78,8 +77,8 @@ def simulate(
         scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
         policies: The strategies, as a list or by name. Each is a policy, or a policy with its own
             clinic settings, as in `{"policy": "change", "routine_interval_days": 183}`. Default:
-            the scenario's, or else `usual-care` and four simple ones, with `rl` if its shipped
-            weights fit.
+            the scenario's, or else `usual-care` and four simple ones, with `rl` unless it would
+            need training, which a note then says.
         draws: Also show the outcomes across this many draws of the uncertain settings. With the
             same seed, they are the draws of `economics`.
         draw_patients: The patients in each draw, as for `economics`.
@@ -97,9 +96,13 @@ def simulate(
     drawing = DrawOptions.of(draws, draw_patients, draw_options, options.patients)
     chosen = scenario_with(scenario, options)
     world = World.of(chosen)
-    if policies is None and not chosen.strategies and options.weighting == "natural":
-        policies = _default_policies(world, table_for(options.rewards, world))
+    left_out = None
+    if policies is None and not chosen.strategies:
+        table = table_for(options.rewards, world).over_time()
+        left_out = why_not_by_default(world, table, options.weighting)
+        policies = DEFAULT_POLICIES if left_out else (*DEFAULT_POLICIES, "rl")
     study = Study.prepare(chosen, policies, options, world)
+    study = replace(study, remarks=(left_out,)) if left_out else study
     if draws is None:
         return run_study(study, options.progress)
     parameters = drawing.parameters(study.scenario, study.own)
@@ -109,13 +112,6 @@ def simulate(
     with Runner(options) as runner:
         drawn = OutcomeDraws.run(_patient_counts, study, values, draws, patients, runner)
     return replace(base, drawn=drawn, run=study.run("simulate", **asdict(drawing)))
-
-
-def _default_policies(world: World, rewards: RewardTable) -> tuple[str, ...]:
-    """`rl` joins them only where it needs no training."""
-    same_for_all = world.scenario.preferences == Preferences() and rewards.for_monitoring
-    ready = same_for_all and shipped_weights_fit(world.experience, rewards)
-    return (*DEFAULT_POLICIES, "rl") if ready else DEFAULT_POLICIES
 
 
 def run_study(

@@ -6,43 +6,44 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 import polars as pl
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import saving
-from ...cohorts.model import Population
 from ...cohorts.scenario import ScenarioSource
 from ...policies.rewards import TERMS, RewardsSource, TableRange
-from ...policies.rl import RlPolicy, Schedule
-from ...simulator.generated import Group
-from ...simulator.training import train_rl
+from ...policies.rl import ALL_CLINICS, RlPolicy, Schedule
+from ...simulator.training import tables_in_force, train_rl
 from ..interface import Options, TrainKeywords, analysis
 from ..reporting import Figures, Result, Run, View
 from ..study import Study, scenario_with
 from .api import run_study
 from .result import Simulation
 
-MOST_ROUNDS, MOST_TRIAL_PATIENTS, ANSWERS_SAMPLED = 10_000, 10_000, 100_000
+MOST_ROUNDS, MOST_TRIAL_PATIENTS = 10_000, 10_000
 
 
-@analysis(repeats="scenario rounds discount")
+@analysis(repeats="scenario rounds discount all_clinics")
 def train(
     scenario: ScenarioSource = None,
     *,
     rewards: "RewardsSource | None" = None,
-    rounds: int = Schedule.rounds,
+    rounds: int | None = None,
     discount: float = Schedule.discount,
+    all_clinics: bool = False,
     out: str | Path | None = None,
     **keywords: Unpack[TrainKeywords],
 ) -> "TrainedNetwork":
-    """Train `rl`, the Q-network that takes the reward table as an input.
+    """Train `rl` for one scenario, starting from the shipped network.
 
     Args:
         scenario: A TOML file or a `Scenario`. Default: the built-in scenario.
         rewards: Train for this one reward table. Default: for the whole range of tables.
-        rounds: The number of rounds of collecting experience and fitting to it.
+        rounds: The number of rounds of collecting experience and fitting to it. Default: 12, or
+            100 for `all_clinics`.
         discount: The yearly rate at which later rewards count less.
+        all_clinics: Train from nothing across the whole range of clinics, as the shipped network
+            was trained. The scenario then only says which clinic the saved network is told of.
         out: A `.safetensors` file to save the network in.
         **keywords: The options that analyses share. See `TrainKeywords`.
 
@@ -55,6 +56,8 @@ def train(
     """
     options = Options.of(train, {**keywords, "rewards": rewards})
     seed, device, progress = options.seed, options.device, options.progress
+    schedule = ALL_CLINICS if all_clinics else Schedule()
+    rounds = schedule.rounds if rounds is None else rounds
     if not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"rounds must be from 1 to {MOST_ROUNDS:,}, not {rounds}.")
     if not 0 <= discount <= 1:
@@ -63,18 +66,26 @@ def train(
         raise InputError(f"The name of a saved network ends in .safetensors, unlike {out}.")
     chosen = scenario_with(scenario, options)
     study = Study.prepare(chosen, "change", options)
-    own = Group(Population(study.world, np.arange(ANSWERS_SAMPLED), seed), study.rewards).tables
-    cells = np.concatenate([study.rewards.cells[None], *([] if own is None else [own])])
-    tables = (
-        TableRange() if rewards is None else TableRange.around(cells, 0 if own is None else 0.01)
-    )
-    tables.check(cells)
+    cells = tables_in_force(study.world, study.rewards)
+    tables = TableRange()
+    if rewards is not None or tables.outside(cells):
+        tables = TableRange.around(cells, 0.01 * (cells != cells[0]).any())
 
-    schedule = Schedule(rounds=rounds, discount=discount)
-    run = study.run("train", rounds=rounds, discount=discount)
+    schedule = replace(schedule, rounds=rounds, discount=discount)
+    run = study.run("train", rounds=rounds, discount=discount, all_clinics=all_clinics)
     # A file that cannot be saved is refused before the long work.
     with nullcontext() if out is None else saving(Path(out), run.files_read) as staged:
-        policy = train_rl(study.world, study.rewards, tables, schedule, seed, device, progress)
+        policy = train_rl(
+            study.world,
+            study.rewards,
+            tables,
+            schedule,
+            seed,
+            device,
+            progress,
+            all_clinics=all_clinics,
+            afresh=all_clinics,
+        )
         if staged:
             policy.save(staged)
     del run.arguments["policies"], run.arguments["weighting"]  # `train` takes neither
@@ -114,23 +125,13 @@ class TrainedNetwork(Result):
         return self.trial.brief_notes()
 
     def views(self) -> list[View]:
-        tables, training = self.policy.table_range, self.policy.training
+        tables = self.policy.table_range
         reach = {
             "The price of": list(TERMS),
             "From": [f"{low:zg}" for low in tables.low],
             "To": [f"{high:zg}" for high in tables.high],
         }
-        rows = [
-            (number, f"{score:.4f}", "chosen" * (int(number) == training["checkpoint"]))
-            for number, score in training["validation"].items()
-        ]
-        checkpoints = pl.DataFrame(rows, ["Round", "Validation reward", "Choice"], orient="row")
-        caption = "For each validation patient, in missed melanomas."
-        return [
-            View("Reward tables covered", pl.DataFrame(reach)),
-            View("Checkpoints", checkpoints, caption, detail=True),
-            *self.trial.views(),
-        ]
+        return [View("Reward tables covered", pl.DataFrame(reach)), *self.trial.views()]
 
     def notes(self) -> list[str]:
         return self.trial.notes()

@@ -81,6 +81,7 @@ class Study:
     device: str
     goals: dict[str, Goal] = field(default_factory=dict)  # what each fitted policy was tuned for
     economic: RewardTable | None = None  # the table that its prices imply, if that was asked for
+    remarks: tuple[str, ...] = ()  # on how its strategies were chosen
 
     @classmethod
     def prepare(
@@ -179,11 +180,13 @@ class Study:
     @property
     def notes(self) -> list[str]:
         """What any result of this study should say."""
-        notes = self.world.notes
+        notes = [*self.world.notes, *self.remarks]
         for name, strategy in self.strategies.items():
             if strategy.world and self.own[name].keys() & {"scores.files", "scores.auc"}:
                 notes.append(f"{name} has its own classifier. {strategy.world.notes[0]}")
         for name in self.networks:
+            if why := self.policies[name].describe().get("trained_because"):
+                notes.append(f"{name} was trained for this scenario, because {why}.")
             then, now = self.policies[name].trained_for or {}, self.world_of(name).experience
             if other := [key for key in now if then.get(key) != now[key]]:
                 more = f" and {len(other) - MOST_NAMED} more" * (len(other) > MOST_NAMED)

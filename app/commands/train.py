@@ -13,11 +13,16 @@ def train(
     rewards: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Train for this one table, not for the range.")
     ] = None,
-    rounds: Annotated[int, Option(help="Rounds of collecting experience and fitting to it.")] = 40,
+    rounds: Annotated[
+        int | None, Option(help="Rounds of collecting experience and fitting to it. Default: 12.")
+    ] = None,
     discount: Annotated[float, Option(help="Yearly rate at which later rewards count less.")] = 0,
+    all_clinics: Annotated[
+        bool, Option("--all-clinics", help="Remake the shipped network, in 100 rounds.")
+    ] = False,
     **keywords: Unpack[TrainKeywords],
 ) -> None:
-    """Train rl, the Q-network that takes the reward table as an input."""
+    """Train rl for one scenario, starting from the shipped network."""
     from ...analysis.simulation import train
     from ...cohorts.files import reserving_file
     from ...cohorts.printable import printable
@@ -25,7 +30,14 @@ def train(
 
     with reserving_file(out):
         result = with_progress(
-            train, scenario, rewards=rewards, rounds=rounds, discount=discount, out=out, **keywords
+            train,
+            scenario,
+            rewards=rewards,
+            rounds=rounds,
+            discount=discount,
+            all_clinics=all_clinics,
+            out=out,
+            **keywords,
         )
     deliver(result, None)
     print(printable(f"\nSaved {out}. Use it with --policy {out}"))

@@ -1,4 +1,5 @@
 from .devices import DEVICES as DEVICES
+from .graphs import Replayed as Replayed
 from .network import (
     PortableNetwork as PortableNetwork,
     QNetwork as QNetwork,

@@ -20,11 +20,11 @@ Network = TypeVar("Network", bound=nn.Module)
 _MPS_IN_USE, _SETTING_THREADS = RLock(), Lock()
 
 
-def pick_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one, and else the CPU."""
+def pick_device(name: str, *, large: bool = True) -> torch.device:
+    """`auto` is CUDA where there is one and the work is `large` enough to gain from it."""
     check_choice("device", name, DEVICES)
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if large and torch.cuda.is_available() else "cpu"
     if not torch.get_device_module(name).is_available():
         raise InputError(f"Device '{name}' is not available to torch here. Use --device cpu.")
     return torch.device(name)
@@ -35,8 +35,9 @@ def sole_use(device: torch.device) -> AbstractContextManager[Any]:
     return _MPS_IN_USE if device.type == "mps" else nullcontext()
 
 
-def moved_to(network: Network, device: str) -> Network:
-    where = pick_device(device)
+def moved_to(network: Network, device: str, *, large: bool = False) -> Network:
+    """Move a network in place. A Q-network's batches are seldom large enough for a GPU."""
+    where = pick_device(device, large=large)
     with sole_use(where):
         return network.to(where)
 

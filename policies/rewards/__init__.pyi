@@ -17,9 +17,9 @@ from .table import (
     RewardTable as RewardTable,
 )
 from .table_range import (
-    MISS as MISS,
     TERMS as TERMS,
     TableRange as TableRange,
     cells_of as cells_of,
     excision_cost as excision_cost,
+    terms_of as terms_of,
 )

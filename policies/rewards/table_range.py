@@ -20,7 +20,7 @@ TERMS = {
     "a monitored benign lesion, in needless excisions": (0, 1),
     "a benign lesion's recall, in needless excisions": (0.02, 1),
     "a melanoma's recall, in needless excisions": (0, 1),
-    "a caught melanoma against a dismissed nevus, as a share of a missed one": (-1, 1),
+    "a caught melanoma against a dismissed nevus, as a share of a missed one": (-3, 1),
 }
 MISS, MONITORED, MONTH, BENIGN_MONITORED, BENIGN_RECALL, MELANOMA_RECALL, CAUGHT = range(7)
 
@@ -70,9 +70,12 @@ class TableRange:
         )
 
     def draw(self, count: int, random: np.random.Generator) -> Array:
-        """Return the terms of random tables. Costs with a wide range are even in the logarithm."""
-        low, high = np.array(self.low, float), np.array(self.high, float)
-        draws = random.random((count, len(low)))
+        """Return the terms of random tables."""
+        return self.at(random.random((count, len(self.low))))
+
+    def at(self, shares: Array) -> Array:
+        """Return terms at these shares of their ranges. Wide costs are even in the logarithm."""
+        low, high, draws = np.array(self.low, float), np.array(self.high, float), shares.copy()
         draws[:, [BENIGN_MONITORED, MELANOMA_RECALL]] **= 2  # small values are the usual ones
         terms: Array = low + draws * (high - low)
         for term in MISS, BENIGN_RECALL:
@@ -80,17 +83,23 @@ class TableRange:
                 terms[:, term] = low[term] * (high[term] / low[term]) ** draws[:, term]
         return terms
 
-    def check(self, cells: Array) -> Array:
-        """Return the terms of these tables, or refuse them if one lies outside the range."""
+    def outside(self, cells: Array) -> str | None:
+        """Say which term of these tables lies outside the range, or return None if none does."""
         terms = terms_of(cells)
         outside = (terms < np.array(self.low) - 1e-8) | (terms > np.array(self.high) + 1e-8)
-        if outside.any():
-            table, term = np.argwhere(outside)[0]
-            low, high = self.low[term], self.high[term]
+        if not outside.any():
+            return None
+        table, term = np.argwhere(outside)[0]
+        low, high = self.low[term], self.high[term]
+        reach = f"{low:g} to {high:g}" if low < high else f"{low:g}"
+        return f"prices {list(TERMS)[term]}, at {terms[table, term]:.3g}, not {reach}"
+
+    def check(self, cells: Array) -> Array:
+        """Return the terms of these tables, or refuse them if one lies outside the range."""
+        if problem := self.outside(cells):
             raise InputError(
                 f"This reward table is outside the range that the network was trained on: it "
-                f"prices {list(TERMS)[term]}, at {terms[table, term]:.3g}, not "
-                f"{f'{low:g} to {high:g}' if low < high else f'{low:g}'}. Train a network for it "
-                "with: nevisim train --rewards FILE --out NAME.safetensors"
+                f"{problem}. Train a network for it with: nevisim train --rewards FILE --out "
+                "NAME.safetensors"
             )
-        return terms
+        return terms_of(cells)

@@ -1,4 +1,4 @@
-"""The sequential Q-network, which reads a lesion's history and the reward table."""
+"""The sequential network, which reads a lesion's history, its clinic and the reward table."""
 
 import lazy_loader
 

@@ -2,24 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ...cohorts.errors import InputError
-from ..networks import load_weights
 from ..policy import Learner, Policy, Training
 from ..registry import Spec, register
-from ..rewards import RewardTable, TableRange
 
 SHIPPED = Path(__file__).with_name("built_in_rl.safetensors")
-
-
-def shipped_weights_fit(experience: dict[str, Any], rewards: RewardTable) -> bool:
-    """Whether `rl` would run at once with this `World.experience` and table."""
-    try:
-        TableRange().check(rewards.over_time().cells[None])
-    except InputError:
-        return False
-    return bool(load_weights(SHIPPED)[2]["training"]["scenario"] == experience)
 
 
 @register(
@@ -32,7 +21,7 @@ def shipped_weights_fit(experience: dict[str, Any], rewards: RewardTable) -> boo
 )
 @dataclass(frozen=True)
 class RlLearner(Learner):
-    """Takes the weights for the training patients' scenario: shipped, cached or newly trained."""
+    """Takes the shipped network. Outside its range, or with a seed, it trains one."""
 
     seed: int = 0  # of training; the run's own seed does not retrain it
     needs_change = True

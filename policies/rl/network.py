@@ -1,119 +1,157 @@
-"""A Q-network that takes the reward table as an input. It needs torch and numpy alone.
+"""The network of `rl`, in four parts. It needs torch and numpy alone.
 
-Q(state, action) = (1 - risk) * value if benign + risk * value if melanoma. The network gives the
-risk and the two kinds of value apart, since melanomas are rare and their stakes are high. Nothing
-follows an excision, so its values come straight from the table.
+- The *risk* of melanoma rises with each piece of today's evidence, and never sees the reward table.
+- Two *cut-offs* on that risk, to monitor and to excise, see the table but not today's evidence.
+  Together the two parts make it impossible for worse evidence to bring a milder action.
+- The *critic* says what dismissing and monitoring are worth, if the lesion is benign and if it is
+  a melanoma. It teaches the cut-offs. Nothing follows an excision, so the table gives its worth.
+- The *screen* is a weighted sum of a few inputs, which spares plain lesions the other three.
+
+States are (lesions, `INPUTS`). Values are in needless excisions.
 """
 
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad, softplus
 
 from ..networks import PortableNetwork, linear
+from .inputs import COLUMN, EVIDENCE, INPUTS, OF_LESION, SCREENED, TYPICAL_INCIDENCE, TYPICAL_NEVI
 
-UNITS, TABLE_UNITS = 32, 64
-OUTPUTS = 5  # the risk's logit; if benign, and if melanoma: dismissing, and what monitoring adds
-TERMS, FACTORS = 7, 6
-RISK = 3  # the row of `forward`'s result that follows the three actions' values
-PRIOR_LOGIT, PRIOR_MELANOMA_VALUE = -6.0, -0.5  # what an untrained network gives
-
-# Assumptions, which bring each term to about unit size over the default `TableRange`. Saved
-# weights depend on every one of them.
-LOG_MISS_SPREAD, LOG_MISS_CENTRE = 1.5, 1.7  # a miss of 1 to 200 becomes -1.7 to 1.8
+# Assumptions. Saved weights depend on every one of them.
+RISK_UNITS, CUT_OFF_UNITS, CRITIC_UNITS, SCREEN_UNITS = 64, 48, 96, 32
+# The risk is a sum over a few kinds of melanoma. Each one's log odds are a broken line in the rank.
+KINDS, KNOTS, MIDDLE_KNOT = 3, (-5, -1, 0.5, 1.5, 2.5, 3.25, 7), 0.5
+SLOPES = len(KNOTS) - 1 + len(EVIDENCE)  # one for each piece, for the rise, and for each finding
+TERMS, FACTORS = 7, 8
+LOG_MISS_SPREAD, LOG_MISS_CENTRE = 2, 1.5
 RECALL_FLOOR, LOG_RECALL_CENTRE = 0.01, -2  # the floor lets a recall be free
 MOST_MONTH = 0.2  # the highest price of a month undetected, as a share of a miss
 MONTHS_AT_STAKE = 12  # a melanoma's stake is a miss and this long undetected
 HALF_STAKE = 200  # the stake at which its factor, which levels off at 1, is a half
+YEARS_EXPOSED = 5  # for which a nevus that is left in place may yet become a melanoma
+PRIOR_LOGIT, PRIOR_MELANOMA_VALUE = -7.5, -0.5  # what an untrained network gives
+FOUND = len(EVIDENCE)
 
 
-class EncodedTables(NamedTuple):
-    """What the network makes of reward tables: a row for each lesion's table, or one for all."""
+class Prices(NamedTuple):
+    """What the network makes of reward tables, with a row for each lesion or visit."""
 
-    first_bias: Tensor  # (tables, units), for the first hidden layer
-    second_bias: Tensor
-    factors: Tensor  # (tables, factors): outputs are linear in these, as with successor features
+    terms: Tensor  # in the order of `table_range.TERMS`
+    inputs: Tensor
     stake: Tensor  # the scale of a melanoma's values
-    caught: Tensor  # the value of excising one
 
-
-class Heads(NamedTuple):
-    """The network's estimates, before the risk weighs them. Each has a column per lesion."""
-
-    risk_logit: Tensor
-    benign: Tensor  # values if it is benign: a row for dismiss and one for monitor
-    melanoma: Tensor  # the same if it is a melanoma, as `(value - caught) / stake`
-
-
-class TableNetwork(PortableNetwork):
-    """States and outputs have a column per lesion. Values are in needless excisions."""
-
-    def __init__(self, inputs: int, wait_months: float, random: np.random.Generator) -> None:
-        super().__init__(inputs, wait_months)
-        self.wait_months = wait_months  # from the decision to excise until the excision
-        self.table = nn.Sequential(
-            linear(TERMS, TABLE_UNITS, random), nn.ReLU(), linear(TABLE_UNITS, 2 * UNITS, random)
-        )
-        self.first, self.second = linear(inputs, UNITS, random), linear(UNITS, UNITS, random)
-        self.head = nn.Parameter(torch.zeros(FACTORS, OUTPUTS, UNITS))
-        self.head_bias = nn.Parameter(torch.zeros(FACTORS, OUTPUTS))
-        self.head_bias.data[0] = torch.tensor([PRIOR_LOGIT, 0, 0, PRIOR_MELANOMA_VALUE, 0])
-
-    def encode(self, terms: Tensor) -> EncodedTables:
-        """`terms` is (tables, terms), in the order of `table_range.TERMS`."""
+    @classmethod
+    def of(cls, terms: Tensor) -> Self:
         miss, monitored, month, benign_monitored, recall, melanoma_recall, caught = terms.T
         stake = miss * (1 + MONTHS_AT_STAKE * month.abs())
-        month_share = month * (1 / MOST_MONTH)  # from 0 to 1, as `monitored` is
         inputs = (
             miss.log() / LOG_MISS_SPREAD - LOG_MISS_CENTRE,
             monitored * 2 - 1,
-            month_share * 2 - 1,
+            (month.abs() / MOST_MONTH).sqrt() * 2 - 1,
             benign_monitored * 2,
             (recall.abs() + RECALL_FLOOR).log() - LOG_RECALL_CENTRE,
             melanoma_recall / stake.sqrt(),
-            caught / 2,
+            caught.asinh() / 2,
         )
-        first, second = self.table(torch.stack(inputs, 1)).split(UNITS, 1)
-        shares = recall, benign_monitored, monitored - 0.5, month_share - 0.5
-        return EncodedTables(
-            first_bias=first + self.first.bias,
-            second_bias=second + self.second.bias,
-            factors=torch.stack([torch.ones_like(miss), *shares, stake / (stake + HALF_STAKE)], 1),
-            stake=stake,
-            caught=miss * (caught - month * self.wait_months),
+        return cls(terms, torch.stack(inputs, 1), stake)
+
+    def for_rows(self, count: int) -> Self:
+        """Repeat the prices of a single table, without copying them."""
+        return self._make(column.expand(count, *column.shape[1:]) for column in self)
+
+    @property
+    def recall(self) -> Tensor:
+        """The scale of what monitoring a nevus costs."""
+        return self.terms[:, 4].abs() + RECALL_FLOOR
+
+
+class Values(NamedTuple):
+    """The critic's estimates. The first two are (lesions, actions)."""
+
+    benign: Tensor
+    melanoma: Tensor
+    exposure: Tensor  # about what a nevus stands to lose by becoming a melanoma
+    loss: Tensor  # and what it does lose, if it becomes one
+
+    def expected(self, risk_logit: Tensor) -> Tensor:
+        return torch.lerp(self.benign, self.melanoma, risk_logit.sigmoid()[:, None])
+
+
+class RlNetwork(PortableNetwork):
+    """Each part is a method. Calling the network gives the risk's logit and the cut-offs' two."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        super().__init__()
+        context = len(INPUTS) - FOUND
+        self.risk = _layers(random, context, RISK_UNITS, RISK_UNITS, KINDS * (1 + SLOPES))
+        self.cut_offs = _layers(random, context + TERMS, CUT_OFF_UNITS, CUT_OFF_UNITS, 2)
+        self.critic = _layers(random, len(INPUTS) + TERMS + 1, *[CRITIC_UNITS] * 2, 4 * FACTORS)
+        self.screen = _layers(random, len(INPUTS) - OF_LESION + TERMS, SCREEN_UNITS, SCREENED + 1)
+        self.knots: Tensor
+        self.register_buffer("knots", torch.tensor(KNOTS), persistent=False)
+
+    def forward(self, states: Tensor, prices: Prices) -> Tensor:
+        return torch.cat([self.risk_logit(states)[:, None], self.cut_off_logits(states, prices)], 1)
+
+    def risk_logit(self, states: Tensor) -> Tensor:
+        rank, low, high = states[:, :1], self.knots[:-1], self.knots[1:]
+        pieces = rank.clamp(low, high) - low.clamp(min=MIDDLE_KNOT).minimum(high)
+        rise = rank - states[:, COLUMN["baseline_rank"], None]
+        evidence = torch.cat([pieces, rise, states[:, 1:FOUND] * 2], 1)
+        outputs = self.risk(states[:, FOUND:])
+        slopes = softplus(outputs[:, KINDS:].contiguous()).unflatten(1, (KINDS, SLOPES))
+        kinds = outputs[:, :KINDS] * 2 + (slopes * evidence[:, None]).sum(2)
+        logit: Tensor = kinds.logsumexp(1) + _log_hazard(states) + PRIOR_LOGIT
+        return logit
+
+    def cut_off_logits(self, states: Tensor, prices: Prices) -> Tensor:
+        """Return (lesions, 2): the risks above which to monitor and to excise, as logits."""
+        learnt: Tensor = self.cut_offs(torch.cat([states[:, FOUND:], prices.inputs], 1))
+        # A start from what would be best at a single visit.
+        return learnt + pad(prices.recall.log()[:, None], (0, 1)) - prices.stake.log()[:, None]
+
+    def values(self, states: Tensor, prices: Prices, risk_logit: Tensor) -> Values:
+        miss, monitored, month, benign_monitored, recall, _, caught = prices.terms.T
+        stake, caught = prices.stake, miss * (caught - month * states[:, COLUMN["wait_months"]])
+        onsets = _log_hazard(states).exp() * (YEARS_EXPOSED * TYPICAL_INCIDENCE / TYPICAL_NEVI)
+        # Values are linear in these, as with successor features.
+        of_both = (
+            *(torch.ones_like(miss), recall, benign_monitored),
+            *(monitored - 0.5, month / MOST_MONTH - 0.5, stake / (stake + HALF_STAKE)),
         )
+        factors = torch.stack([*of_both, onsets * stake, onsets * caught], 1)
+        inputs = torch.cat([states, prices.inputs, (risk_logit[:, None] + 4) / 2], 1)
+        outputs = self.critic(inputs).unflatten(1, (4, FACTORS))
+        # Each pair is the value of dismissing, and what monitoring adds to it.
+        benign = (outputs[:, :2] * factors[:, None]).sum(2).cumsum(1)
+        melanoma = (outputs[:, 2:, :-2] * factors[:, None, :-2]).sum(2).cumsum(1)
+        melanoma = pad(melanoma + PRIOR_MELANOMA_VALUE, (0, 1)) * stake[:, None] + caught[:, None]
+        loss = stake + caught.abs()
+        return Values(pad(benign, (0, 1), value=-1), melanoma, onsets * loss, loss)
 
-    def heads(self, states: Tensor, tables: EncodedTables) -> Heads:
-        hidden = torch.addmm(tables.first_bias, states.T, self.first.weight.T).relu_()
-        hidden = torch.addmm(tables.second_bias, hidden, self.second.weight.T).relu_().T
-        factors = tables.factors.T.contiguous()
-        bias = self.head_bias.T @ factors
-        if len(tables.factors) == 1:  # one table: fold it into the layer
-            outputs = torch.addmm(bias, (factors[..., None] * self.head).sum(0), hidden)
-        else:
-            each = (self.head.flatten(0, 1) @ hidden).unflatten(0, (FACTORS, OUTPUTS))
-            outputs = (each * factors[:, None]).sum(0) + bias
-        logit, benign, benign_gain, melanoma, melanoma_gain = outputs
-        return Heads(
-            logit,
-            torch.stack([benign, benign + benign_gain]),
-            torch.stack([melanoma, melanoma + melanoma_gain]),
-        )
-
-    def forward(self, states: Tensor, tables: EncodedTables) -> Tensor:
-        """From (inputs, lesions) to (4, lesions): each action's value, and then the risk."""
-        return values_and_risk(self.heads(states, tables), tables)
+    def screen_weights(self, visits: Tensor, prices: Prices) -> Tensor:
+        """From visits' inputs to a weight for each screened input, and then a constant."""
+        weights = self.screen(torch.cat([visits, prices.inputs], 1)) * 3
+        return torch.cat([softplus(weights[:, :FOUND] + 2), weights[:, FOUND:]], 1)
 
 
-def values_given_truth(heads: Heads, tables: EncodedTables) -> tuple[Tensor, Tensor]:
-    """Return the values as (actions, lesions) if each lesion is benign, and if it is a melanoma."""
-    add_excision = 0, 0, 0, 1  # pads with a last row
-    benign = nn.functional.pad(heads.benign, add_excision, value=-1)
-    melanoma = nn.functional.pad(heads.melanoma, add_excision)
-    return benign, torch.addcmul(tables.caught, melanoma, tables.stake)
+def actions_of(logits: Tensor) -> Tensor:
+    """Return the `Action` for each row of what the network gives."""
+    risk, monitor, excise = logits.T
+    return torch.where(risk > excise, 2, (risk > monitor).long())
 
 
-def values_and_risk(heads: Heads, tables: EncodedTables) -> Tensor:
-    risk = heads.risk_logit.sigmoid()[None]
-    return torch.cat([torch.lerp(*values_given_truth(heads, tables), risk), risk])
+def _log_hazard(states: Tensor) -> Tensor:
+    """The clinic's melanomas for each nevus, against the typical number."""
+    return states[:, COLUMN["log_incidence"]] - states[:, COLUMN["log_nevi"]]
+
+
+def _layers(random: np.random.Generator, *sizes: int) -> nn.Sequential:
+    """Return a perceptron whose outputs start near 0."""
+    *hidden, last = (linear(inputs, outputs, random) for inputs, outputs in pairwise(sizes))
+    last.weight.data *= 0.03
+    return nn.Sequential(*(part for layer in hidden for part in (layer, nn.ReLU(True))), last)

@@ -1,140 +1,141 @@
-"""The sequential Q-network as a policy."""
+"""The sequential network as a policy."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import expit
+from torch import Tensor
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
-from ...cohorts.lazy import lazy
-from ...cohorts.logits import LogitScale
 from ..networks import as_float32, moved_to, one_thread, save_weights, sole_use
 from ..observation import Observation
-from ..policy import Policy
-from ..rewards import RewardTable, TableRange, excision_cost
+from ..rewards import RewardTable, TableRange
 from ..rules import graded
-from .network import RISK, EncodedTables, TableNetwork
-from .state import INPUTS, States
+from .facts import ClinicFacts
+from .inputs import INPUTS
+from .legacy.network import TableNetwork
+from .legacy.policy import LegacyPolicy
+from .network import Prices, RlNetwork
+from .state import States
+from .table_policy import TablePolicy
 
-# On a processor a chunk should fit its cache, where a power of two would make its rows collide.
-# On a GPU it should spare transfers.
-ROWS_ON_CPU, ROWS_ON_GPU = 12_000, 1 << 20
+# On a processor a chunk should fit its cache. On a GPU it should spare transfers.
+ROWS_ON_CPU, ROWS_ON_GPU = 3000, 1 << 18
+# No table prices a kept image, so these ranks are fixed and not learnt. They are assumptions,
+# which keep fewer images than `usual-care` does.
+IMAGED_AT_FIRST_SIGHT, IMAGED_IF_FLAGGED = 0.5, -0.5
 
 
 @dataclass(frozen=True, eq=False)
-class RlPolicy(Policy):
-    """A trained `rl` network, set to one reward table, or to each patient's own."""
+class RlPolicy(TablePolicy):
+    """A trained `rl` network, which has been told the `facts` of one clinic."""
 
-    network: TableNetwork
-    horizon: int  # the days of follow-up that it was trained on
-    table_range: TableRange = field()  # required, although `Policy` has a default
-    training: dict[str, Any]  # the scenario, seed and checkpoint, for the record
-    rewards: RewardTable
-    scale: LogitScale | None = None  # of the scores that it was trained on
-    thread_safe = needs_change = follows_table = True
-    note = (
-        "trained on simulated patients. It takes a missing age as 50, and a visit past its "
-        "scenario's horizon as the last one."
-    )
-
-    def __post_init__(self) -> None:
-        self.rewards.check_for_monitoring("rl needs")
-        self.table_range.check(self.rewards.cells[None])
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the encoded table, which is tensors on this machine's device."""
-        return {name: value for name, value in vars(self).items() if name != "_shared_table"}
-
-    @property
-    def trained_for(self) -> dict[str, Any] | None:
-        return self.training.get("scenario")
-
-    def for_table(self, rewards: RewardTable) -> Self:
-        return replace(self, rewards=rewards.over_time())
+    network: RlNetwork
+    facts: ClinicFacts
 
     def act(self, seen: Observation) -> Array:
-        return best_actions(self.outputs(seen))
+        return self.act_with_risk(seen)[0]
 
-    def outputs(self, seen: Observation, states: Array | None = None) -> Array:
-        """Return float32 (4, lesions): each action's value in needless excisions, then the risk.
+    def act_with_risk(self, seen: Observation) -> tuple[Array, Array]:
+        """Unlike `explain`, this counts the risk as 0 where the screen dismisses a lesion."""
+        rows, chosen, known = self.decide(seen, States(seen, self.facts))
+        actions, risk = np.zeros(len(seen), np.int8), np.zeros(len(seen), np.float32)
+        actions[rows], risk[rows] = chosen, known
+        return actions, risk
 
-        Give the batch's `states` if they are already built.
-        """
-        device, own = self.network.device, seen.visits.tables
-        states_of: Callable[[slice], Array] = (
-            States(seen, self.horizon, self.scale) if states is None else lambda at: states[:, at]
-        )
-        step = ROWS_ON_CPU if device.type == "cpu" else ROWS_ON_GPU
-        outputs = np.empty((RISK + 1, len(seen)), np.float32)
-        with torch.inference_mode(), sole_use(device), one_thread():
-            tables = self._shared_table
-            if own is not None:
-                by_visit = self._encode(own)
-                visit = torch.as_tensor(seen.visits.per_row(np.arange(len(own))), device=device)
-            for start in range(0, len(seen), step):
-                rows = slice(start, start + step)
-                if own is not None:
-                    tables = EncodedTables(*(t.index_select(0, visit[rows]) for t in by_visit))
-                chunk = self.network(as_float32(states_of(rows), device), tables)
-                outputs[:, rows] = chunk.cpu().numpy()
-        return outputs
+    def decide(self, seen: Observation, states: States) -> tuple[Array, Array, Array]:
+        """Keep images, and return the rows that pass the screen, with their actions and risks."""
+        if (offered := seen.visits.dermoscopy) is not None:
+            rank = states.ranks.today
+            wanted = (rank > IMAGED_AT_FIRST_SIGHT) & (seen.times_seen == 0)
+            wanted |= (rank > IMAGED_IF_FLAGGED) & seen.flagged
+            seen.keep_images(wanted if offered.all() else wanted & seen.visits.per_row(offered))
+        rows = self._passing(seen, states)
+        risk, monitor, excise = self._run(self.network, seen, states, rows, 3).T
+        return rows, graded(risk > monitor, risk > excise), expit(risk)
 
     def explain(self, seen: Observation) -> dict[str, Array]:
-        tables, outputs = seen.visits.tables, self.outputs(seen)
-        cells = self.rewards.cells[None] if tables is None else seen.visits.per_row(tables)
-        values = outputs[:RISK] * excision_cost(cells) + cells[:, 0, 0]
-        return {"risk": outputs[RISK]} | {
-            f"value_{a.label}": values[a] for a in self.rewards.actions
-        }
+        def everything(states: Tensor, prices: Prices) -> Tensor:
+            logits = self.network(states, prices)
+            values = self.network.values(states, prices, logits[:, 0]).expected(logits[:, 0])
+            return torch.cat([logits, values], 1)
 
-    def describe(self) -> dict[str, float | str]:
-        return {name: self.training[name] for name in ("seed", "checkpoint")}
+        states = States(seen, self.facts)
+        outputs = self._run(everything, seen, states, np.arange(len(seen)), 6)
+        risk, monitor, excise, dismissing, monitoring, excising = outputs.T.astype(float)
+        dismissed = np.ones(len(seen), bool)
+        dismissed[self._passing(seen, states)] = False
+        monitor, excise = (
+            np.where(dismissed & (risk > at), np.inf, at) for at in (monitor, excise)
+        )
+        # The cut-offs say which of two actions is the better, and the critic by how much.
+        gap = np.abs(excising - np.maximum(dismissing, monitoring))
+        waiting, lead = excising + np.where(risk > excise, -gap, gap), abs(monitoring - dismissing)
+        values = [waiting - lead * (risk > monitor), waiting - lead * (risk <= monitor), excising]
+        cut_offs = {"monitor_above": expit(monitor), "excise_above": expit(excise)}
+        return {"risk": expit(risk)} | cut_offs | self.value_columns(seen, np.array(values))
 
-    @lazy
-    def _shared_table(self) -> EncodedTables:
-        return self._encode(self.rewards.cells[None])
+    def _passing(self, seen: Observation, states: States) -> Array:
+        screen = self._call(self.network.screen_weights, states.visits, self.terms(seen))
+        return states.passing(screen)
 
-    def _encode(self, cells: Array) -> EncodedTables:
-        terms = self.table_range.check(cells)
-        return self.network.encode(as_float32(terms, self.network.device))
+    def _run(
+        self,
+        part: Callable[[Tensor, Prices], Tensor],
+        seen: Observation,
+        states: States,
+        rows: Array,
+        columns: int,
+    ) -> Array:
+        step = ROWS_ON_CPU if self.network.device.type == "cpu" else ROWS_ON_GPU
+        outputs, terms = np.empty((len(rows), columns), np.float32), self.terms(seen)
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            own = terms if len(terms) == 1 else terms[states.visit_of(chunk)]
+            outputs[start : start + step] = self._call(part, states(chunk), own)
+        return outputs
+
+    def _call(self, part: Callable[[Tensor, Prices], Tensor], inputs: Array, terms: Array) -> Array:
+        """`terms` has a row for each row of `inputs`, or one for all."""
+        device = self.network.device
+        with torch.inference_mode(), sole_use(device), one_thread():
+            prices = Prices.of(as_float32(terms, device)).for_rows(len(inputs))
+            return part(as_float32(inputs, device), prices).cpu().numpy()
 
     def save(self, path: str | Path) -> None:
         """Write a file that `--policy FILE.safetensors` runs."""
         settings = {
             "inputs": INPUTS,
-            "horizon": self.horizon,
-            "wait_months": self.network.wait_months,
+            "facts": asdict(self.facts),
             "tables": asdict(self.table_range),
             "training": self.training,
-            "scale": self.scale and asdict(self.scale),
         }
         save_weights(path, "rl", self.network.arrays(), settings)
 
-    @classmethod
-    def from_weights(
-        cls,
-        tensors: Mapping[str, Array],
-        settings: Mapping[str, Any],
-        rewards: RewardTable,
-        device: str,
-    ) -> Self:
-        try:
-            wait = float(settings["wait_months"])
-            network = TableNetwork(len(INPUTS), wait, np.random.default_rng(0))
-            network.load_arrays(tensors)
-            tables = TableRange(*(tuple(settings["tables"][end]) for end in ("low", "high")))
-            horizon, training = int(settings["horizon"]), dict(settings["training"])
-            scale = (saved := settings.get("scale")) and LogitScale(**saved)
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError("These weights are not those of an rl network.") from error
-        return cls(moved_to(network, device), horizon, tables, training, rewards.over_time(), scale)
 
-
-def best_actions(outputs: Array) -> Array:
-    """Return the action of highest value, from `RlPolicy.outputs`. A tie goes to the milder."""
-    dismiss, monitor, excise = outputs[:RISK]
-    return graded(monitor > dismiss, excise > np.maximum(dismiss, monitor))
+def policy_from_weights(
+    tensors: Mapping[str, Array], settings: Mapping[str, Any], rewards: RewardTable, device: str
+) -> TablePolicy:
+    """Return the policy of a saved network. Those of version 0.1.0 hold no facts of a clinic."""
+    random = np.random.default_rng(0)
+    try:
+        tables = TableRange(*(tuple(settings["tables"][end]) for end in ("low", "high")))
+        shared = rewards.over_time(), tables, dict(settings["training"])
+        policy: RlPolicy | LegacyPolicy
+        if "facts" in settings:
+            policy = RlPolicy(*shared, RlNetwork(random), ClinicFacts(**settings["facts"]))
+        else:
+            network = TableNetwork(len(settings["inputs"]), float(settings["wait_months"]), random)
+            policy = LegacyPolicy(*shared, network, int(settings["horizon"]))
+        policy.network.load_arrays(tensors)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError("These weights are not those of an rl network.") from error
+    moved_to(policy.network, device)
+    return policy

@@ -1,119 +1,202 @@
-"""What `rl` sees of a lesion, as numbers of about unit size."""
+"""What `rl` sees of each lesion in a batch, as numbers of about unit size."""
 
 import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.kernels import kernel
-from ...cohorts.logits import LogitScale
-from ...cohorts.model import ScoreModel, built_in_scores
+from ...cohorts.scenario import DAYS_PER_YEAR
 from ..actions import Action
 from ..observation import Chart, Observation
-from .scores import standard_scores
-
-INPUTS = (
-    *("score", "previous_score", "earlier_mean_score", "routine_mean_score"),
-    *("changed", "monitored", "first_sight", "times_seen", "days_since_seen"),
-    *("times_compared", "times_changed"),
-    *("recall", "time_left", "last_year", "routine_lesions", "earlier_melanoma", "age"),
+from .facts import AGE_SPREAD, TYPICAL_AGE, ClinicFacts
+from .inputs import CLINIC, INPUTS, OF_LESION, REACH, TYPICAL_NEVI
+from .notes import (
+    CHANGED,
+    DAY,
+    FLAGGED,
+    FLAGS,
+    MOST_ROUTINES,
+    RANK,
+    RISE,
+    SEEN_BEFORE,
+    SHOWN,
+    STEP,
+    Notes,
+    Ranks,
+    take_notes,
 )
-SCORES = 4  # the first inputs, which enter as logits
-OF_LESION = 11  # the rest are the visit's
+
 MONITOR = Action.MONITOR.value
-# Assumptions, which bring each input to about unit size. Saved weights depend on them.
-TYPICAL_ODDS, TYPICAL_LESIONS, TYPICAL_GAP_DAYS, TYPICAL_AGE, AGE_SPREAD = 0.05, 100, 120, 50, 20
-BUILT_IN_FLOOR = 1e-6  # far below any score that the built-in model gives
-REACH = 20  # no input is further from 0
-
-
-def scale_for(model: ScoreModel) -> LogitScale | None:
-    """Return the scale that gives a model's logits the mean and spread of the built-in model's.
-
-    The inputs and the training were designed for that model, which itself needs no scale.
-    """
-    if np.array_equal(model.pooled_logits(), built_in_scores().pooled_logits()):
-        return None
-    own, usual = model.pooled_logits(), built_in_scores().pooled_logits() - np.log(TYPICAL_ODDS)
-    sd = LogitScale.of(own).sd / usual.std()
-    mean, limit = own.mean() - usual.mean() * sd, (REACH - 1) * sd
-    low = max(min(model.benign[0], model.melanoma[0]), mean - limit)
-    high = min(max(model.benign[-1], model.melanoma[-1]), mean + limit)
-    return LogitScale(*map(float, (low, high, mean, sd)))
+# Assumptions. Saved weights depend on them.
+TYPICAL_GAP_DAYS = 120
+# Among few lesions, a mean or a spread is drawn towards the usual one, as if by this many more.
+PRIOR_LESIONS, TYPICAL_VARIANCE = 2, 0.7
 
 
 class States:
-    """Builds the states of a slice of a batch's lesions, as float32 (`INPUTS`, lesions)."""
+    """A batch's states. Most lesions are plainly benign, so they are built only for chosen rows."""
 
-    def __init__(self, seen: Observation, horizon: int, scale: LogitScale | None = None) -> None:
-        self._standard = standard_scores(seen, scale) if scale else None
-        self._seen, visits, chart = seen, seen.visits, seen._chart
-        # A recall shows few lesions, so its context is that of the last routine visit.
-        recalled = visits.recall & (chart.routine_lesions[visits.patient] > 0)
-        mean = np.where(recalled, chart.routine_mean_score[visits.patient], visits.mean(seen.score))
-        lesions = np.where(recalled, chart.routine_lesions[visits.patient], visits.sizes)
-        days_left = (horizon - visits.day).clip(1)
-        context = (
-            visits.recall,
-            days_left / horizon * 2 - 1,
-            np.exp(-days_left / 365) * 2,
-            np.log(lesions.clip(1) / TYPICAL_LESIONS),
-            chart.first_melanoma_day[visits.patient] < visits.day,
-            np.nan_to_num(visits.age - TYPICAL_AGE) / AGE_SPREAD,
-        )
-        self._context = np.array([mean, *context], np.float32)
+    def __init__(self, seen: Observation, facts: ClinicFacts) -> None:
+        self._notes, self.ranks = take_notes(seen, facts)
+        self._seen, self._mean_rank = seen, facts.numbers["mean_rank"]
+        self._rows = seen._lesion, seen.changed, seen.flagged, seen.new, seen.imaged
+        self.visits = _visit_inputs(seen, self.ranks.sums, facts)
 
-    def __call__(self, rows: slice) -> Array:
+    def passing(self, screen: Array) -> Array:
+        """Return the rows that are monitored or changed, or that the screen lets through.
+
+        `screen` has a row for each visit: a weight for each screened input, and then a constant.
+        """
         seen = self._seen
-        start, stop, _ = rows.indices(len(seen))
-        lesions = seen._lesion[rows], seen.score[rows], seen.changed[rows]
-        bounds = (seen.visits.bounds - start).clip(0, stop - start)
-        states: Array = _gather(lesions, bounds, seen.visits.day, self._context, seen._chart)
-        if self._standard is None:
-            np.log(states[:SCORES], out=states[:SCORES])
-        else:
-            states[:SCORES] = self._standard[:, rows]
+        batch = seen.visits.recall, seen.visits.bounds, self._mean_rank
+        return _passing(batch, self._rows, seen._chart, self._notes, self.ranks, screen)
+
+    def visit_of(self, rows: Array) -> Array:
+        return self._seen.visits.bounds.searchsorted(rows, "right") - 1
+
+    def __call__(self, rows: Array) -> Array:
+        """Return the states of these rows, as float32 (rows, `INPUTS`)."""
+        seen, visit = self._seen, self.visit_of(rows)
+        batch = seen.visits.recall, seen.visits.day, self._mean_rank
+        states = _gather(rows, visit, batch, self._rows, seen._chart, self._notes, self.ranks)
+        states[:, OF_LESION:] = self.visits[visit]
         return states
 
-    def whole(self) -> Array:
-        return self(slice(None))
+
+def _visit_inputs(seen: Observation, sums: Array, facts: ClinicFacts) -> Array:
+    """Return the `VISIT` and `CLINIC` inputs, as float32 (visits, inputs)."""
+    visits, routine, recall = seen.visits, facts.routine_days, facts.recall_days
+    left = (facts.horizon - visits.day).clip(1)
+    to_routine = (routine - (visits.day - sums[:, DAY])).clip(1)
+    # A routine visit stands in for a recall that would come shortly before it.
+    room = recall + min(routine, recall) // 2 <= to_routine
+    own = (
+        visits.recall,
+        np.log1p(visits.day / DAYS_PER_YEAR) - 1,
+        np.log1p(left / DAYS_PER_YEAR) - 1,
+        np.exp(-left / DAYS_PER_YEAR) * 2,
+        np.log(np.minimum(to_routine, left) / DAYS_PER_YEAR + 0.1),
+        to_routine < left,
+        room & (recall < left),
+        np.log(np.maximum(sums[:, SHOWN], visits.sizes).clip(1) / TYPICAL_NEVI),
+        seen.melanoma_reported,
+        np.nan_to_num(visits.age - TYPICAL_AGE) / AGE_SPREAD,
+        np.ones(len(left)) if visits.dermoscopy is None else visits.dermoscopy,
+    )
+    inputs = np.empty((len(left), len(INPUTS) - OF_LESION), np.float32)
+    inputs[:, : len(own)] = np.array(own, np.float32).T.clip(-REACH, REACH)
+    inputs[:, len(own) :] = [facts.numbers[name] for name in CLINIC]
+    return inputs
+
+
+@kernel
+def _mean(total: float, count: float, own: float, counted: bool, usual: float) -> float:
+    """Return the mean over the other lesions. `counted` is whether `total` includes `own`."""
+    return (total - own * counted + PRIOR_LESIONS * usual) / (count - counted + PRIOR_LESIONS)
+
+
+@kernel
+def _spread(total: float, squares: float, count: float, own: float, counted: bool) -> float:
+    """Return the same for their variance, as a logarithm against the usual one."""
+    total, squares, count = total - own * counted, squares - own * own * counted, count - counted
+    scatter = max(squares - total * total / max(count, 1), 0) / TYPICAL_VARIANCE
+    spread: float = np.log((scatter + PRIOR_LESIONS) / (max(count - 1, 0) + PRIOR_LESIONS))
+    return spread
+
+
+@kernel
+def _levelled(count: float) -> float:
+    return count / (1 + count / 4)
+
+
+@kernel
+def _passing(
+    visits: tuple[Array, Array, float],
+    rows: tuple[Array, ...],
+    chart: Chart,
+    notes: Notes,
+    ranks: Ranks,
+    screen: Array,
+) -> Array:
+    recalls, bounds, usual = visits
+    lesions, changed, flagged, new, _ = rows
+    today, previous, sums = ranks
+    times_seen, last_action = chart.times_seen, chart.last_action
+    baseline, marks = notes.baseline, notes.marks
+    passing, count = np.empty(len(lesions) + 1, np.int64), np.uint64(0)
+    for visit in range(len(recalls)):
+        (
+            of_rank, _, of_change, of_new, of_previous, of_baseline, of_others, of_first, of_last,
+            constant,
+        ) = screen[visit]  # fmt: skip
+        total, shown, routine = sums[visit, RANK], sums[visit, SHOWN], not recalls[visit]
+        for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
+            lesion, rank = np.uint64(lesions[row]), today[row]
+            margin = constant + of_rank * rank + of_previous * previous[row]
+            margin += of_baseline * baseline[lesion]
+            margin += of_others * np.float32(_mean(total, shown, rank, routine, usual))
+            if times_seen[lesion] == 0:
+                margin += of_first
+            if marks[lesion] & FLAGGED:
+                margin += of_last
+            if flagged[row]:
+                margin += of_new if new[row] else of_change
+            passing[count] = row
+            count += np.uint64((margin > 0) | changed[row] | (last_action[lesion] == MONITOR))
+    return passing[:count]
 
 
 @kernel
 def _gather(
-    rows: tuple[Array, ...], bounds: Array, day: Array, context: Array, chart: Chart
+    chosen: Array,
+    visit_of: Array,
+    visits: tuple[Array, Array, float],
+    rows: tuple[Array, ...],
+    chart: Chart,
+    notes: Notes,
+    ranks: Ranks,
 ) -> Array:
-    """Fill in `INPUTS`, with the scores as odds. `context` is (the visit's inputs, visits)."""
-    lesions, scores, changed = rows
-    states = np.empty((len(INPUTS), len(lesions)), np.float32)
-    one, quarter = np.float32(1), np.float32(0.25)
-    for visit in range(len(day)):
-        first, stop = np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])
-        if first == stop:
-            continue
-        for row in range(first, stop):
-            lesion, score = np.uint64(lesions[row]), np.float32(scores[row])
-            times = np.float32(chart.times_seen[lesion])
-            states[0, row] = score
-            states[1, row] = chart.last_score[lesion] if times else score
-            states[2, row] = chart.score_sum[lesion] / times if times else score
-            states[4, row] = changed[row]
-            states[5, row] = chart.last_action[lesion] == MONITOR
-            states[6, row] = times == 0
-            states[7, row] = times
-            states[8, row] = (day[visit] - chart.last_day[lesion]) if times else 0
-            states[9, row] = chart.times_compared[lesion]
-            states[10, row] = chart.times_changed[lesion]
-        states[3, first:stop] = context[0, visit]
-        for column in range(1, len(context)):
-            states[OF_LESION + column - 1, first:stop] = context[column, visit]
-    floor, typical = np.float32(BUILT_IN_FLOOR), np.float32(TYPICAL_ODDS)
-    for column in range(SCORES):
-        for at in range(len(lesions)):
-            states[column, at] = (states[column, at] + floor) / (
-                (one - states[column, at] + floor) * typical
-            )
-    for at in range(len(lesions)):  # counts and gaps level off
-        states[7, at] /= one + quarter * states[7, at]
-        states[8, at] /= np.float32(TYPICAL_GAP_DAYS) + quarter * states[8, at]
-        states[9, at] /= one + quarter * states[9, at]
-        states[10, at] /= one + quarter * states[10, at]
+    """Return states in which the inputs that differ from lesion to lesion are filled in."""
+    recalls, days, usual = visits
+    lesions, changed, flagged, new, imaged = rows
+    today, previous, sums = ranks
+    states = np.empty((len(chosen), len(INPUTS)), np.float32)
+    for at, row in enumerate(chosen):
+        lesion, visit, rank = lesions[row], visit_of[at], 1.0 * today[row]
+        times, marks, baseline = (
+            chart.times_seen[lesion],
+            notes.marks[lesion],
+            notes.baseline[lesion],
+        )
+        own, routine = sums[visit], not recalls[visit]
+        shown, before, again = own[SHOWN], own[SEEN_BEFORE], routine and times > 0
+        rise, step = rank - baseline, rank - previous[row]
+        inputs = (
+            rank,
+            1.0 * changed[row],
+            1.0 * (flagged[row] and not new[row]),
+            1.0 * (flagged[row] and new[row]),
+            1.0 * previous[row],
+            1.0 * baseline,
+            _mean(own[RANK], shown, rank, routine, usual),
+            1.0 * (times == 0),
+            1.0 * (marks & FLAGGED > 0),
+            1.0 * notes.recent[lesion],
+            1.0 * (chart.last_action[lesion] == MONITOR),
+            1.0 * imaged[row],
+            1.0 * (marks & CHANGED > 0),
+            1.0 * (notes.routines[lesion] < own[MOST_ROUTINES] + recalls[visit]),
+            _levelled(times),
+            _levelled((days[visit] - chart.last_day[lesion]) / TYPICAL_GAP_DAYS * (times > 0)),
+            _levelled(chart.times_compared[lesion]),
+            _levelled(chart.times_changed[lesion]),
+            _levelled(notes.flags[lesion]),
+            _spread(own[RANK], own[RANK + 1], shown, rank, routine),
+            _mean(own[RISE], before, rise, again, 0.0),
+            _spread(own[RISE], own[RISE + 1], before, rise, again),
+            _mean(own[STEP], before, step, again, 0.0),
+            _spread(own[STEP], own[STEP + 1], before, step, again),
+            _levelled(20 * _mean(own[FLAGS], shown, 1.0 * flagged[row], routine, 0.0)),
+        )
+        for column in range(OF_LESION):
+            states[at, column] = inputs[column]
     return states

@@ -1,5 +1,6 @@
 from .comparable import comparable_by_reward as comparable_by_reward
 from .groups import (
+    ANSWER_REACH as ANSWER_REACH,
     MOST_THREADS as MOST_THREADS,
     Group as Group,
     Strategy as Strategy,

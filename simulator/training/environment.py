@@ -9,13 +9,12 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
-from ...cohorts.logits import LogitScale
 from ...cohorts.model import Population, World
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ...policies.observation import Observation
 from ...policies.policy import Policy
 from ...policies.rewards import RewardTable
-from ...policies.rl import INPUTS, REACH, States, scale_for
+from ...policies.rl import INPUTS, REACH, ClinicFacts, States
 from ..generated import Group, Record
 from .patients import EXPERIENCE, TrainingSample
 from .step_rewards import step_rewards
@@ -36,8 +35,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         self.observation_space = gym.spaces.Box(-REACH, REACH, (len(INPUTS),), np.float32)
         self.action_space = gym.spaces.Discrete(3)  # type: ignore[assignment]
         self._world, self._rewards, self._share = world, rewards, melanoma_share
-        self._horizon, self._episodes = world.scenario.cohort.horizon, 0
-        self._scale = scale_for(world.fitted_scores)
+        self._facts, self._episodes = ClinicFacts.of(world), 0
         self._seen: Observation | None = None
 
     def reset(
@@ -95,7 +93,7 @@ class LesionEnvironment(gym.Env[Array, int]):
         Returns:
             A policy that gives `decide` the same observations as this environment does.
         """
-        return _Learned(decide, self._horizon, self._scale)
+        return _Learned(decide, self._facts)
 
     def _advance(self) -> None:
         """Run the clinic until it shows the episode's lesion, or until follow-up ends."""
@@ -104,8 +102,8 @@ class LesionEnvironment(gym.Env[Array, int]):
             clinic.decide(np.zeros(len(seen), np.int8))
         self._seen = seen
         if seen is not None:
-            row = int(seen._lesion.searchsorted(self._lesion))
-            self._state: Array = States(seen, self._horizon, self._scale)(slice(row, row + 1))[:, 0]
+            row = seen._lesion.searchsorted([self._lesion])
+            self._state: Array = States(seen, self._facts)(row)[0]
 
     def _draw_pool(self) -> None:
         """List the benign lesions on show, and then the melanomas, with running sums of weight."""
@@ -122,9 +120,8 @@ class LesionEnvironment(gym.Env[Array, int]):
 @dataclass(frozen=True)
 class _Learned(Policy):
     decide: Callable[[Array], Array]
-    horizon: int
-    scale: LogitScale | None
+    facts: ClinicFacts
     needs_change = True
 
     def act(self, seen: Observation) -> Array:
-        return self.decide(States(seen, self.horizon, self.scale).whole().T)
+        return self.decide(States(seen, self.facts)(np.arange(len(seen))))

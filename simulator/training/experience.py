@@ -13,7 +13,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ...policies.actions import Action
 from ...policies.rewards import cells_of
-from ...policies.rl import RISK, Experience, RlPolicy, States, best_actions
+from ...policies.rl import Experience, RlPolicy, States
 from ..generated import Record
 from .patients import TrainingSample
 from .step_rewards import step_rewards
@@ -21,8 +21,8 @@ from .step_rewards import step_rewards
 # Assumptions. Most lesions are plainly benign, so the chance that a showing is kept, or is given a
 # random action, is a multiple of its risk of melanoma, within these bounds.
 KEPT_PER_RISK, LEAST_KEPT, LEAST_KEPT_MONITORED = 20, 0.003, 0.1
-EXPLORED_PER_RISK, LEAST_EXPLORED, MOST_EXPLORED = 30, 0.01, 0.25
-MOST_ROWS_PER_PATIENT = 100
+EXPLORED_PER_RISK, LEAST_EXPLORED, MOST_EXPLORED = 30, 0.03, 0.25
+EXPLORED_PLAIN = 0.002  # the chance for a showing that the screen dismisses
 
 
 class Showings(NamedTuple):
@@ -30,12 +30,13 @@ class Showings(NamedTuple):
 
     step: Array  # the number of the step that the showing starts, or else ends
     lesion: Array
-    state: Array  # float32 (showings, inputs)
+    state: Array  # (showings, inputs)
     melanoma: Array  # whether the lesion was one on that day
     day: Array
     recall: Array  # whether the visit was a recall
     action: Array
     weight: Array  # undoes the keeping of every showing of a lesion that becomes a melanoma
+    chance: Array  # of being kept, but for that
 
     def take(self, rows: Array) -> Self:
         return type(self)(*(column[rows] for column in self))
@@ -46,9 +47,9 @@ class Showings(NamedTuple):
 
 
 def collect(
-    sample: TrainingSample, policy: RlPolicy, terms: Array, random: np.random.Generator
+    sample: TrainingSample, policy: RlPolicy, terms: Array, random: np.random.Generator, most: int
 ) -> Experience[Array]:
-    """Follow the sample's patients under the policy, and return a shuffled selection of steps.
+    """Follow the sample's patients under the policy, and return at `most` so many steps.
 
     `terms` is (patients, terms): each patient is rewarded by a table of their own.
     """
@@ -81,10 +82,11 @@ def collect(
         next_melanoma=end.melanoma,
         weight=start.weight * sample.weight[patient],
         melanoma_weight=sample.weight[patient],
+        chance=start.chance,
     )
-    rows = random.permutation(len(ended))[: MOST_ROWS_PER_PATIENT * len(terms)]
+    rows = random.permutation(len(ended))[:most]
     chosen = (column[rows] for column in steps)
-    return Experience._make(c.astype(np.float32) if c.dtype.kind == "f" else c for c in chosen)
+    return Experience._make(c.astype(np.float32) if c.dtype == float else c for c in chosen)
 
 
 def _follow(
@@ -95,28 +97,34 @@ def _follow(
     open_step = np.full(len(becomes_melanoma), -1, np.int32)  # by lesion; -1 where there is none
     starts, ends, steps = [], [], 0
     while (seen := record.clinic.next_batch()) is not None:
-        states, lesion = States(seen, policy.horizon, policy.scale).whole(), seen._lesion
-        outputs = policy.outputs(seen, states)
-        actions, risk = best_actions(outputs), outputs[RISK]
-        explore, keep = random.random((2, len(seen)), np.float32)
-        explored = explore < (EXPLORED_PER_RISK * risk).clip(LEAST_EXPLORED, MOST_EXPLORED)
+        states, lesion, count = States(seen, policy.facts), seen._lesion, len(seen)
+        actions, chance = np.zeros(count, np.int8), np.full(count, LEAST_KEPT, np.float32)
+        passing, chosen, risk = policy.decide(seen, states)
+        actions[passing], chance[passing] = chosen, (KEPT_PER_RISK * risk).clip(LEAST_KEPT, 1)
+        trying = (EXPLORED_PER_RISK * risk).clip(LEAST_EXPLORED, MOST_EXPLORED)
+        explored = passing[random.random(len(passing)) < trying]
+        explored = np.append(explored, random.integers(count, size=int(EXPLORED_PLAIN * count)))
         # Dismiss or monitor: the value of an excision is known from the table.
-        actions[explored] = random.integers(2, size=explored.sum())
-        chance, monitored = (KEPT_PER_RISK * risk).clip(LEAST_KEPT, 1), actions == Action.MONITOR
+        actions[explored] = random.integers(2, size=len(explored))
+        monitored = np.flatnonzero(actions == Action.MONITOR.value)
         chance[monitored] = chance[monitored].clip(LEAST_KEPT_MONITORED)
-        always_kept = becomes_melanoma.take(lesion)
+
+        always_kept, step = becomes_melanoma.take(lesion), open_step.take(lesion)
+        kept = (random.random(count, np.float32) < chance) | always_kept
+        rows = np.flatnonzero(kept | (step >= 0))
+        visit = states.visit_of(rows)
         batch = Showings(
-            step=open_step.take(lesion),
-            lesion=lesion,
-            state=states.T,
-            melanoma=record.source.truth(seen) == Diagnosis.MEL,
-            day=seen.day,
-            recall=seen.recall,
-            action=actions,
-            weight=np.where(always_kept, chance, 1),
+            step=step[rows],
+            lesion=lesion[rows],
+            state=states(rows).astype(np.float16),  # states are most of the memory
+            melanoma=record.source.truth(seen)[rows] == Diagnosis.MEL,
+            day=seen.visits.day[visit],
+            recall=seen.visits.recall[visit],
+            action=actions[rows],
+            weight=np.where(always_kept[rows], chance[rows], 1),
+            chance=chance[rows],
         )
-        ending = batch.take(np.flatnonzero(batch.step >= 0))
-        starting = batch.take(np.flatnonzero((keep < chance) | always_kept))
+        ending, starting = batch.take(batch.step >= 0), batch.take(kept[rows])
         starting.step[:] = steps + np.arange(len(starting.step))
         steps += len(starting.step)
         open_step[ending.lesion] = -1

@@ -12,13 +12,16 @@ import nevisim as ns
 from nevisim.analysis.study.policy_map import map_figure, policy_map
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.cohorts.logits import LogitScale, logits_of
+from nevisim.cohorts.model import GRID, World
 from nevisim.cohorts.model.score_fitting import fit_scores
 from nevisim.cohorts.model.scores import built_in_scores
 from nevisim.cohorts.printable import score_text
 from nevisim.policies.dqn.q_learning import Episodes
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
-from nevisim.policies.rl.state import REACH, SCORES, States, scale_for
+from nevisim.policies.rl.facts import ClinicFacts
+from nevisim.policies.rl.inputs import COLUMN
+from nevisim.policies.rl.state import States
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.clinic import Clinic
 from nevisim.simulator.recorded import RecordedVisits, Timeline
@@ -119,20 +122,24 @@ def test_simulated_results_maps_and_exports_on_any_scale(tmp_path):
         assert (other[2] != ranks).mean() < 0.005
 
 
+def facts_of(benign, melanoma):
+    facts = ClinicFacts.of(World.of(ns.read_scenario()))
+    return replace(facts, benign=benign.tolist(), melanoma=melanoma.tolist())
+
+
 def test_rl_reads_a_score_alike_on_any_scale():
-    states = []
+    ranks = []
     for stretch in STRETCHES:
         score = scores(*stretch)
-        scale = scale_for(fit_scores(ns.read_cohort(cohort(score)), built_in_scores()))
+        model = fit_scores(ns.read_cohort(cohort(score)), built_in_scores())
         seen = first_sight(np.append(score, [0, 1]), np.arange(3003))
-        states.append(States(seen, 3650, scale)(slice(None))[:SCORES])
-    assert np.abs(states).max() < REACH
-    for other in states[1:]:
-        np.testing.assert_allclose(other, states[0], atol=1e-3)
-    assert scale_for(replace(built_in_scores())) is None
+        ranks.append(States(seen, facts_of(model.benign, model.melanoma)).ranks.today)
+    assert np.abs(ranks).max() < 7
+    for other in ranks[1:]:
+        assert np.quantile(abs(other - ranks[0]), 0.99) < 0.01
 
 
-def test_rl_averages_logits_over_showings_and_over_a_patients_lesions():
+def test_rl_averages_ranks_over_showings_and_over_a_patients_lesions():
     rows = {
         "patient_id": ["p"] * 7,
         "lesion_id": list("ababaab"),
@@ -142,13 +149,22 @@ def test_rl_averages_logits_over_showings_and_over_a_patients_lesions():
         "diagnosis": ["nevus"] * 7,
     }
     clinic = Clinic(RecordedVisits(Timeline.of(ns.read_cohort(pl.DataFrame(rows)))))
-    scale, of_a = LogitScale(-40, 40, 0, 1), []
+    facts, of_a = facts_of(GRID * 10, GRID * 10 + 20), []  # a rank is a tenth of the logit
+    columns = [
+        COLUMN[f"{name}rank"] for name in ("", "previous_", "baseline_", "recent_", "others_")
+    ]
     while (seen := clinic.next_batch()) is not None:
-        once, again = (States(seen, 3650, scale)(slice(None))[:SCORES, 0] for _ in range(2))
+        once, again = (States(seen, facts)(np.arange(1))[0, columns] for _ in range(2))
         assert (once == again).all()
         of_a.append(once)
         clinic.decide(np.ones(len(seen), np.int8))
-    by_hand = [[-30, -30, -30, -14], [-10, -30, -30, -15], [25, -10, -20, -15], [0, 25, -5, 0.5]]
+    # The others' mean is drawn towards the clinic's, -1.35, as if by two more lesions.
+    by_hand = [
+        [-3, 0, 0, 0, (0.2 - 2.7) / 3],
+        [-1, -3, -3, -3, (-2 - 2.7) / 3],
+        [2.5, -1, -2, -2, (-3 - 2.7) / 4],
+        [0, 2.5, -2, 0.25, (0.1 - 2.7) / 3],
+    ]
     np.testing.assert_allclose(of_a, by_hand, atol=1e-3)
 
 

@@ -26,20 +26,11 @@ def test_reward_tables_on_generated_patients_give_what_simulate_gives():
     assert result.simulated and result.findings() and result.views()
 
 
-@pytest.fixture(scope="module")
-def network(tmp_path_factory):
-    """An untrained rl network whose decisions still depend on the table."""
-    import torch
+@pytest.fixture
+def network():
+    from nevisim.policies.rl.learner import SHIPPED
 
-    from nevisim.policies.rl import policy as rl
-
-    made = rl.TableNetwork(len(rl.INPUTS), 0.5, np.random.default_rng(0))
-    with torch.no_grad():
-        made.head.normal_(0, 0.3, generator=torch.Generator().manual_seed(0))
-    path = tmp_path_factory.mktemp("rl") / "rl.safetensors"
-    training = {"seed": 0, "checkpoint": 0}
-    rl.RlPolicy(made, 3650, rl.TableRange(), training, ns.read_rewards()).save(path)
-    return str(path)
+    return str(SHIPPED)
 
 
 def test_rl_answers_each_table_as_simulate_does_and_resumes(network, tmp_path):

@@ -55,11 +55,15 @@ def test_training_and_deciding_keep_within_what_mps_offers(monkeypatch, tmp_path
     for module in _foreach_utils, torch.nn.utils.clip_grad:
         monkeypatch.setattr(module, "_device_has_foreach_support", lambda _: False)
     monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path))
-    monkeypatch.setattr(rl_training, "Schedule", lambda: Schedule(rounds=1, steps_per_target=2))
+    monkeypatch.setattr(
+        rl_training,
+        "Schedule",
+        lambda: Schedule(rounds=1, samples_per_round=1, sample_size=0.1, steps_per_target=2),
+    )
     world = ns.simulate(None, "naive", patients=5, years=2, settings={"cohort.mean_lesions": 5})
     with LikeMps() as device:
         policy_of("dqn").act(SEEN)
-        trained = rl_training.rl_for(world.study.world, ns.read_rewards(), 0, "cpu", lambda *_: 0)
+        trained = rl_training.rl_for(world.study.world, ns.read_rewards(), 1, "cpu", lambda *_: 0)
         trained.act(SEEN)
     assert "aten._fused_adam_.default" in device.operations
 

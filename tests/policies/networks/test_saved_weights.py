@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 
 import nevisim as ns
-from nevisim.cohorts.logits import LogitScale
 from nevisim.policies.networks.weights import load_weights
 from nevisim.policies.observation import first_sight
 from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Schedule
-from nevisim.policies.rl.policy import RlPolicy
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.training import rl_training
 
@@ -54,20 +52,23 @@ def test_the_least_change_to_weights_or_settings_is_refused(spoil, tmp_path):
         load_weights(tmp_path / "w.safetensors")
 
 
-def test_rl_keeps_the_scale_of_its_scores(tmp_path):
-    plain = policy(SHIPPED)
-    parts = plain.network, plain.horizon, plain.table_range, plain.training, plain.rewards
-    scaled = RlPolicy(*parts, LogitScale(-30, 30, -18, 6))
-    scaled.save(tmp_path / "w.safetensors")
-    assert (policy(tmp_path / "w.safetensors").outputs(SEEN) == scaled.outputs(SEEN)).all()
-    assert (scaled.outputs(SEEN) != plain.outputs(SEEN)).any()
+def test_rl_keeps_what_it_was_told_of_its_clinic(tmp_path):
+    told = ns.simulate(None, "rl", patients=1, settings={"scores.auc": 0.8}).study.policies["rl"]
+    told.save(tmp_path / "w.safetensors")
+    risk = told.explain(SEEN)["risk"]
+    assert (policy(tmp_path / "w.safetensors").explain(SEEN)["risk"] == risk).all()
+    assert (policy(SHIPPED).explain(SEEN)["risk"] != risk).any()
 
 
 def test_rl_trains_once_where_the_cache_cannot_be_written(monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path / "file/cache"))
-    monkeypatch.setattr(rl_training, "Schedule", lambda: Schedule(rounds=1, steps_per_target=5))
-    run = {"patients": 50, "years": 2, "settings": {"cohort.mean_lesions": 5}}
+    monkeypatch.setattr(
+        rl_training,
+        "Schedule",
+        lambda: Schedule(rounds=1, samples_per_round=1, sample_size=0.1, steps_per_target=2),
+    )
+    run = {"patients": 50, "years": 2, "settings": {"cohort.mean_lesions": 2}}
     first = ns.simulate(None, "rl", **run).summary
     monkeypatch.delattr(rl_training, "train_rl")
     assert ns.simulate(None, "rl", **run).summary.equals(first)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,17 +12,25 @@ from hypothesis import given, strategies as st
 from polars.testing import assert_frame_equal
 
 import nevisim as ns
+from nevisim.analysis.simulation import api
 from nevisim.analysis.study.policy_map import policy_map
-from nevisim.cohorts.model import World
+from nevisim.cohorts.model import Population, World
+from nevisim.policies.observation import first_sight
 from nevisim.policies.rewards.table_range import TableRange, cells_of, terms_of
+from nevisim.policies.rl.facts import ClinicFacts
+from nevisim.policies.rl.inputs import COLUMN, INPUTS
 from nevisim.policies.rl.learner import SHIPPED
 from nevisim.policies.rl.learning import Experience, Schedule, learn, targets
-from nevisim.policies.rl.network import TableNetwork
+from nevisim.policies.rl.network import Prices, RlNetwork, actions_of
 from nevisim.policies.specs import make_policy
+from nevisim.simulator.generated.groups import Group, Strategy
 from nevisim.simulator.training import experience, rl_training
+from nevisim.simulator.training.clinics import draw_world, why_not_by_default
 from nevisim.simulator.training.patients import TrainingSample
 
 TINY = {"cohort.mean_lesions": 4, "cohort.years": 2, "melanoma.rate": 0.2}
+OUTSIDE = TINY | {"cohort.mean_lesions": 2}
+BRIEF = Schedule(rounds=1, samples_per_round=1, sample_size=0.1, steps_per_target=2)
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 # A small problem: a lesion is seen up to four times, and signals only once it is monitored.
@@ -31,7 +40,10 @@ CELLS = np.array([[0, -0.1, -1, 0, -0.1], [-10, -6, 0, -0.5, -0.1]])
 
 
 def toy_state(kind, visit, looks, signals):
-    return np.stack([kind - 1, visit / 2, looks / 2, signals / 2], axis=-1).astype(np.float32)
+    state = np.zeros((*np.shape(kind), len(INPUTS)), np.float32)
+    state[..., 4:8] = np.stack([kind - 1, visit / 2, looks / 2, signals / 2], axis=-1)
+    state[..., COLUMN["log_incidence"]] = 3
+    return state
 
 
 def toy_value(choose):
@@ -86,22 +98,21 @@ def toy_experience(random, lesions=30_000):
                 melanoma,
                 weight,
                 np.ones(lesions),
+                np.ones(lesions),
             )
         )
     columns = map(np.concatenate, zip(*rows, strict=True))
     return Experience(*(c.astype(np.float32) if c.dtype.kind == "f" else c for c in columns))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_learner_nears_the_exact_optimum(seed):
-    random = np.random.default_rng(seed)
-    network = TableNetwork(4, 0, random)
-    schedule = Schedule(rounds=25, checkpoints=1)
-    learn(network, lambda _: toy_experience(random), lambda: 0, schedule, seed)
-    prices = network.encode(torch.tensor(terms_of(CELLS[None]), dtype=torch.float32))
-    learned = toy_value(
-        lambda state: int(network(torch.tensor(state)[:, None], prices)[:3].argmax())
-    )
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=no_gpu, id="gpu")])
+def test_the_learner_nears_the_exact_optimum(device):
+    random = np.random.default_rng(0)
+    network = RlNetwork(random).to(device)
+    schedule = Schedule(rounds=10, steps_per_target=60, batch=512, learning_rate=0.005)
+    learn(network, (toy_experience(random) for _ in range(10)), schedule, 0)
+    network, prices = network.cpu(), Prices.of(torch.tensor(terms_of(CELLS[None])).float())
+    learned = toy_value(lambda state: int(actions_of(network(torch.tensor(state)[None], prices))))
     best, nothing, everything = toy_value(None), toy_value(lambda _: 0), toy_value(lambda _: 2)
     assert nothing == pytest.approx(-PRIOR.mean() * 14.5)
     assert best > max(nothing, everything) + 0.2
@@ -111,12 +122,12 @@ def test_the_learner_nears_the_exact_optimum(seed):
 
 def test_discounting_follows_elapsed_time():
     """The next state is a sure melanoma, whose excision is worth 10."""
-    network = TableNetwork(1, 0, np.random.default_rng(0))
-    network.head_bias.data[0, 0] = 30
+    network = RlNetwork(np.random.default_rng(0))
+    network.risk[-1].bias.data[0] = 30
     terms = torch.tensor([[10, 0.6, 0, 0.1, 0.1, 0.1, 1.0]]).repeat(4, 1)
-    state, yes = torch.zeros(4, 1), torch.ones(4, dtype=torch.bool)
+    state, yes = torch.zeros(4, len(INPUTS)), torch.ones(4, dtype=torch.bool)
     years, ended = torch.tensor([1, 0.25, 2, 1]), torch.tensor([False, False, False, True])
-    batch = Experience(state, terms, yes, None, torch.ones(4), years, ended, state, yes, None, None)
+    batch = Experience(state, terms, yes, None, torch.ones(4), years, ended, state, yes, 1, 1, 1)
     expected = [10, 1 + 10 * 0.9**0.25, 1 + 8.1, 1]
     assert targets(network, batch, 1 / 0.9 - 1).tolist() == pytest.approx(expected)
 
@@ -126,14 +137,14 @@ def test_experience_adds_up_to_the_reward_that_is_reported(monkeypatch):
         ("LEAST_KEPT", 1),
         ("LEAST_EXPLORED", 0),
         ("MOST_EXPLORED", 0),
-        ("MOST_ROWS_PER_PATIENT", 10**6),
+        ("EXPLORED_PLAIN", 0),
     ):
         monkeypatch.setattr(experience, name, value)
     table, settings = ns.read_rewards(), {"cohort.mean_lesions": 10, "melanoma.rate": 0.1}
     sample = TrainingSample.draw(World.of(ns.read_scenario(None, settings)), table, 0, size=0.1)
     policy = make_policy(SHIPPED, "rl", table, "cpu")
     terms = terms_of(table.cells[None]).repeat(len(sample.weight), axis=0)
-    steps = experience.collect(sample, policy, terms, np.random.default_rng(0))
+    steps = experience.collect(sample, policy, terms, np.random.default_rng(0), 10**8)
 
     first = np.full(sample.group.population.lesions.bounds[-1], np.inf)
     group = replace(sample.group, given_tables=cells_of(terms))
@@ -158,7 +169,7 @@ def test_experience_adds_up_to_the_reward_that_is_reported(monkeypatch):
     assert len(steps.reward) == record.outcomes.decisions.sum()
     assert steps.ended.sum() == np.isfinite(first).sum()
     assert (
-        steps.next_state[~steps.ended, 1] == steps.state[~steps.ended, 0]
+        steps.next_state[~steps.ended, COLUMN["previous_rank"]] == steps.state[~steps.ended, 0]
     ).all()  # the same lesion
 
 
@@ -213,31 +224,88 @@ def test_each_patients_own_table_is_the_one_in_force():
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "cause"),
     [
-        {"rewards": ns.rewards_from_answers(500)},
-        {"rewards": ns.rewards_from_answers(10, 1000)},
-        {
-            "settings": {
-                "preferences.excisions_per_melanoma": 150,
-                "preferences.excisions_spread": 1,
-            }
-        },
+        ({"rewards": ns.rewards_from_answers(500)}, "a missed melanoma"),
+        ({"rewards": ns.rewards_from_answers(10, 1000)}, "recall"),
+        ({"settings": {"scores.auc": 0.6}}, "auc is 0.6, not 0.7 to 0.99"),
+        ({"settings": {"cohort.years": 40}}, "cohort.years is 40, not 1 to 30"),
+        (
+            {
+                "settings": {
+                    "preferences.excisions_per_melanoma": 150,
+                    "preferences.excisions_spread": 1,
+                }
+            },
+            "a missed melanoma",
+        ),
     ],
 )
-def test_a_table_outside_the_range_is_refused(arguments):
-    with pytest.raises(ns.InputError, match=r"outside the range.*nevisim train --rewards"):
-        ns.simulate(None, "rl", patients=50, **arguments)
+def test_what_lies_outside_the_range_is_named(arguments, cause):
+    world = World.of(ns.read_scenario(None, arguments.get("settings")))
+    table = ns.read_rewards(arguments.get("rewards", "default"))
+    assert cause in why_not_by_default(world, table, "natural")
 
 
-def test_another_scenario_trains_once_and_is_cached(monkeypatch, tmp_path):
-    monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path))
-    monkeypatch.setattr(rl_training, "Schedule", lambda: Schedule(rounds=1, steps_per_target=5))
-    first = ns.simulate(None, "rl", patients=100, settings=TINY)
-    ns.simulate(None, "rl", patients=10, settings=TINY | {"scores.auc": 0.8})
-    assert len(list(tmp_path.iterdir())) == 2
+def test_a_default_comparison_has_rl_or_says_why_not(monkeypatch):
     monkeypatch.delattr(rl_training, "train_rl")
-    assert_frame_equal(first.summary, ns.simulate(None, "rl", patients=100, settings=TINY).summary)
+    monkeypatch.setattr(api, "DEFAULT_POLICIES", ("naive",))
+    inside = ns.simulate(patients=20, settings=TINY | {"scores.auc": 0.8})
+    assert inside.summary["policy"].to_list() == ["naive", "rl"]
+    for arguments in {"settings": OUTSIDE}, {"weighting": "balanced"}:
+        outside = ns.simulate(patients=20, **arguments)
+        assert outside.summary["policy"].to_list() == ["naive"]
+        assert any(note.startswith("rl is left out") for note in outside.brief_notes())
+
+
+def test_outside_its_range_it_trains_once_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path))
+    monkeypatch.setattr(rl_training, "Schedule", lambda: BRIEF)
+    first = ns.simulate(None, "rl", patients=100, settings=OUTSIDE)
+    ns.simulate(None, "rl", patients=10, settings=TINY, rewards=ns.rewards_from_answers(500))
+    assert len(list(tmp_path.glob("rl-*"))) == 2
+    monkeypatch.delattr(rl_training, "train_rl")
+    again = ns.simulate(None, "rl", patients=100, settings=OUTSIDE)
+    assert_frame_equal(first.summary, again.summary)
+    assert any("trained for this" in n and "mean_lesions is 2" in n for n in again.brief_notes())
+
+
+@given(st.integers(0, 10_000))
+def test_drawn_clinics_give_inputs_of_about_unit_size(seed):
+    facts = ClinicFacts.of(draw_world(np.random.default_rng(seed)))
+    assert np.abs(list(facts.numbers.values())).max() < 7
+    assert (np.diff(facts.rank_table.ranks) >= 0).all()
+
+
+@pytest.mark.parametrize("trained", [True, False])
+def test_worse_evidence_never_brings_a_milder_action(trained):
+    """It is built in, so it holds for random weights as well."""
+    policy, random = make_policy(SHIPPED, "", ns.read_rewards(), "cpu"), np.random.default_rng(0)
+    if not trained:
+        for weights in policy.network.parameters():
+            weights.data += torch.tensor(random.normal(0, 0.1, weights.shape)).float()
+    world = World.of(ns.read_scenario(None, {"cohort.mean_lesions": 8, "cohort.years": 4}))
+    group = Group(Population(world, np.arange(150), 0), policy.rewards)
+    clinic, met = group.open(Strategy(policy, world.scenario.clinic)).clinic, set()
+    while (seen := clinic.next_batch()) is not None:
+        rows, grid = seen.visits.bounds[:-1][seen.visits.sizes > 0], []
+        for score, changed, flagged in product([0.01, 0.03, 0.1, 0.4, 0.95], (0, 1), (0, 1)):
+            probe = replace(seen, score=seen.score.copy(), changed=seen.changed.copy())
+            probe.score[rows], probe.changed[rows] = score, changed
+            probe.flagged[rows] = flagged
+            grid.append(policy.act(probe)[rows])
+        grid = np.reshape(grid, (5, 2, 2, -1))
+        assert all((np.diff(grid, axis=axis) >= 0).all() for axis in range(3))
+        met |= set(grid.ravel())
+        clinic.decide(policy.act(seen))
+    assert len(met) > 1
+
+
+def test_the_risk_does_not_depend_on_the_table():
+    seen = first_sight(np.linspace(0.01, 0.99, 40), np.arange(0, 41, 4))
+    few, many = (make_policy(SHIPPED, "", ns.rewards_from_answers(a), "cpu") for a in (1, 200))
+    assert (few.explain(seen)["risk"] == many.explain(seen)["risk"]).all()
+    assert few.act(seen).sum() < many.act(seen).sum()
 
 
 def test_train_then_simulate_then_replay(cli, tmp_path):
@@ -315,8 +383,7 @@ def test_oversampling_leaves_the_risk_calibrated():
     policy, world = make_policy(SHIPPED, "", ns.read_rewards(), "cpu"), World.of(ns.read_scenario())
     sample = TrainingSample.draw(world, policy.rewards, 4, size=0.5)
     terms = terms_of(policy.rewards.cells[None]).repeat(len(sample.weight), axis=0)
-    steps = experience.collect(sample, policy, terms, np.random.default_rng(0))
-    prices = policy.network.encode(torch.tensor(steps.terms))
-    risk = policy.network(torch.tensor(steps.state).T, prices)[3].detach().numpy()
+    steps = experience.collect(sample, policy, terms, np.random.default_rng(0), 10**8)
+    risk = policy.network.risk_logit(torch.tensor(steps.state).float()).sigmoid().detach().numpy()
     assert steps.weight @ steps.melanoma == pytest.approx(steps.weight @ risk, rel=0.15)
     assert steps.melanoma.sum() > 1.5 * risk.sum()
