@@ -151,14 +151,14 @@ class Observation:
         return keys.astype(np.uint64)
 
     @property
-    def examiner(self) -> Examiner:
+    def _source(self) -> Examiner:
         if self._examiner is None:
             raise InputError("A doctor's impression exists only at visits, not in training rows.")
         return self._examiner
 
     @lazy
     def _perceived(self) -> tuple[Array, Array]:
-        return self.examiner.examine(self, Eyes.of(self.examiner.doctor))
+        return self._source.examine(self, Eyes.of(self._source.doctor))
 
     @property
     def impression(self) -> Array:

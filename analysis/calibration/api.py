@@ -10,7 +10,16 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource, read_table
-from ...cohorts.scenario import DEFAULT, ScenarioSource, scenario_argument, scenario_inputs
+from ...cohorts.scenario import (
+    DEFAULT,
+    Scenario,
+    ScenarioSource,
+    changed,
+    scenario_argument,
+    scenario_inputs,
+    value_of,
+    with_file,
+)
 from ..execution import Runner
 from ..interface import CalibrateKeywords, Options, analysis
 from ..study import COMPARATOR, Study, scenario_with
@@ -22,6 +31,7 @@ from .targets import CohortTargets, read_targets
 
 SIMULATIONS_PER_SETTING, FEWEST_SIMULATIONS, MOST_SIMULATIONS = 130, 600, 1_000_000
 MOST_PATIENTS = 100_000
+UNSTATED = {"cohort.patients": 1, "cohort.years": 1e-6}  # no clinic that is calibrated is so small
 PREDICTIONS = 300  # clinics simulated afterwards, for the predictive intervals
 
 
@@ -46,7 +56,7 @@ def calibrate(
         scenario: What is known of the clinic, such as its interval. Default: the built-in one.
         fit: The keys of the settings to fit. A setting's distribution is its prior. Default: the
             clinic's risk and habits, and the natural history that was calibrated before.
-        policy: How the clinic decides. Default: the scenario's first strategy, or `usual-care`.
+        policy: How the clinic decides. Default: `usual-care`.
         simulations: How many clinics to simulate for each cohort. Default: 130 for each setting.
         **keywords: The options that analyses share. See `CalibrateKeywords`.
 
@@ -62,11 +72,14 @@ def calibrate(
     file = Path(targets) if isinstance(targets, str | Path) else None
     cohorts = read_targets(table, base, file.parent if file else Path())
     fitted = [cohort for cohort in cohorts if cohort.fitted.any()]
-    _check_sizes(cohorts, simulations, options)
+    stated = all(_size_is_stated(scenario, cohort, options) for cohort in cohorts)
+    _check_sizes(cohorts, simulations, stated=stated)
     keys = [fit] if isinstance(fit, str) else fit
     prior = Prior.of(base, keys, [cohort.name for cohort in fitted])
+    for cohort in cohorts:
+        prior.check_free(base, cohort.scenario)
     studies = {
-        cohort.name: Study.prepare(cohort.scenario, [policy or _policy_of(cohort)], options)
+        cohort.name: Study.prepare(cohort.scenario, [policy or COMPARATOR], options)
         for cohort in cohorts
     }
     each = len(prior.columns(fitted[0].name))
@@ -106,23 +119,31 @@ def calibrate(
     )
     sources = [Path(str(c.scenario.source)) for c in cohorts if c.scenario.source != base.source]
     inputs = dict.fromkeys([*filter(None, [file]), *sources, *scenario_inputs(base), *run.inputs])
-    notes = [*first.notes, *runner.notes()]
+    notes = [
+        f"The clinic decides as {next(iter(first.specs))} does.",
+        *first.notes,
+        *runner.notes(),
+    ]
     run = replace(run, inputs=tuple(inputs))
     return Calibration(base, prior, posterior.draws, fits, clinics.simulated, notes, run)
 
 
-def _policy_of(cohort: CohortTargets) -> Any:
-    return next(iter(cohort.scenario.strategies.values()), COMPARATOR)
+def _size_is_stated(scenario: ScenarioSource, cohort: CohortTargets, options: Options) -> bool:
+    """Whether both the patients and the years were given, so that no default stands for them."""
+    if isinstance(scenario, Scenario):
+        return True
+    stated = changed(DEFAULT, UNSTATED)
+    for source in scenario, cohort.scenario.source:
+        if isinstance(source, str | Path):
+            stated = with_file(stated, Path(source))
+        elif source:
+            stated = changed(stated, source)
+    stated = scenario_with(stated, options)
+    return all(value_of(stated, key) != value for key, value in UNSTATED.items())
 
 
-def _check_sizes(cohorts: list[CohortTargets], simulations: int | None, options: Options) -> None:
-    # The built-in size or length would be taken for the clinic's without a word.
-    usual = any(
-        (options.patients is None and each.patients == DEFAULT.cohort.patients)
-        or (options.years is None and each.years == DEFAULT.cohort.years and not from_file)
-        for each, from_file in ((c.scenario.cohort, c.scenario.source) for c in cohorts)
-    )
-    if usual:
+def _check_sizes(cohorts: list[CohortTargets], simulations: int | None, *, stated: bool) -> None:
+    if not stated:
         raise InputError(
             "How far a figure can be trusted depends on the clinic's size. Give --patients and "
             "--years, or a scenario that sets them."

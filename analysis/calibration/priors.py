@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc, rankdata
 
 from ...cohorts.arrays import Array
-from ...cohorts.errors import InputError
+from ...cohorts.errors import InputError, check_choice
 from ...cohorts.scenario import (
     DEFAULT,
     Distribution,
@@ -19,6 +19,7 @@ from ...cohorts.scenario import (
     field_of,
     limits,
     read_distribution,
+    settings_of,
     value_of,
 )
 from ..costing import is_priced
@@ -76,6 +77,9 @@ class Prior:
             keys = [key for key, given in both if given.file and key in scenario.uncertainty]
         if not keys:
             raise InputError("This scenario leaves nothing to fit. Name settings with --fit.")
+        for key in keys:
+            if key.startswith("groups."):
+                check_choice("setting", key, list(settings_of(scenario)))
         unknowns = [
             Unknown(key, _prior_of(scenario, key), cohort)
             for key in dict.fromkeys(keys)
@@ -87,6 +91,16 @@ class Prior:
 
     def __len__(self) -> int:
         return len(self.unknowns)
+
+    def check_free(self, base: Scenario, cohort: Scenario) -> None:
+        """Refuse to fit a setting to which one cohort's own file gives a value."""
+        for key in (unknown.key for unknown in self.unknowns):
+            own = value_of(cohort, key), cohort.uncertainty.get(key)
+            if own != (value_of(base, key), base.uncertainty.get(key)):
+                raise InputError(
+                    f"{cohort.source} sets {key}, which is fitted. Take it out of that file, or "
+                    "leave it out of the settings that you name with --fit."
+                )
 
     def columns(self, cohort: str) -> Array:
         """Return the positions of the unknowns that act on this cohort."""

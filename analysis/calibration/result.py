@@ -225,7 +225,7 @@ class Calibration(Result):
         scenarios = {
             "scenario.toml": self._calibrated(self.base, self._cohorts[0].name, DRAWS_FILE)
         }
-        for cohort in self._cohorts if len(self.fits) > 1 else ():
+        for cohort in (each for each in self._cohorts if each.scenario is not self.base):
             scenarios[f"scenario_{cohort.name}.toml"] = self._calibrated(
                 cohort.scenario, cohort.name, DRAWS_FILE
             )

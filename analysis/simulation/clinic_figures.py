@@ -75,7 +75,8 @@ class ClinicCounts:
         # Each excised lesion's row among the melanomas, or a last row that stands for none.
         row, melanomas = record.population.lesions.melanoma[done["lesion"]], record.melanomas
         reported = done["overcalled"] | np.append(melanomas["reported"], False)[row]
-        at_entry = done["decided"] == first_day[done["patient"]]
+        enrolled = not record.population.world.scenario.cohort.years_established
+        at_entry = (done["decided"] == first_day[done["patient"]]) & enrolled
         later = reported & ~at_entry
         own = melanomas["reported"] & ~melanomas["caught"]
         own &= melanomas["removed"] <= stays[melanomas["patient"]]

@@ -1,6 +1,6 @@
 """Generated lesions: when each is on the skin, and what it looks like to anyone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -37,6 +37,8 @@ class Lesions:
     # A row for each of `Melanomas`:
     of_melanoma: Array  # its row here
     melanoma_look: Array  # what `look` becomes
+    # After a run-in, each lesion's former position among its patient's, which keys its habits.
+    former_position: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def later(self, days: int, kept: Array) -> Self:
         """Return the `kept` lesions, with days counted from a later day."""
@@ -52,6 +54,7 @@ class Lesions:
             melanoma=melanoma,
             of_melanoma=before[self.of_melanoma[still]],
             melanoma_look=self.melanoma_look[still],
+            former_position=ranges(0 * self.bounds[1:], np.diff(self.bounds))[kept],
             **{name: getattr(self, name)[kept] for name in same},
         )
 

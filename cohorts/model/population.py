@@ -17,6 +17,7 @@ from .mortality import age_at_death
 from .world import World
 
 YOUNGEST, OLDEST = 18, 90
+RUN_IN = 1 << 40  # a number that is no day
 
 
 class Population:
@@ -56,6 +57,11 @@ class Population:
     def keys(self, stream: Stream) -> Array:
         """Return each patient's key for one stream of random numbers."""
         return keys(self.seed, stream, self.number)
+
+    def daily_keys(self, stream: Stream) -> Array:
+        """Return keys for numbers drawn by day. A run-in has its own, since days then restart."""
+        found: Array = branch(self.keys(stream), RUN_IN) if self.run_in else self.keys(stream)
+        return found
 
     @lazy
     def melanomas(self) -> Melanomas:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic.fields import FieldInfo
 
 from ..arrays import Array
-from ..errors import suggestion
+from ..errors import InputError, suggestion
 from .posterior import BUILT_IN, POSTERIOR, draws_of, names_a_file, rounded_mean
 from .settings import Section, doubt_about
 
@@ -58,7 +58,13 @@ class Distribution(Section):
     @property
     def draws(self) -> Array:
         """Of a posterior: this setting's column."""
-        return draws_of(str(self.file), str(self.column))
+        draws = draws_of(str(self.file), str(self.column))
+        if not isclose(self.mean, mean := rounded_mean(draws)):
+            raise InputError(
+                f"The scenario gives {self.column} a mean of {self.mean:g}, but its draws in "
+                f"{self.file} have {mean:g}. To set it yourself, give it a plain value."
+            )
+        return draws
 
     def quantile(self, share: Array | float) -> Any:
         """Return the value below which this share of the distribution lies."""

@@ -69,7 +69,7 @@ class Dermatologist(Policy):
 
     def act(self, seen: Observation) -> Array:
         doctor, eyes = self._as_asked(seen)
-        own = self.decide(seen, doctor, *seen.examiner.examine(seen, eyes))
+        own = self.decide(seen, doctor, *seen._source.examine(seen, eyes))
         if self.adviser is None:
             return own
         advice = self.adviser.act(seen)
@@ -93,7 +93,7 @@ class Dermatologist(Policy):
 
     def _as_asked(self, seen: Observation) -> tuple[Doctor, Eyes]:
         """The clinic's doctor, after this policy's options."""
-        habits, examiner = self.habits, seen.examiner
+        habits, examiner = self.habits, seen._source
         given = {setting: habits[name] for name, setting in SETTINGS.items() if name in habits}
         doctor = examiner.doctor.model_copy(update=given)
         if "sensitivity" not in habits:

@@ -40,7 +40,7 @@ def open_diary(
     `visit_months` are the intervals that the policy may set.
     """
     routine, recall = settings.routine_interval_days, settings.recall_interval_days
-    keys = population.keys(Stream.ATTENDANCE)
+    keys = population.daily_keys(Stream.ATTENDANCE)
     # Where patients compete for places, they enter evenly over the first interval.
     entry = (uniform(keys) * routine * settings.limited).astype(np.int32)
     with np.errstate(divide="ignore"):

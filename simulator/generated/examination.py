@@ -36,7 +36,7 @@ class GeneratedExaminer:
     ) -> None:
         self.doctor, self._lesions, self._offered = scenario.doctor, lesions, offered
         self.featureless_share = scenario.melanoma.featureless_share
-        self._keys, photographs = population.keys(Stream.EXAMINATION), scenario.photographs
+        self._keys, photographs = population.daily_keys(Stream.EXAMINATION), scenario.photographs
         self._policy_keys = population.keys(Stream.POLICY)
         self._camera = Camera(
             np.full(len(population), NEVER, np.int32),
@@ -60,6 +60,11 @@ class GeneratedExaminer:
     def photograph(self, patients: Array, days: Array) -> None:
         """Note that these patients had a routine visit, at which new photographs are taken."""
         self._camera.last_day[patients] = np.where(self._offered[patients], days, NEVER)
+
+    @property
+    def last_photographed(self) -> Array:
+        """By patient: the day of the last photographs, or NEVER."""
+        return self._camera.last_day
 
     def lesion_keys(self, seen: Observation) -> Array:
         """Return a key for each row that is the lesion's own in any group or batch."""

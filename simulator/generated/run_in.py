@@ -7,7 +7,7 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.model import Population
 from ...policies.actions import Action
-from ...policies.observation import Chart
+from ...policies.observation import NEVER, Chart
 from .record import Record
 
 
@@ -15,7 +15,7 @@ class EarlierNotes(NamedTuple):
     """What the clinic keeps from those years. No classifier has scored the lesions yet."""
 
     chart: dict[str, Array]  # columns of the `Chart`
-    photographed: Array  # by patient: the day of the last routine visit, which is negative
+    photographed: Array  # by patient: the day of the last photographs, which is negative, or NEVER
 
     def hand_over(self, record: Record) -> None:
         """Give the notes to a clinic that has seen nobody yet."""
@@ -26,12 +26,11 @@ class EarlierNotes(NamedTuple):
 
 def after(run_in: Record) -> tuple[Population, EarlierNotes]:
     """Return the patients as a finished run-in leaves them, and their notes."""
-    population, visits = run_in.population, run_in.visits
+    population = run_in.population
     chart: Chart = run_in.clinic.chart
     days = population.run_in
     kept = (chart.last_action != Action.EXCISE) & (population.lesions.gone > days)
-    last_routine = np.zeros(len(population), np.int32)
-    np.maximum.at(last_routine, visits["patient"], visits["day"] * ~visits["recall"])
+    photographed = run_in.source.examiner.last_photographed
     notes = {
         "imaged": chart.imaged[kept],
         "times_compared": chart.times_compared[kept],
@@ -41,4 +40,4 @@ def after(run_in: Record) -> tuple[Population, EarlierNotes]:
         "images_kept": chart.images_kept,
     }
     later = population.after_run_in(kept, run_in.source.first_report <= days)
-    return later, EarlierNotes(notes, last_routine - days)
+    return later, EarlierNotes(notes, np.where(photographed == NEVER, NEVER, photographed - days))

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtri
 
 from ...cohorts.arrays import Array
 from ...cohorts.kernels import kernel
-from ...cohorts.model import GRID, REACH, Population, ScoreModel, World
+from ...cohorts.model import GRID, LAST_DAY, REACH, Population, ScoreModel, World
 from ...cohorts.randomness import NORMALS, Stream, branch, normal_index, uniform, uniforms
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR
 from ...policies.actions import Action
@@ -33,6 +33,7 @@ class LesionArrays(NamedTuple):
     melanoma: Array
     of_melanoma: Array
     melanoma_look: Array
+    former_position: Array
     melanomas: Array  # patient i has those from melanomas[i] to melanomas[i + 1]
     onset: Array
     featureless: Array
@@ -102,6 +103,7 @@ class Dermoscopy(NamedTuple):
     suspicious_hazard: float  # in the first three months of short-term monitoring
     melanoma_hazard: float
     lasting_share: float
+    day_offset: int  # keeps a run-in's readings apart from those of the same days afterwards
 
     @classmethod
     def of(cls, population: Population, offered: Array) -> "Dermoscopy":
@@ -110,7 +112,15 @@ class Dermoscopy(NamedTuple):
         hazards = -np.log1p(-np.minimum(changing, 1 - 1e-15)) / DAYS_PER_MONTH / [12, 3, 3]
         settled, suspicious, melanoma = hazards
         keys, lasting = population.keys(Stream.CHANGE), float(change.lasting_share)
-        return cls(keys, offered, settled, suspicious, melanoma, lasting)
+        return cls(
+            keys,
+            offered,
+            settled,
+            suspicious,
+            melanoma,
+            lasting,
+            LAST_DAY * bool(population.run_in),
+        )
 
 
 @lru_cache(maxsize=8)
@@ -198,6 +208,7 @@ def compare_images(
     patients, days, bounds = visits
     imaged, changed = np.zeros(len(shown), np.bool_), np.zeros(len(shown), np.bool_)
     last_action, times_compared, has_image = chart.last_action, chart.times_compared, chart.imaged
+    former = lesions.former_position
     rows = np.empty(np.diff(bounds).max() + 1 if len(patients) else 0, np.uint64)
     for visit, patient in enumerate(patients):
         if not (dermoscopy.offered[patient] and chart.images_kept[patient]):
@@ -219,8 +230,9 @@ def compare_images(
                 + (gap - as_melanoma - as_suspicious) * dermoscopy.settled_hazard
             )
             # Some readings repeat the lesion's own tendency, and the others are that day's.
-            own = branch(dermoscopy.keys[patient], shown[row] - lesions.bounds[patient])
-            today = branch(own, day)
+            position = former[lesion] if len(former) else shown[row] - lesions.bounds[patient]
+            own = branch(dermoscopy.keys[patient], position)
+            today = branch(own, day + dermoscopy.day_offset)
             reading = uniform(
                 own if uniform(today) < dermoscopy.lasting_share else branch(today, 0)
             )

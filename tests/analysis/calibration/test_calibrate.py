@@ -103,9 +103,9 @@ def test_it_says_when_no_setting_reaches_a_target(cli, tmp_path):
     )
     options = [
         "--patients",
-        200,
+        60,
         "--years",
-        3,
+        10,
         "--simulations",
         200,
         "--set",
@@ -162,6 +162,7 @@ def test_workers_give_the_same_posterior(calibrated):
             QUICK | {"fit": ["clinic.recall_attendance"]},
             "needs a prior",
         ),
+        (targets(in_situ_share=0.5), QUICK | {"fit": ["groups.familal.share"]}, "familial.share"),
         (targets(late_rate_ratio=0.5), QUICK | {"years": 1}, "have no late_rate_ratio"),
     ],
 )
@@ -193,3 +194,18 @@ def test_the_built_in_scenario_still_gives_barcelonas_figures():
     recorded = recorded.filter(cohort="barcelona")
     for figure, low, high in recorded.select("figure", "low", "high").iter_rows():
         assert figure == "score_rise_sd" or low <= found[figure][0] <= high, figure
+
+
+def test_a_file_must_state_the_length_and_leave_fitted_settings_free(tmp_path):
+    (tmp_path / "a.toml").write_text("[cohort]\npatients = 300\n[melanoma]\nrate = 0.1")
+    (tmp_path / "t.csv").write_text("cohort,figure,value\na.toml,in_situ_share,0.5")
+    with pytest.raises(ns.InputError, match="Give --patients and --years"):
+        ns.calibrate(tmp_path / "t.csv")
+    with pytest.raises(ns.InputError, match=r"a\.toml sets melanoma\.rate"):
+        ns.calibrate(tmp_path / "t.csv", years=3)
+
+
+def test_an_edited_mean_cannot_part_the_base_case_from_its_draws():
+    edited = {"distribution": "posterior", "file": "built-in", "column": "melanoma.rate"}
+    with pytest.raises(ns.InputError, match="give it a plain value"):
+        ns.economics(draws=4, patients=5, settings={"melanoma.rate": edited | {"mean": 0.08}})

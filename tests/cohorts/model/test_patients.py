@@ -10,6 +10,8 @@ from pytest import approx
 import nevisim as ns
 from nevisim.cohorts.model import Population, World
 from nevisim.cohorts.scenario import scenario_argument, to_toml
+from nevisim.policies.rules import UsualCare
+from nevisim.simulator.generated import Group, Route, Strategy
 
 TWO_GROUPS = {
     "groups": {
@@ -153,3 +155,25 @@ def test_clinic_figures_agree_with_the_table_of_melanomas():
         "repeat_share": 1 - seen["patient"].n_unique() / len(seen),
     }
     assert result.clinic.select(*expected).row(0, named=True) == approx(expected)
+
+
+def test_a_run_in_gives_the_later_years_of_one_long_run():
+    def for_change(established, years):
+        settings = {"cohort.years_established": established, "cohort.years": years}
+        settings |= {"clinic.drop_out": 0, "cohort.mean_age": 40 + established}
+        cohort = people(1500, settings)
+        strategy = Strategy(UsualCare(), cohort.world.scenario.clinic)
+        done = Group(cohort, ns.read_rewards()).follow(strategy).excisions
+        return ((done["route"] == Route.CHANGED) & (done["decided"] >= 365 * (years - 4))).sum()
+
+    assert for_change(5, 4) == approx(for_change(0, 9), rel=0.15)
+
+
+def test_an_established_clinic_counts_every_visit_and_has_only_the_photographs_it_took():
+    settings = {"cohort.years_established": 3, "clinic.photography": 0, "melanoma.rate": 0.2}
+    settings |= {"cohort.mean_lesions": 20}
+    clinic = ns.simulate(
+        policies="usual-care@photography=1", patients=500, years=0.5, settings=settings
+    ).clinic
+    assert clinic["melanomas_at_entry"][0] == clinic["photograph_share"][0] == 0
+    assert clinic["dermoscopy_share"][0] > 0
