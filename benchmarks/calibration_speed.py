@@ -3,7 +3,7 @@
 Usage: python benchmarks/calibration_speed.py    (after: pip install pyabc)
 
 Both run on one core. A posterior's error is its Wasserstein distance from a run of `calibrate`
-with six times the simulations, in that run's SDs, averaged over the settings. pyABC has its
+with four times the simulations, in that run's SDs, averaged over the settings. pyABC has its
 defaults, but for the adaptive distance, without which the figures' units would decide.
 """
 
@@ -29,13 +29,14 @@ OBSERVED = {
     "lesions_monitored": 12.0,
 }
 FITTED = ["melanoma.rate", "melanoma.in_situ_months", "doctor.excise_share", "doctor.image_share"]
-POPULATION, GIVE_UP = 100, 8  # pyABC's default; and how many times our time it is allowed
+GIVE_UP = 5  # times as many clinics as `calibrate` simulated
+NEAR_ENOUGH = 0.15  # about the error of pyABC's 100 particles, even if they were exact draws
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 logging.getLogger("ABC").setLevel(logging.ERROR)
 scenario = ns.read_scenario({"cohort.patients": 900, "cohort.years": 5})
 targets = pl.DataFrame({"figure": list(OBSERVED), "value": list(OBSERVED.values())})
-reference = ns.calibrate(targets, scenario, fit=FITTED, simulations=3600, seed=1)
+reference = ns.calibrate(targets, scenario, fit=FITTED, simulations=2400, seed=1)
 
 
 def error(scores, weights=None):
@@ -61,15 +62,21 @@ def model(scores):
 
 prior = pyabc.Distribution(**{name: pyabc.RV("norm", 0, 1) for name in names})
 sampler = pyabc.sampler.SingleCoreSampler()
-abc = pyabc.ABCSMC(model, prior, pyabc.AdaptivePNormDistance(), POPULATION, sampler=sampler)
+abc = pyabc.ABCSMC(model, prior, pyabc.AdaptivePNormDistance(), sampler=sampler)
 np.random.seed(0)  # noqa: NPY002 (pyABC draws from the global generator)
 with tempfile.TemporaryDirectory() as folder:
     abc.new(f"sqlite:///{folder}/abc.db", OBSERVED)
-    start, theirs, their_error = process_time(), 0.0, np.inf
-    while their_error > our_error and theirs < GIVE_UP * ours:
-        history = abc.run(max_nr_populations=1)
-        draws, weights = history.get_distribution()
-        theirs, their_error = process_time() - start, error(draws[names].to_numpy(), weights)
-        clinics = history.total_nr_simulations
-        print(f"pyABC: {theirs:.1f} s, {clinics} clinics, error {their_error:.2f}", flush=True)
-print(f"{'Over ' * int(their_error > our_error)}{theirs / ours:.1f}x at equal accuracy")
+    start = process_time()
+    history = abc.run(max_total_nr_simulations=GIVE_UP * result.clinics)
+    seconds, populations = process_time() - start, history.get_all_populations()
+    # The time up to each generation is taken in proportion to the clinics simulated by then.
+    spent = populations["samples"].cumsum()
+    for generation, clinics in zip(populations["t"][1:], spent[1:], strict=True):
+        draws, weights = history.get_distribution(t=generation)
+        theirs = seconds * clinics / spent.iloc[-1]
+        their_error = error(draws[names].to_numpy(), weights)
+        print(f"pyABC: {theirs:.1f} s, {clinics} clinics, error {their_error:.2f}")
+        if their_error <= max(our_error, NEAR_ENOUGH):
+            break
+still = "Over " * int(their_error > max(our_error, NEAR_ENOUGH))
+print(f"{still}{theirs / ours:.1f}x at equal accuracy")
