@@ -42,7 +42,7 @@ def _cut_offs(policy: Policy) -> str | None:
 
 
 def _percent(risk: float) -> str:
-    return f"{risk:.{1 + (0 < risk < 0.001)}%}"
+    return "under 0.01%" if 0 < risk < 0.0001 else f"{risk:.{1 + (0 < risk < 0.001)}%}"
 
 
 def reasons(policy: Policy, audit: pl.DataFrame) -> pl.Series:
@@ -60,10 +60,6 @@ def _reason(policy: Policy, row: Mapping[str, Any], otherwise: str) -> str:
         sentences.append(f"{'Changed' if row['changed'] else 'Unchanged'} since its image.")
     if (risk := row.get("risk")) is not None:
         sentences.append(f"Risk of melanoma {_percent(risk)}.")
-    if (excise := row.get("excise_above")) is not None:
-        monitor = f"monitored above {_percent(row['monitor_above'])} and "
-        steps = monitor * (row["monitor_above"] < excise) + f"excised above {_percent(excise)}"
-        sentences.append(f"Here it would be {steps}.")
     values = {name.removeprefix(VALUE): row[name] for name in row if name.startswith(VALUE)}
     worths = [f"{name} {values[name]:z.3g}" for name in sorted(values, key=lambda n: -values[n])]
     sentences.append(f"Expected reward: {', '.join(worths)}." if worths else otherwise)

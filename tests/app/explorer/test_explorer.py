@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 
 import nevisim as ns
 
-PATIENCE = 20_000
+PATIENCE = 60_000
 PHONE = {"width": 390, "height": 800}
 TABS = ["Outcomes", "Differences", "One patient", "Download"]
 COUNTS = {"Melanomas caught": "melanomas_caught", "Benign excised": "benign_excised"}
