@@ -67,7 +67,7 @@ class Ranking:
             return [f"{best} leads {second}, but the cases are too few to say if that is chance."]
         if close := [name for name in self.order[1:] if not self.beats(best, name)]:
             return [f"{best} leads, but these patients do not tell it from {listed(close)}."]
-        return [f"{best} comes first, by more than chance explains. The runner-up is {second}."]
+        return [f"{best} comes first, ahead of the strategy {second} by more than chance explains."]
 
     def remarks(self) -> list[str]:
         """Return sentences on what was set aside, and on networks that a simple rule matches."""
@@ -78,7 +78,7 @@ class Ranking:
         if self.unranked:
             sentences.append(
                 f"The reward cannot rank {listed(self.unranked)}, whose number of routine visits "
-                "differs, because it puts no price on a visit. The command nevisim economics does."
+                "differs, because it leaves those visits free. The command nevisim economics does not."
             )
         family = {name: kind_of(self.specs[name]).family for name in self.order}
         rule = next((name for name in self.order if family[name] == "rule"), None)

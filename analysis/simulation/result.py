@@ -40,7 +40,7 @@ from .assumptions import (
 from .clinic_figures import ClinicCounts
 from .export import cohort_rows
 from .replications import ReplicatedComparison
-from .risk_groups import by_risk_group, risk_groups_view
+from .risk_groups import by_risk_group, groups_worse_off, risk_groups_view
 from .validation import model_basis, validation_view
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
@@ -232,6 +232,7 @@ class Simulation(Compared):
 
     def findings(self) -> list[str]:
         ranking, found = self.decision.ranking, self.decision.findings()
+        found[1:1] = groups_worse_off(self.risk_groups, self.decision.subject)
         if verdict := ranking.verdict():
             found.append(
                 " ".join([weighing(self.study.rewards, personal=self._personal), *verdict])
@@ -261,7 +262,7 @@ class Simulation(Compared):
         size = f"{cohort.patients:,} patients over {cohort.years:g} years"
         stages = self.stages.pivot("stage", index="policy", values="melanomas")
         averted = (
-            " Excising a mole can avert a melanoma, which lowers all three."
+            " A melanoma that never began, because its mole was excised, is not counted."
             if self.summary["melanomas_averted"].sum()
             else ""
         )

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.model import Population
-from ..reporting import View, with_interval
+from ..reporting import View, listed, with_interval
 from ..statistics import Comparison, Delay, Ratio
 from .replications import ReplicatedComparison
 
@@ -60,6 +60,21 @@ def by_risk_group(comparison: Comparison, groups: Iterable[str]) -> pl.DataFrame
         ends = [name for name in ESTIMATES if name.endswith(("low", "high"))]
         return frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ends)
     return frame
+
+
+def groups_worse_off(frame: pl.DataFrame, policy: str) -> list[str]:
+    """Return a sentence on the groups whose melanomas a policy clearly finds later, if any.
+
+    The frame is from `by_risk_group`, so "later" is than under its first policy.
+    """
+    later = frame.filter(pl.col("difference_low") > 0, policy=policy, measure="months_undetected")
+    delays = [
+        f"{months:.1f} months later in the risk group {group}"
+        for group, months in later.select("risk_group", "difference").rows()
+    ]
+    if not delays or frame["risk_group"].n_unique() == 1:
+        return []
+    return [f"Compared with {frame['policy'][0]}, {policy} finds melanomas {listed(delays)}."]
 
 
 def risk_groups_view(frame: pl.DataFrame, *, detail: bool) -> View:

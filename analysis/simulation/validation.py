@@ -47,7 +47,7 @@ def model_basis(scenario: Scenario, own: OwnSettings | None = None) -> list[str]
         f"and with {held_out.sum()} of {len(held_out)} held-out figures from other studies. That "
         "is a weak test, because it was tuned to the first and its ranges for the second are wide.",
         f"Its mean is out by a factor of more than {FAR} in {fit['far'].sum()} of those "
-        f"{len(fit)} figures. Its share of melanomas over 1 mm is "
+        f"{len(fit)} figures. In those clinics, its share of melanomas over 1 mm is "
         f"{against('over_1mm_share', 'barcelona', '.0%')}, and "
         f"{against('over_1mm_share', 'sydney', '.0%')}. Its melanomas at the first visit, for "
         f"each patient, are {against('melanomas_at_entry', 'sydney', '.2g')}.",

@@ -16,8 +16,9 @@ SHIPPED = Path(__file__).with_name("built_in_rl.safetensors")
     options=["seed"],
     family="network",
     colour="#D55E00",
-    description="A neural network, trained on simulated patients, decides from the AI's scores "
-    "and each lesion's history whether to dismiss, monitor or excise it.",
+    description="A neural network, trained by reinforcement learning on simulated patients, "
+    "decides from the AI's scores and each lesion's history whether to dismiss, monitor or "
+    "excise it.",
 )
 @dataclass(frozen=True)
 class RlLearner(Learner):

@@ -138,7 +138,10 @@ NOISE = np.tile([1.0, -1.0], 50)
         (0 * NOISE, "naive and change tie for the highest reward."),
         (NOISE, "naive and change tie for the highest reward."),
         (NOISE + 0.001, "naive leads, but these patients do not tell it from change."),
-        (NOISE + 5, "naive comes first, by more than chance explains. The runner-up is change."),
+        (
+            NOISE + 5,
+            "naive comes first, ahead of the strategy change by more than chance explains.",
+        ),
     ],
 )
 def test_a_lead_is_claimed_only_beyond_chance(gap, words):
