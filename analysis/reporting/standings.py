@@ -78,7 +78,7 @@ class Ranking:
         if self.unranked:
             sentences.append(
                 f"The reward cannot rank {listed(self.unranked)}, whose number of routine visits "
-                "differs, because it leaves those visits free. The command nevisim economics does not."
+                "differs, because it leaves them free. The command nevisim economics prices them."
             )
         family = {name: kind_of(self.specs[name]).family for name in self.order}
         rule = next((name for name in self.order if family[name] == "rule"), None)
