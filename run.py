@@ -22,8 +22,13 @@ TORCH_WHEELS = (
 )
 PACKAGES = {"runtime": ".", "development": ".[dev]"}
 SPHINX_OPTIONS = ["--conf-dir", "docs/_site", "--fresh-env", "--fail-on-warning"]
+# The default policies, and rl's strongest rival, which takes longer to fit.
+DEMO = ["usual-care", "no-surveillance", "naive", "threshold", "change", "history", "rl"]
 TASKS = {
-    "demo": ("runtime", ["nevisim", "simulate", "--out", "out/demo"]),
+    "demo": (
+        "runtime",
+        ["nevisim", "simulate", *map("--policy={}".format, DEMO), "--out=out/demo"],
+    ),
     "test": ("development", ["python", "-m", "pytest", "-q", "-n", "2"]),
     "docs": ("development", ["python", "-m", "sphinx", *SPHINX_OPTIONS, ".", "out/manual"]),
     "setup": ("development", ["nevisim", "--version"]),
