@@ -198,11 +198,9 @@ def weighing(rewards: RewardTable, *, personal: bool) -> str:
         benign, melanoma = rewards.values[:, Action.DISMISS] - rewards.values[:, Action.EXCISE]
         if benign > 0 > melanoma:
             month = 0 if rewards.time is None else -rewards.time[1, 0] / benign
-            delay = f", and each month's delay in finding one as {month:,.3g} of an excision" * (
-                month > 0
-            )
+            delay = f", and each month's delay in finding one as {month:,.3g} of an excision"
             return (
                 f"{start}, which counts a missed melanoma as {-melanoma / benign:,.3g} needless "
-                f"excisions{delay}. Other values could change the order."
+                f"excisions{delay if month > 0 else ''}. Other values could change the order."
             )
     return f"{start} under the table {rewards.name}. Another table could change the order."
