@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -27,7 +27,7 @@ from .cheers import cheers_view
 from .inputs import conversion_notes, inputs_table, pricing_notes
 from .labels import BASE_CASE, DRAWS, VALIDATION, labelled_figures, labelled_tables, labelled_views
 from .outcomes import outcome_changes
-from .subgroups import Subgroups
+from .subgroups import Subgroups, routine_interval
 from .threshold_price import drawn_threshold_prices, threshold_prices
 from .workbook import WORKBOOK, workbook
 
@@ -199,7 +199,9 @@ class CostEffectiveness(Result):
             lead,
             *self._set_aside(),
             sentences.events(self.outcomes, name),
-            *sentences.threshold_price(self.threshold_price, choices, units),
+            *sentences.threshold_price(
+                self.threshold_price, choices, units, partial(routine_interval, self.base.ledger)
+            ),
             *sentences.for_whom(self.subgroups, self.stratification, units),
             sentences.budget(self.budget, name, self.scenario, units),
             *(self._drawn.findings()[1:] if self.uncertainty else ()),

@@ -1,5 +1,7 @@
 """The findings of an economic analysis, in plain words."""
 
+from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -77,8 +79,10 @@ def events(changes: pl.DataFrame, name: str) -> str:
     return f"In the base case, {name} brings those patients {', and '.join(parts)}{doubt}."
 
 
-def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units) -> list[str]:
-    """What the AI may cost under its best strategy."""
+def threshold_price(
+    prices: pl.DataFrame, cea: pl.DataFrame, units: Units, interval: Callable[[str], int | None]
+) -> list[str]:
+    """What the AI may cost under its best strategy, given each strategy's days between visits."""
     prices = prices.filter(wtp=cea["wtp"][0])
     name = next((name for name in ranked(cea) if name in prices["strategy"]), None)
     if name is None:
@@ -87,6 +91,9 @@ def threshold_price(prices: pl.DataFrame, cea: pl.DataFrame, units: Units) -> li
     usual, hardest = own.row(0, named=True), own.sort("threshold_fee").row(0, named=True)
     fee = units.money(usual["ai_fee"], ",.2f")
     words = f"With {name}, the AI {_worth(usual, units)}. The fee used here is {fee}."
+    days = interval(usual["comparator"])
+    if days and interval(name) != days:
+        words += " The two have different intervals between visits, whose effect is in that price."
     if usual["threshold_fee"] > max(hardest["threshold_fee"], 0):
         words += f" It {_worth(hardest, units)}."
     return [words]
@@ -108,7 +115,10 @@ def for_whom(subgroups: pl.DataFrame, values: pl.DataFrame, units: Units) -> lis
     """Whether it pays to choose by subgroup, and if so how."""
     if values.is_empty() or values["standard_error"].has_nulls():
         return []
-    clear = values.filter(pl.col("low") > 0).sort("value", descending=True)
+    # The best of several factors is named, so each must pass a stricter test (Bonferroni's).
+    stricter = NormalDist().inv_cdf(0.025 / len(values)) / NormalDist().inv_cdf(0.025)
+    gain = pl.col("value")
+    clear = values.filter(gain > stricter * (gain - pl.col("low"))).sort(gain, descending=True)
     if clear.is_empty():
         factors = ", ".join(values["factor"])
         return [f"Choosing by subgroup ({factors}) shows no clear gain over one strategy for all."]
@@ -123,9 +133,9 @@ def for_whom(subgroups: pl.DataFrame, values: pl.DataFrame, units: Units) -> lis
     doubt = ""
     if len(close):
         doubt = f" For {listed(close.unique(maintain_order=True).to_list())}, that may be chance."
-    gain = f"{units.money(value)} a patient ({units.money(low)} to {units.money(high)})"
+    amount = f"{units.money(value)} a patient ({units.money(low)} to {units.money(high)})"
     return [
-        f"In the base case, choosing by {factor} gains {gain} over one strategy for all: "
+        f"In the base case, choosing by {factor} gains {amount} over one strategy for all: "
         f"{'; '.join(plans)}.{doubt}"
     ]
 
