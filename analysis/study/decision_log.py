@@ -79,7 +79,7 @@ def timeline_of(study: Study, patient: int, name: str) -> pl.DataFrame:
         "lesion",
         "score",
         pl.when("monitored").then("changed").alias("changed"),
-        pl.col("^(risk|value_.*)$"),
+        pl.col("^(risk|.*_above|value_.*)$"),
         "action",
         pl.when("melanoma").then(pl.lit("melanoma")).otherwise(pl.lit("benign")).alias("truth"),
     )

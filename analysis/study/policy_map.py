@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from scipy.special import expit, logit
 
 from ...cohorts.arrays import Array, offsets
-from ...cohorts.model import Population, World
+from ...cohorts.model import World
 from ...policies.actions import UNSEEN, Action
 from ...policies.observation import Chart, Observation, Visits
 from ...policies.policy import Policy
@@ -34,7 +34,9 @@ def policy_map(policy: Policy, world: World) -> pl.DataFrame:
     score, earlier = (axis.ravel() for axis in np.meshgrid(levels, levels))
     frames = []
     for name, (last, changed) in SITUATIONS.items():
-        seen = _probes(world, score, earlier, last, changed)
+        before, seen = _probes(world, score, earlier, last, changed)
+        if last == Action.MONITOR:  # a policy may take notes at the routine visit before a recall
+            policy.act(before)
         actions = policy.act(seen)[seen.visits.bounds[:-1]]
         columns = {"situation": name, "score": score, "earlier_score": earlier, "action": actions}
         frames.append(pl.DataFrame(columns))
@@ -47,33 +49,53 @@ def _logits(world: World) -> Array:
     return np.linspace(scores.benign[0], scores.melanoma[-len(scores.melanoma) // 4], POINTS)
 
 
-def _probes(world: World, score: Array, earlier: Array, last: int, changed: bool) -> Observation:
-    """A visit for each probe, which is its first row. The other rows are ordinary nevi."""
+def _neighbours(world: World) -> Array:
+    """The scores of a typical patient's nevi, as (visits, nevi), of which the last are today's."""
+    scenario, parts = world.scenario, world.scores.variances
+    size = min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
+    look, *noise = np.random.default_rng(0).standard_normal((EARLIER_VISITS + 2, size))
+    plain = np.arange(size) >= scenario.scores.suspicious_share * size
+    latent = parts.lesion**0.5 * look + parts.image**0.5 * np.array(noise)
+    return world.scores.score(latent - scenario.scores.plain_shift * plain, np.zeros(size, bool))
+
+
+def _probes(
+    world: World, score: Array, earlier: Array, last: int, changed: bool
+) -> tuple[Observation, Observation]:
+    """Return an earlier routine visit, and then a visit for each probe, which is its first row."""
     scenario, count, recall = world.scenario, len(score), last == Action.MONITOR
-    lesions = Population(world, np.arange(100), 0).lesions
-    rank = lesions.look - scenario.scores.plain_shift * ~lesions.suspicious
-    usual = np.median(world.scores.score(rank, np.zeros(len(rank), bool)))
-    size = 1 if recall else min(round(scenario.cohort.mean_lesions), MOST_NEIGHBOURS)
-    clinic = scenario.clinic
+    clinic, day, nevi = scenario.clinic, scenario.cohort.horizon // 3, _neighbours(world)
     gap = clinic.recall_interval_days if recall else clinic.routine_interval_days
-    day = scenario.cohort.horizon // 3
-    chart, probes = Chart.blank(1, count * size), slice(None, None, size)
-    scores = np.full(count * size, usual)
-    chart.last_action[:], chart.last_day[:], chart.last_score[:] = Action.DISMISS, day - gap, usual
-    chart.times_seen[:] = EARLIER_VISITS
-    scores[probes], chart.last_score[probes], chart.last_action[probes] = score, earlier, last
-    chart.times_seen[probes] *= last != UNSEEN
-    chart.score_sum[:] = chart.last_score * chart.times_seen
-    chart.routine_mean_score[:], chart.routine_lesions[:] = usual, scenario.cohort.mean_lesions
-    visits = Visits(
-        patient=np.zeros(count, np.int64),
-        day=np.full(count, day, np.int32),
-        recall=np.full(count, recall),
-        age=np.full(count, scenario.cohort.mean_age + day / 365),
-        bounds=offsets(np.full(count, size)),
+    shown = nevi[:, :1] if recall else nevi
+    *past, scores = np.hstack([np.tile(shown, count), nevi])
+    size = shown.shape[1]
+    chart, probes = Chart.blank(1, len(scores)), slice(0, count * size, size)
+    chart.last_action[:], chart.last_day[:], chart.last_score[:] = (
+        Action.DISMISS,
+        day - gap,
+        past[-1],
     )
-    rows = np.arange(len(scores), dtype=np.int32)
-    return Observation(scores, np.full(len(scores), changed), visits, chart, rows)
+    chart.times_seen[:], chart.score_sum[:] = EARLIER_VISITS, np.sum(past, axis=0)
+    scores[probes], chart.last_score[probes], chart.last_action[probes] = score, earlier, last
+    chart.times_seen[probes] = (EARLIER_VISITS + recall) * (last != UNSEEN)
+    chart.score_sum[probes] = earlier * chart.times_seen[probes]
+    chart.routine_mean_score[:], chart.routine_lesions[:] = (
+        nevi.mean(),
+        scenario.cohort.mean_lesions,
+    )
+
+    def visits(rows: Array, count: int, day: int, recall: bool, changed: bool) -> Observation:
+        batch = Visits(
+            patient=np.zeros(count, np.int64),
+            day=np.full(count, day, np.int32),
+            recall=np.full(count, recall),
+            age=np.full(count, scenario.cohort.mean_age + day / 365),
+            bounds=offsets(np.full(count, len(rows) // count)),
+        )
+        return Observation(scores[rows], np.full(len(rows), changed), batch, chart, rows)
+
+    today, before = np.split(np.arange(len(scores), dtype=np.int32), [count * size])
+    return visits(before, 1, day - gap, False, False), visits(today, count, day, recall, changed)
 
 
 def _tick(near: float) -> tuple[float, str]:

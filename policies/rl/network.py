@@ -61,7 +61,7 @@ class Prices(NamedTuple):
 
     def for_rows(self, count: int) -> Self:
         """Repeat the prices of a single table, without copying them."""
-        return self._make(column.expand(count, *column.shape[1:]) for column in self)
+        return type(self)(*(column.expand(count, *column.shape[1:]) for column in self))
 
     @property
     def recall(self) -> Tensor:
