@@ -115,9 +115,10 @@ class ChangeLearner(Learner):
         if training.trial is None:
             raise InputError("The change policy needs lesions that are seen more than once.")
         starts = [
-            {"monitor": score, "excise": inf, "keep": keep}
+            {"monitor": score, "excise": excise, "keep": keep}
             for score in np.quantile(training.seen.score, 1 - np.array(FIRST_SHARES))
-            for keep in (score, inf)
+            # Where melanomas are common, it pays to excise at once, far from "never".
+            for excise, keep in ((inf, score), (inf, inf), (score, inf))
         ]
         free = {name: FreeCutOff() for name in starts[0] if name not in self.given}
         return tune(partial(_rule, Change, self.given), free, training, self.goal, starts)
