@@ -298,6 +298,7 @@ class CostEffectiveness(Result):
             f"{prices.money}, discounted at {100 * prices.cost_discount_rate:g}% and "
             f"{100 * prices.effect_discount_rate:g}% a year.",
             *conversion_notes(self.scenario, self.wtp[0]),
+            *ledger.notes,
         ]
         if ledger.profiles is None:
             notes.append("A run stored by 0.1.0 has no subgroups. Simulate again to have them.")
@@ -316,7 +317,6 @@ class CostEffectiveness(Result):
         return [
             *self.brief_notes(),
             *pricing_notes(self.base, self.units),
-            *ledger.notes,
             *ledger.noise_notes(),
             *self._subgroups.notes(),
             *(self.uncertainty.notes() if self.uncertainty else ()),

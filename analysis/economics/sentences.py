@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from ...cohorts.scenario import Scenario
+from ...cohorts.scenario import Z_95, Scenario
 from ..costing import Units, ranked, tied
 from ..reporting import listed, number
 from ..uncertainty import DrawsAnalysis
@@ -146,11 +146,15 @@ def every(days: int | None) -> str:
 
 def budget(yearly: pl.DataFrame, name: str, scenario: Scenario, units: Units) -> str:
     """What a strategy does to the clinic's spending in its first years."""
-    impact = yearly.filter(strategy=name)["impact"][:BUDGET_YEARS]
+    own = yearly.filter(strategy=name)[:BUDGET_YEARS]
+    impact, errors = own["impact"], own["standard_error"]
     total, span = float(impact.sum()), f"{len(impact)} years" if len(impact) > 1 else "a year"
+    # However the years are correlated, their sum's error is at most the sum of their errors.
+    unsure = errors.has_nulls() or abs(total) < Z_95 * float(errors.sum())
+    doubt = " That may be chance." * bool(total and unsure)
     return (
         f"For {clinic(scenario)}, {name} {'lowers' if total < 0 else 'raises'} spending by "
-        f"{units.money(abs(total))} over {span}, in the base case."
+        f"{units.money(abs(total))} over {span}, in the base case.{doubt}"
     )
 
 

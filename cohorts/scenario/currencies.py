@@ -73,11 +73,24 @@ def in_one_currency(before: Scenario, after: Scenario, given: Collection[str]) -
             )
     elif THRESHOLD not in given and new.canonical_currency != old.canonical_currency:
         update["willingness_to_pay"] = _times(old.willingness_to_pay, rate)
+    elif THRESHOLD not in given and _threshold_is_converted(before):
+        update["willingness_to_pay"] = _times(_BUILT_IN.economics.willingness_to_pay, rate)
     for name in defaults:
         uncertainty[f"economics.{name}"] = default = _default(name, rate or 1)
         update[name] = default.mean
     prices = Economics(**dict(new) | update)
     return after.model_copy(update={"economics": prices, "uncertainty": uncertainty})
+
+
+def _threshold_is_converted(scenario: Scenario) -> bool:
+    """Whether it is the Australian default times the rate, and not a country's own."""
+    prices, built_in = scenario.economics, _BUILT_IN.economics
+    converted = _times(built_in.willingness_to_pay, prices.conversion_rate or 0)
+    return (
+        prices.canonical_currency != built_in.canonical_currency
+        and prices.willingness_to_pay == converted
+        and THRESHOLD not in local_sources(scenario)
+    )
 
 
 def _refuse_left_behind(

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from ..errors import InputError, check_choice, check_version, suggestion
 from ..files import read_input
-from .currencies import BASE_CASE, BASE_CASES, in_one_currency, local_sources
+from .currencies import BASE_CASE, BASE_CASES, RATE, in_one_currency, local_sources
 from .distributions import UNSET, Distribution, read_distribution
 from .posterior import names_a_file
 from .scenario import GROUP_SOURCES, NO_GROUP, RiskGroup, Scenario
@@ -120,7 +120,13 @@ def _with_base_case(settings: dict[str, Any]) -> dict[str, Any]:
             f"{BASE_CASE} sets the currency, threshold and discount rates. Leave out "
             "economics.currency, and any of the others that you do not mean to keep."
         )
-    return {key: value for key, (value, _) in BASE_CASES[country].items()} | settings
+    case = {key: value for key, (value, _) in BASE_CASES[country].items()}
+    year = "economics.price_year"
+    if str(settings.get(year, case[year])) != str(case[year]) and RATE not in settings:
+        raise InputError(
+            f"{BASE_CASE} converts prices to {case[year]}. For another year, set {RATE}."
+        )
+    return case | settings
 
 
 def _distribution(key: str, value: Any, folder: Path) -> Distribution | None:

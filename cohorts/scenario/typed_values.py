@@ -36,4 +36,9 @@ def _fraction(key: str, field: FieldInfo, value: Any) -> Any:
         return value
     if not is_share(key, field):
         raise InputError(f"{key} is {value!r}, but it is not a share. Its unit is: {field.title}.")
+    if percentage[1].startswith("+") or Decimal(percentage[1]) > 100:
+        raise InputError(
+            f"{key} is {value!r}. A percentage is the value itself, from 0% to 100%, and never a "
+            "change from the base value."
+        )
     return float(Decimal(percentage[1]) / 100)  # exactly the number that "0.035" gives

@@ -168,6 +168,9 @@ def tune(
     search(FIRST_STEP)
     if thorough:  # a second search gets past many of the ledges on which a first one stops
         search(FIRST_STEP / 2)
+    for start in starts[:1]:  # as it was given, since it may beat the levels on either side of it
+        policy = build(**{name: start[name] for name in free})
+        tried[()] = best()[0], policy, follow(policy)
     _, policy, trial = best()
     if max(goal.excess(trial), default=0) > 0:
         raise InputError(

@@ -184,7 +184,7 @@ def test_a_run_with_queues_that_was_stored_without_replications_opens(tmp_path):
     again = ns.economics(from_run=tmp_path)
     assert_frame_equal(again.cea, stored.cea)
     assert again.increments["standard_error"].count() == again.budget["low"].count() == 0
-    assert "queues tie patients together" in again.findings()[0]
+    assert "queues tie patients together" in again.basis()[0]
 
 
 def test_a_what_if_and_a_sweep_that_bring_queues_are_replicated(priced):
