@@ -17,7 +17,7 @@ import nevisim
 from nevisim.analysis.interface import full_signature, keywords
 from nevisim.analysis.reporting import Result
 from nevisim.app.cli import app as command_line
-from nevisim.cohorts.scenario import DEFAULT, SETTINGS, described
+from nevisim.cohorts.scenario import DEFAULT, described, settings_of
 from nevisim.policies.policy import Learner
 
 LIMITS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
@@ -124,7 +124,9 @@ def settings(_: str) -> Iterator[str]:
     """Every setting of the built-in scenario, under its table's name in a scenario file."""
     for section, rows in groupby(described(DEFAULT), lambda row: row[0].rpartition(".")[0]):
         yield f"## {section}"
-        yield inspect.cleandoc(type(getattr(DEFAULT, section.split(".")[0])).__doc__ or "")
+        table, _, group = section.partition(".")
+        model = DEFAULT.groups[group] if table == "groups" else getattr(DEFAULT, table)
+        yield inspect.cleandoc(type(model).__doc__ or "")
         headings = ["Setting", "Default", "Unit, limits and source"]
         yield _table(headings, [_setting(*row) for row in rows])
 
@@ -132,7 +134,7 @@ def settings(_: str) -> Iterator[str]:
 def _setting(key: str, value: Any, unit: str, source: str) -> list[str]:
     limits = [
         f"{words} {getattr(limit, name):.10g}"
-        for limit in SETTINGS[key].metadata
+        for limit in settings_of(DEFAULT)[key].metadata
         for name, words in LIMITS.items()
         if hasattr(limit, name)
     ]
