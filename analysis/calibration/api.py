@@ -22,7 +22,8 @@ from ...cohorts.scenario import (
 )
 from ..execution import Runner
 from ..interface import CalibrateKeywords, Options, analysis
-from ..study import COMPARATOR, Study, scenario_with
+from ..outcomes import USUAL_CARE
+from ..study import Study, scenario_with
 from .clinics import Clinics
 from .inference import infer
 from .priors import Prior
@@ -79,7 +80,7 @@ def calibrate(
     for cohort in cohorts:
         prior.check_free(base, cohort.scenario)
     studies = {
-        cohort.name: Study.prepare(cohort.scenario, [policy or COMPARATOR], options)
+        cohort.name: Study.prepare(cohort.scenario, [policy or USUAL_CARE], options)
         for cohort in cohorts
     }
     each = len(prior.columns(fitted[0].name))

@@ -6,9 +6,8 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...cohorts.model import Stage
 from ..costing import GAP_COLUMNS, Appraisal, mean_gap
+from ..outcomes import PEOPLE
 from ..valuation import Service
-
-PEOPLE = 1000
 
 
 def outcome_changes(base: Appraisal) -> pl.DataFrame:

@@ -1,16 +1,16 @@
 """The findings of an economic analysis, in plain words."""
 
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Any
 
 import polars as pl
+from scipy.special import ndtri
 
 from ...cohorts.scenario import Z_95, Scenario
 from ..costing import Units, ranked, tied
+from ..outcomes import PEOPLE
 from ..reporting import listed, number
 from ..uncertainty import DrawsAnalysis
-from .outcomes import PEOPLE
 
 BUDGET_YEARS = 5
 EVENTS = {
@@ -116,7 +116,7 @@ def for_whom(subgroups: pl.DataFrame, values: pl.DataFrame, units: Units) -> lis
     if values.is_empty() or values["standard_error"].has_nulls():
         return []
     # The best of several factors is named, so each must pass a stricter test (Bonferroni's).
-    stricter = NormalDist().inv_cdf(0.025 / len(values)) / NormalDist().inv_cdf(0.025)
+    stricter = ndtri(0.025 / len(values)) / ndtri(0.025)
     gain = pl.col("value")
     clear = values.filter(gain > stricter * (gain - pl.col("low"))).sort(gain, descending=True)
     if clear.is_empty():

@@ -6,8 +6,8 @@ import polars as pl
 
 from ...cohorts.scenario import Scenario
 from ..costing import Units, item_label, items_shown
+from ..outcomes import PEOPLE
 from ..reporting import View, listed, number, with_interval
-from .outcomes import PEOPLE
 from .sentences import BUDGET_YEARS, clinic
 
 NOISE = "In brackets: 95% Monte Carlo intervals, where the run is large enough to give them."

@@ -15,9 +15,10 @@ from ...cohorts.recorded import Cohort, is_preference
 from ...cohorts.scenario import DEFAULT, Preferences, Scenario, changed, to_toml
 from ...simulator.generated import lesions_each
 from ..interface import ExploreKeywords, Options
+from ..outcomes import USUAL_CARE
 from ..replay import FITTING_OPTIONS, Replay, as_cohort
 from ..sensitivity import has_several_visits, prepare_study, under_table
-from ..study import COMPARATOR, as_scenario, table_for
+from ..study import as_scenario, table_for
 from .consequences import Consequences
 from .sources import consequences_of
 from .tables import Cells, TableEditor
@@ -84,7 +85,7 @@ class Exploration:
         """The policy that stands for care without AI. It cannot follow a table of many classes."""
         if self.base.rewards.lesion_level:
             return None
-        return COMPARATOR if self.scenario else DOCTOR_ALONE
+        return USUAL_CARE if self.scenario else DOCTOR_ALONE
 
     @cached_property
     def usual_care(self) -> Consequences | None:

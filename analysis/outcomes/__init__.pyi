@@ -5,6 +5,7 @@ from .class_tallies import (
 )
 from .compared import Compared as Compared
 from .decision import (
+    PEOPLE as PEOPLE,
     USUAL_CARE as USUAL_CARE,
     Decision as Decision,
     Outcome as Outcome,

@@ -15,6 +15,7 @@ from ..reporting import Ranking, View, listed, number
 from ..statistics import Interval
 
 USUAL_CARE = "usual-care"
+PEOPLE = 1000  # reports give counts for this many patients
 MOST_UNRANKED = 3  # that get a sentence each; the table has them all
 
 

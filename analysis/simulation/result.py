@@ -14,7 +14,7 @@ from ...cohorts.model import Stage
 from ...cohorts.scenario import to_toml
 from ...policies.specs import specs_argument
 from ...simulator.generated import comparable_by_reward
-from ..outcomes import USUAL_CARE, Compared, Decision, Outcome, weighing
+from ..outcomes import PEOPLE, USUAL_CARE, Compared, Decision, Outcome, weighing
 from ..reporting import (
     INTERVALS,
     Figures,
@@ -45,7 +45,6 @@ from .validation import model_basis, validation_view
 
 OUTCOMES = ("averted", "caught", "self_detected", "monitored", "missed")
 STAGES = tuple(stage.label for stage in Stage)
-PER_PATIENTS = 1000
 DECIDING = (
     Outcome("melanomas_in_situ", "melanomas found in situ", wanted=True),
     Outcome("melanomas_over_1mm", "melanomas over 1 mm thick"),
@@ -221,9 +220,9 @@ class Simulation(Compared):
         sets.sort(key=lambda names: all(specs[name] != USUAL_CARE for name in names))
         cohort = study.scenario.cohort
         years = f"{cohort.years:g} year{'s' * (cohort.years != 1)}"
-        scope = f"For {PER_PATIENTS:,} patients over {years}"
+        scope = f"For {PEOPLE:,} patients over {years}"
         ranking = Ranking.of(self.comparison, specs, sets)
-        return Decision(ranking, DECIDING, scope, PER_PATIENTS / cohort.patients)
+        return Decision(ranking, DECIDING, scope, PEOPLE / cohort.patients)
 
     @property
     def _personal(self) -> bool:
@@ -246,7 +245,7 @@ class Simulation(Compared):
         return [
             f"The intervals allow for chance among {study.scenario.cohort.patients:,} simulated "
             "patients, and not for doubt about the model.",
-            f"These patients have {melanomas:,.0f} melanomas for every {PER_PATIENTS:,} of them. "
+            f"These patients have {melanomas:,.0f} melanomas for every {PEOPLE:,} of them. "
             "In patients at another risk, the balance will differ.",
             *assumed_of_the_ai(study),
             *model_basis(study.scenario, study.own),

@@ -23,7 +23,6 @@ from .parameters import (
 from .policy_map import map_figure as map_figure
 from .sources import as_scenario as as_scenario
 from .study import (
-    COMPARATOR as COMPARATOR,
     DEFAULT_POLICIES as DEFAULT_POLICIES,
     Study as Study,
     chosen_strategies as chosen_strategies,

@@ -11,12 +11,12 @@ import polars as pl
 from ...cohorts.arrays import Array
 from ...simulator.generated import Group, Record
 from ..execution import Runner
+from ..outcomes import PEOPLE
 from ..reporting import View, listed, with_interval
 from ..statistics import without_noise
 from .draw_runs import draw_parts, means_and_noise, over_draws
 from .study import Study
 
-PEOPLE = 1000
 FEW_DRAWS = 200  # each end of a range then rests on five of them
 OUTCOMES = {  # the words for each, and its number format
     "melanomas_in_situ": ("melanomas found in situ", ",.1f"),

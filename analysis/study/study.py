@@ -41,11 +41,11 @@ from ...policies.specs import (
 from ...simulator.generated import Group, Strategy, group_size, over_groups
 from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
+from ..outcomes import USUAL_CARE
 from ..reporting import Run
 from .economic_rewards import net_benefits, table_for
 
-COMPARATOR = "usual-care"
-DEFAULT_POLICIES = (COMPARATOR, "no-surveillance", "naive", "threshold", "change")
+DEFAULT_POLICIES = (USUAL_CARE, "no-surveillance", "naive", "threshold", "change")
 
 MOST_NAMED = 8
 

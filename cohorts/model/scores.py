@@ -116,10 +116,6 @@ class ScoreModel:
         """Of developed melanomas against suspicious nevi."""
         return float(placements(*self._quantiles(AUC_POINTS)).mean())
 
-    def pooled_logits(self) -> Array:
-        """Return evenly spaced quantiles of both kinds' logits, which set the model's scale."""
-        return np.concatenate(self._quantiles(1000))
-
     def _quantiles(self, count: int) -> list[Array]:
         latent = ndtri((np.arange(count) + 0.5) / count)
         return [np.interp(latent, GRID, kind) for kind in (self.benign, self.melanoma)]
