@@ -13,9 +13,10 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ..actions import Action
-from ..networks import QNetwork, infer, moved_to, save_weights, sole_use
+from ..networks import infer, moved_to, save_weights, sole_use
 from ..observation import Observation
 from ..policy import Policy, Training
+from .network import QNetwork
 from .q_learning import Episodes, learn
 from .settings import DqnSettings
 from .state import StateLayout

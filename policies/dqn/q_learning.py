@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn.functional import huber_loss, mse_loss
 
 from ...cohorts.arrays import Array, offsets, ranges
-from ..networks import QNetwork, as_float32, one_thread, q_target
+from ..networks import as_float32, one_thread, q_target
+from .network import QNetwork
 from .settings import DqnSettings
 
 DROPOUT, GRADIENT_NORM = 0.05, 1.0  # Barata et al. 2023

@@ -2,7 +2,6 @@ from .devices import DEVICES as DEVICES
 from .graphs import Replayed as Replayed
 from .network import (
     PortableNetwork as PortableNetwork,
-    QNetwork as QNetwork,
     as_float32 as as_float32,
     infer as infer,
     linear as linear,

@@ -8,11 +8,11 @@ import nevisim as ns
 from nevisim import InputError, read_rewards
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.policies.dqn.learner import DqnLearner
+from nevisim.policies.dqn.network import QNetwork
 from nevisim.policies.dqn.policy import DqnPolicy
 from nevisim.policies.dqn.q_learning import Episodes, learn
 from nevisim.policies.dqn.settings import DqnSettings
 from nevisim.policies.dqn.state import StateLayout
-from nevisim.policies.networks.network import QNetwork
 from nevisim.policies.networks.weights import load_weights
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training

@@ -8,8 +8,9 @@ import torch
 from safetensors.numpy import save_file
 
 from nevisim import InputError
+from nevisim.policies.dqn.network import QNetwork
 from nevisim.policies.networks import network as networks
-from nevisim.policies.networks.network import QNetwork, infer, pick_device, q_target
+from nevisim.policies.networks.network import infer, pick_device, q_target
 from nevisim.policies.networks.weights import load_weights, save_weights
 
 
