@@ -134,8 +134,10 @@ class Timeline:
         """Return every routine visit, as if no lesion had a history, and the truth of its rows."""
         column, starts = self.column, self.visit_rows[:-1]
         rows = np.flatnonzero(~column["recall"])
-        bounds = offsets(np.diff(self.visit_rows)[~column["recall"][starts]])
-        seen = first_sight(column["score"][rows], bounds, *self.inputs(rows))
+        routine = ~column["recall"][starts]
+        bounds = offsets(np.diff(self.visit_rows)[routine])
+        patient = column["patient"][starts[routine]]
+        seen = first_sight(column["score"][rows], bounds, *self.inputs(rows), patient)
         seen = replace(seen, extra=self.extra(rows))
         return seen, self.truth(column["lesion"][rows], column["day"][rows])
 

@@ -71,8 +71,7 @@ def training_set(timeline: Timeline, rewards: RewardTable, options: Options) -> 
     seen, truth = timeline.examples()
     weight = np.ones(len(truth))
     if timeline.tables is not None:
-        routine = timeline.visit_rows[:-1][~timeline.column["recall"][timeline.visit_rows[:-1]]]
-        tables = timeline.tables[timeline.column["patient"][routine]]
+        tables = timeline.tables[seen.visits.patient]
         seen = replace(seen, visits=replace(seen.visits, tables=tables))
     if options.weighting == "balanced":
         lesions = timeline.lesions["truth"]

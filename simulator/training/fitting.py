@@ -67,7 +67,7 @@ def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:
     chance = np.minimum(1, EXAMPLE_ROWS / rows_alike.clip(1))
     kept = np.random.default_rng(record.population.seed).random(len(sizes)) < chance
     kept_rows = kept.repeat(sizes)
-    seen = first_sight(score[kept_rows], offsets(sizes[kept]))
+    seen = first_sight(score[kept_rows], offsets(sizes[kept]), patient=patient[kept])
     if sample.group.tables is not None:
         seen = replace(seen, visits=replace(seen.visits, tables=sample.group.tables[patient[kept]]))
     weight = (sample.weight[patient] / chance)[kept].repeat(sizes[kept])
