@@ -3,9 +3,9 @@
     python examples/paper_images.py ../shared/data/ham10000 paper
 
 The folder holds train-images/, HAM10000_metadata.csv, test-images/ and
-ISIC2018_Task3_Test_GroundTruth.csv. The classifier is trained on four fifths of the training
-lesions, and the policies are fitted on the other fifth. The test images are only reported on.
-A classifier that is already in OUT/model is used again: delete it to train anew.
+ISIC2018_Task3_Test_GroundTruth.csv. The policies are fitted on the training images' out-of-fold
+scores: those of one fold in five or, with --all-folds, of all. The test images are only reported
+on. A classifier that is already in OUT/model is used again: delete it to train anew.
 """
 
 import argparse
@@ -78,6 +78,8 @@ def main():
     parser.add_argument("--backbone", default="facebook/dinov2-small")
     for option, default in ("--size", 168), ("--tune-blocks", 4), ("--epochs", None):
         parser.add_argument(option, type=int, default=default)
+    for option in "--augment", "--all-folds":
+        parser.add_argument(option, action="store_true")
     parser.add_argument("--cache", type=Path, help="keeps the frozen blocks' output")
     parser.add_argument("--policy", action="append", help="in place of the usual five")
     parser.add_argument("--weighting", action="append", choices=WEIGHTINGS, help="default: both")
@@ -88,7 +90,7 @@ def main():
         help="report on the held-out training lesions, for choosing settings without the test set",
     )
     given = parser.parse_args()
-    names = ("backbone", "size", "tune_blocks", "epochs", "cache")
+    names = ("backbone", "size", "tune_blocks", "epochs", "augment", "all_folds", "cache")
     model = trained_model(given.data, given.out, **{name: getattr(given, name) for name in names})
     held_out = ns.read_cohort(model / "cohort.parquet")
     if given.validation:

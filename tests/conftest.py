@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -35,6 +36,59 @@ def cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def other_device(monkeypatch):
+    """A stand-in for a GPU, so that a tensor left on the CPU fails a test on any machine.
+
+    Enter it, and ask for the device `cuda`. Only the thread that enters it may use torch.
+    """
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
+
+    from nevisim.policies.networks import network
+
+    class OtherDevice(TorchDispatchMode):
+        """Holds `meta` tensors, which have shapes but no values, to CUDA's rules on devices.
+
+        Whatever is read back is 1. `operations` names what was done on the device.
+        """
+
+        def __init__(self):
+            super().__init__()
+            self.operations = set()
+
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            options, name = options or {}, operation.overloadpacket.__name__
+            with self:  # in inference mode, an operation such as `to` arrives whole
+                if (result := operation.decompose(*arguments, **options)) is not NotImplemented:
+                    return result
+            tensors = [leaf for leaf in tree_leaves((arguments, options)) if torch.is_tensor(leaf)]
+            if any(tensor.is_meta for tensor in tensors):
+                self.operations.add(name)
+                first = tensors[0]
+                if operation is torch.ops.aten._local_scalar_dense.default:
+                    return 1
+                if name == "_to_copy" and options.get("device") == torch.device("cpu"):
+                    return torch.ones(first.shape, dtype=options.get("dtype") or first.dtype)
+                # CUDA takes single numbers from the CPU, and otherwise only what it copies.
+                stray = [tensor.shape for tensor in tensors if not tensor.is_meta and tensor.ndim]
+                if stray and name != "copy_":
+                    raise RuntimeError(f"{operation} was given a tensor on the CPU, of {stray[0]}")
+                if name.startswith("_fused_adam"):  # works in place, and has no meta form
+                    return None
+            return operation(*arguments, **options)
+
+    def pick(name, **_):
+        return torch.device("meta" if name in ("cuda", "meta") else "cpu")
+
+    for home in "nevisim.policies.networks", network.__name__:
+        monkeypatch.setattr(f"{home}.pick_device", pick)
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
+    monkeypatch.setattr(torch, "meta", torch.cpu, raising=False)  # so that it is available
+    return OtherDevice()
 
 
 @pytest.fixture(scope="module")  # playwright's event loop would get in the way of other tests

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import LABELS, Diagnosis
 from ...cohorts.errors import InputError, require
 from ...cohorts.files import as_list
@@ -26,7 +27,7 @@ LARGEST_SIZE = 1024
 
 
 @analysis(
-    repeats="images labels backbone size tune_blocks epochs",
+    repeats="images labels backbone size tune_blocks epochs augment all_folds",
     writes="scores.csv cohort.parquet metrics.csv classifier.safetensors",
 )
 def train_classifier(
@@ -37,13 +38,15 @@ def train_classifier(
     size: int = 168,
     tune_blocks: int = 4,
     epochs: int | None = None,
+    augment: bool = False,
+    all_folds: bool = False,
     cache: str | Path | None = None,
     **keywords: Unpack[TrainClassifierKeywords],
 ) -> Classification:
     """Train a classifier on labelled images, with class-weighted cross-entropy.
 
-    Fine-tuning holds out one of the folds. A head alone is cheap, so it is cross-validated, and
-    every image gets an out-of-fold score.
+    One of the folds is held out. With `all_folds` each is held out in turn, so that every image
+    gets an out-of-fold score, and new images are scored by the mean of all those networks.
 
     Args:
         images: A folder of images, each named after its id. Subfolders are searched too.
@@ -52,6 +55,9 @@ def train_classifier(
         size: The side, in pixels, of the square to which images are resized.
         tune_blocks: How many of the backbone's top blocks learn, along with the linear head.
         epochs: Passes over the images. The default is 5, or 30 for the head alone.
+        augment: Turn, crop and recolour the images in training, and average scores over eight
+            views of each. This is more accurate, but is meant for a GPU.
+        all_folds: Train once for each fold. A head alone is cheap, so it always is.
         cache: A folder that keeps the frozen blocks' output for later runs.
         **keywords: The options that analyses share. See `TrainClassifierKeywords`.
 
@@ -75,7 +81,7 @@ def train_classifier(
         raise InputError("Training needs a file of labels.")
     from ...cohorts.images import (
         content_hash,
-        fit_network,
+        fit_top,
         frozen_outputs,
         pretrained,
         score_images,
@@ -90,47 +96,38 @@ def train_classifier(
     progress("Loading the backbone", 0)
     where = pick_device(options.device)
     classes = [LABELS[kind] for kind in kinds]
-    network = pretrained(str(backbone), classes, size, tune_blocks).to(where)
-    trained = fold != 0 if tune_blocks else np.ones(len(rows), bool)
+    tops = folds if all_folds or not tune_blocks else 1
+    network = pretrained(str(backbone), classes, size, tune_blocks, augmented=augment, tops=tops)
+    network.to(where)
+    probabilities = np.empty((len(rows), len(kinds)))
+    features = np.empty((len(rows), network.tops[0].head.in_features), np.float32)
 
     with tempfile.TemporaryDirectory(prefix="nevisim-", ignore_cleanup_errors=True) as scratch:
-        stage = partial(progress, "Running the frozen blocks")
-        frozen = frozen_outputs(
-            network, paths, Path(cache) if cache else None, Path(scratch), stage
-        )
-
-        def fit_and_score(on: Any, name: str) -> Any:
-            step = partial(progress, f"Training {name}")
-            fit_network(network, frozen, label, np.flatnonzero(on), epochs, seed, step)
-            return score_images(
-                network, frozen.__getitem__, len(rows), partial(progress, "Scoring")
+        stage = partial(progress, "Reading the images")
+        kept = frozen_outputs(network, paths, Path(cache) if cache else None, Path(scratch), stage)
+        for part, top in enumerate(network.tops):
+            stage = partial(progress, f"Training network {part + 1} of {tops}")
+            fit_top(network, top, kept, label, np.flatnonzero(fold != part), epochs, seed, stage)
+            own = np.flatnonzero((fold == part) | (tops == 1))
+            probabilities[own], features[own] = score_images(
+                network, [top], partial(_take, kept, own), len(own), partial(progress, "Scoring")
             )
+    network.trained_on = sorted(set(hashes[(fold != 0) | (tops > 1)].tolist()))
 
-        if tune_blocks:
-            probabilities, features = fit_and_score(trained, "the top blocks")
-        else:
-            probabilities = np.empty((len(rows), len(kinds)))
-            for part in range(folds):
-                scores, _ = fit_and_score(fold != part, f"head {part + 1} of {folds}")
-                probabilities[fold == part] = scores[fold == part]
-            _, features = fit_and_score(trained, "the head on all images")
-    network.trained_on = sorted(set(hashes[trained].tolist()))
-
-    rows = rows.with_columns(out_of_fold=~trained if tune_blocks else trained)
+    rows = rows.with_columns(out_of_fold=fold < tops)
+    learnt = f"the head and the top {tune_blocks} blocks" if tune_blocks else "the head alone"
+    varied, held_out = " on varied images" if augment else "", "Each" if tops > 1 else "One"
     notes.append(
-        f"{backbone} at {size} pixels, trained for {epochs} epochs on {trained.sum():,} images: "
-        + (
-            f"the head and the top {tune_blocks} blocks. One of {folds} folds was held out."
-            if tune_blocks
-            else f"the head alone. Scores are cross-validated in {folds} folds."
-        )
-        + " No fold splits a patient, a lesion or copies of one file."
+        f"{backbone} at {size} pixels: {learnt}, trained for {epochs} epochs{varied}. {held_out} "
+        f"of {folds} folds was held out. No fold splits a patient, a lesion or copies of one file."
     )
     arguments = _arguments(images, known, options) | {
         "backbone": str(backbone),
         "size": size,
         "tune_blocks": tune_blocks,
         "epochs": epochs,
+        "augment": augment,
+        "all_folds": all_folds,
         "folds": folds,
         "seed": seed,
     }
@@ -169,6 +166,7 @@ def classify(
     network = load_network(file).to(pick_device(options.device))
     probabilities, features = score_images(
         network,
+        network.tops,
         lambda batch: frozen_batch(network, paths[batch]),
         len(paths),
         partial(options.progress, "Scoring"),
@@ -183,6 +181,11 @@ def classify(
         "classify", arguments, (file, *(known.sources if known else ())), _fingerprint(rows, hashes)
     )
     return Classification(rows, network.layout.classes, probabilities, features, notes, run)
+
+
+def _take(values: Array, rows: Array, batch: slice) -> Array:
+    taken: Array = values[rows[batch]]
+    return taken
 
 
 def _gather(

@@ -22,6 +22,12 @@ def train_classifier(
     size: Annotated[int, Option(help="Side of the square that images are resized to.")] = 168,
     tune_blocks: Annotated[int, Option(help="Top blocks to fine-tune. 0: the head alone.")] = 4,
     epochs: Annotated[int | None, Option(help="Default: 5, or 30 for the head alone.")] = None,
+    augment: Annotated[
+        bool, Option("--augment", help="Vary the images, and score eight views. Meant for a GPU.")
+    ] = False,
+    all_folds: Annotated[
+        bool, Option("--all-folds", help="Hold out each fold in turn, and average the networks.")
+    ] = False,
     cache: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the frozen blocks' output for later runs.")
     ] = None,
@@ -39,6 +45,8 @@ def train_classifier(
         size=size,
         tune_blocks=tune_blocks,
         epochs=epochs,
+        augment=augment,
+        all_folds=all_folds,
         cache=cache,
         **keywords,
     )

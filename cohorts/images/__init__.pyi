@@ -6,7 +6,7 @@ from .files import (
 )
 from .network import load_network as load_network, pretrained as pretrained
 from .training import (
-    fit_network as fit_network,
+    fit_top as fit_top,
     score_images as score_images,
     split_folds as split_folds,
 )

@@ -19,8 +19,14 @@ RECIPE = "nevisim-classifier-1"  # change it when the frozen outputs change, so 
 
 
 def frozen_batch(network: ImageNetwork, paths: Sequence[Path]) -> Array:
-    """Return the frozen part's output for some images, as float16, which halves the cache."""
+    """Return what is the same at each showing of some images.
+
+    That is the frozen part's output, as float16, which halves the cache. Where images are varied
+    at each showing, it is only their pixels.
+    """
     pixels = np.stack([read_pixels(path, network.layout.size) for path in paths])
+    if network.layout.augmented:
+        return pixels
     return network.frozen(torch.from_numpy(pixels)).half().cpu().numpy()
 
 
@@ -62,7 +68,7 @@ def _write(
 
 def _fingerprint(network: ImageNetwork, paths: Sequence[Path]) -> str:
     layout = network.layout
-    settings = (RECIPE, layout.size, layout.tuned_blocks, layout.mean, layout.sd)
+    settings = (RECIPE, layout.size, layout.tuned_blocks, layout.mean, layout.sd, layout.augmented)
     digest = hashlib.sha256(repr(settings).encode())
     for name, weight in network.backbone.state_dict().items():
         if not name.startswith("pooler"):  # unused, and random where a checkpoint has none

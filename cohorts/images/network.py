@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,44 +16,65 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..files import check_undamaged, checksum, open_input
 
-FORMAT_1, FORMAT = "nevisim-classifier-1", "nevisim-classifier-2"  # the first had no checksum
+# The first had no checksum, and the first two had a single top.
+FORMAT_1, FORMAT_2, FORMAT = (f"nevisim-classifier-{version}" for version in (1, 2, 3))
 IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
 class NetworkLayout:
-    """The class names, the images' side in pixels, and each colour's mean and SD for scaling."""
+    """The class names, the images' side in pixels, and each colour's mean and SD for scaling.
+
+    An `augmented` network learns from varied images, and scores each image from several views.
+    """
 
     classes: list[str]
     size: int
     tuned_blocks: int
     mean: list[float]
     sd: list[float]
+    augmented: bool = False
+    tops: int = 1
+
+
+class Top(nn.Module):
+    """The part that learns: any tuned blocks, and a linear head on their features."""
+
+    def __init__(self, tuned: nn.ModuleList, norm: nn.Module) -> None:
+        super().__init__()
+        self.tuned, self.norm = tuned.requires_grad_(True), norm.requires_grad_(True)
+        self.head: nn.Linear
+
+    def features(self, hidden: Tensor) -> Tensor:
+        """From what `ImageNetwork.frozen` gives to the features: a row for each image."""
+        for block in self.tuned:
+            output = block(hidden)
+            hidden = output[0] if isinstance(output, tuple) else output  # transformers 4 and 5
+        return _pool(self.norm(hidden)) if self.tuned else hidden
 
 
 class ImageNetwork(nn.Module):
-    """`head(features(frozen(pixels)))` gives the logits. `frozen` runs once for each image."""
+    """`top.head(top.features(frozen(pixels)))` gives logits. Each top holds out another fold."""
 
     def __init__(self, backbone: Any, layout: NetworkLayout) -> None:
         super().__init__()
         self.backbone, self.layout = backbone.requires_grad_(False), layout
         self.trained_on: list[str] = []  # the files' hashes
-        self.tuned = nn.ModuleList()
-        self.norm: nn.Module = nn.Identity()
-        if layout.tuned_blocks:
-            self._cut(layout.tuned_blocks)
+        blocks = layout.tuned_blocks
+        top = self._cut(blocks) if blocks else Top(nn.ModuleList(), nn.Identity())
         blank = torch.zeros(1, layout.size, layout.size, 3, dtype=torch.uint8)
         self.eval()
         try:
-            width = self.features(self.frozen(blank)).shape[1]
+            width = top.eval().features(self.frozen(blank)).shape[1]
         except (ValueError, TypeError, RuntimeError) as error:
             cause = f"The backbone cannot take images of {layout.size} pixels: {error}"
             raise InputError(cause) from error
-        self.head = nn.Linear(width, len(layout.classes))
-        for parameter in self.head.parameters():
+        top.head = nn.Linear(width, len(layout.classes))
+        for parameter in top.head.parameters():
             nn.init.zeros_(parameter)
+        self.tops: Any = nn.ModuleList(deepcopy(top) for _ in range(layout.tops))
 
-    def _cut(self, count: int) -> None:
+    def _cut(self, count: int) -> Top:
         lists = (part for part in self.backbone.modules() if isinstance(part, nn.ModuleList))
         blocks = next(lists, nn.ModuleList())
         config = self.backbone.config
@@ -63,10 +85,10 @@ class ImageNetwork(nn.Module):
             )
         if count > len(blocks):
             raise InputError(f"The backbone has {len(blocks)} blocks, so {count} cannot be tuned.")
-        self.tuned = blocks[-count:].requires_grad_(True)
+        top = Top(blocks[-count:], self.backbone.layernorm)
         del blocks[-count:]
-        self.norm, self.backbone.layernorm = self.backbone.layernorm, nn.Identity()
-        self.norm.requires_grad_(True)
+        self.backbone.layernorm = nn.Identity()
+        return top
 
     @property
     def device(self) -> torch.device:
@@ -74,21 +96,14 @@ class ImageNetwork(nn.Module):
 
     @torch.no_grad()
     def frozen(self, pixels: Tensor) -> Tensor:
-        """From RGB bytes to the tokens that the tuned blocks take, or else to features."""
-        scaled = pixels.to(self.device) / 255
-        scaled = (scaled - scaled.new_tensor(self.layout.mean)) / scaled.new_tensor(self.layout.sd)
+        """From RGB values up to 255 to the tokens that tuned blocks take, or else to features."""
+        mean, sd = torch.tensor([self.layout.mean, self.layout.sd]).to(self.device)
+        scaled = (pixels.to(self.device) / 255 - mean) / sd
         resizes = "interpolate_pos_encoding" in inspect.signature(self.backbone.forward).parameters
         options = {"interpolate_pos_encoding": True} if resizes else {}
         output = self.backbone(pixel_values=scaled.permute(0, 3, 1, 2), **options)
         hidden: Tensor = output.last_hidden_state
-        return hidden if self.tuned else _pool(hidden)
-
-    def features(self, hidden: Tensor) -> Tensor:
-        """From what `frozen` gives to the features: a row for each image."""
-        for block in self.tuned:
-            output = block(hidden)
-            hidden = output[0] if isinstance(output, tuple) else output  # transformers 4 and 5
-        return _pool(self.norm(hidden)) if self.tuned else hidden
+        return hidden if self.layout.tuned_blocks else _pool(hidden)
 
     def to_bytes(self) -> bytes:
         """Every weight and setting, so that scoring needs no download."""
@@ -108,7 +123,15 @@ def _pool(hidden: Tensor) -> Tensor:
     return torch.cat([hidden[:, 0], hidden[:, 1:].mean(1)], dim=1)
 
 
-def pretrained(name: str, classes: list[str], size: int, tuned_blocks: int) -> ImageNetwork:
+def pretrained(
+    name: str,
+    classes: list[str],
+    size: int,
+    tuned_blocks: int,
+    *,
+    augmented: bool = False,
+    tops: int = 1,
+) -> ImageNetwork:
     """A backbone from the model hub or a folder. Neither pickles nor its own code are run."""
     transformers.logging.disable_progress_bar()
     try:
@@ -119,7 +142,8 @@ def pretrained(name: str, classes: list[str], size: int, tuned_blocks: int) -> I
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load the backbone '{name}': {error}") from error
     mean, sd = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_SD)
-    return ImageNetwork(backbone, NetworkLayout(classes, size, tuned_blocks, list(mean), list(sd)))
+    layout = NetworkLayout(classes, size, tuned_blocks, list(mean), list(sd), augmented, tops)
+    return ImageNetwork(backbone, layout)
 
 
 def load_network(path: Path) -> ImageNetwork:
@@ -127,11 +151,16 @@ def load_network(path: Path) -> ImageNetwork:
     try:
         with open_input(path), safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            if metadata.get("format") not in (FORMAT_1, FORMAT):
+            if metadata.get("format") not in (FORMAT_1, FORMAT_2, FORMAT):
                 raise ValueError(f"its format is not {FORMAT}")
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         saved = metadata.pop("sha256", None if metadata["format"] == FORMAT_1 else "")
         check_undamaged(path, weights, metadata, saved)
+        if metadata["format"] != FORMAT:
+            weights = {
+                name if name.startswith("backbone.") else f"tops.0.{name}": values
+                for name, values in weights.items()
+            }
         config = transformers.AutoConfig.for_model(**json.loads(metadata["backbone"]))
         backbone = transformers.AutoModel.from_config(config, trust_remote_code=False)
         network = ImageNetwork(backbone, NetworkLayout(**json.loads(metadata["layout"])))

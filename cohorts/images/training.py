@@ -1,6 +1,6 @@
-"""Class-weighted training of a network's head and tuned blocks, from its cached frozen part."""
+"""Class-weighted training of a network's head and tuned blocks, and scoring with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil
 
 import numpy as np
@@ -13,10 +13,13 @@ from torch import nn
 
 from ..arrays import Array
 from ..errors import InputError
-from .network import ImageNetwork
+from .augmentation import varied, views
+from .network import ImageNetwork, Top
 
 # Assumptions: common settings for fine-tuning a vision transformer with AdamW.
 BATCH, HEAD_RATE, BLOCK_RATE, DECAY, WARM_UP = 32, 1e-3, 1e-4, 0.05, 0.1
+AUGMENTED_BATCH = 64  # which keeps a GPU busy
+LOWER_BLOCK = 0.85  # each block learns at this share of the rate of the one above it
 # Cached tokens cannot be flipped or recoloured. Showing a random half of the patches varies
 # them instead, and halves the work (Liu et al. 2023, PatchDropout).
 PATCHES_KEPT = 0.5
@@ -50,42 +53,59 @@ def balance(labels: Array) -> tuple[Array, Array]:
     return chance, root / (chance @ root)
 
 
-def fit_network(
+def fit_top(
     network: ImageNetwork,
-    frozen: Array,
+    top: Top,
+    kept: Array,
     labels: Array,
     rows: Array,
     epochs: int,
     seed: int,
     progress: Callable[[float], None],
 ) -> None:
-    """Train on `rows` alone, from a blank head. The last step's weights are kept."""
-    random = np.random.default_rng(seed)
+    """Train one of the network's tops on these `rows` of `kept`, as `frozen_outputs` gives it.
+
+    The last step's weights are kept.
+    """
+    random, device = np.random.default_rng(seed), network.device
+    size = AUGMENTED_BATCH if network.layout.augmented else BATCH
     chance, weight = balance(labels[rows])
-    for parameter in network.head.parameters():
-        nn.init.zeros_(parameter)
-    learning = [
-        {"params": list(network.head.parameters())},
-        {"params": [*network.tuned.parameters(), *network.norm.parameters()]},
-    ]
-    optimiser = torch.optim.AdamW(learning, weight_decay=DECAY)
-    steps = max(ceil(epochs * len(rows) / BATCH), 20)
+    parts = [top.head, top.norm, *top.tuned[::-1]]
+    rates = [HEAD_RATE, BLOCK_RATE, *(BLOCK_RATE * LOWER_BLOCK ** np.arange(len(top.tuned)))]
+    learning = [{"params": list(part.parameters())} for part in parts]
+    optimiser = torch.optim.AdamW(learning, weight_decay=DECAY, fused=True)
+    steps = max(ceil(epochs * len(rows) / size), 20)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [HEAD_RATE, BLOCK_RATE], steps, pct_start=WARM_UP, cycle_momentum=False
+        optimiser, list(map(float, rates)), steps, pct_start=WARM_UP, cycle_momentum=False
     )
-    for step, drawn in enumerate(random.choice(len(rows), (steps, BATCH), p=chance)):
+    batches = random.choice(len(rows), (steps, size), p=chance)
+    truths = torch.as_tensor(labels[rows[batches]], dtype=torch.long, device=device)
+    weights = torch.as_tensor(weight[batches].astype(np.float32), device=device)
+    for step, drawn in enumerate(batches):
         progress(step / steps)
-        hidden = frozen[rows[drawn]]
-        if network.tuned:
-            hidden = _some_patches(hidden, random)
-        logits = network.head(network.features(torch.tensor(hidden).to(network.device).float()))
-        truth = torch.tensor(labels[rows[drawn]], dtype=torch.long, device=network.device)
-        losses = nn.functional.cross_entropy(logits, truth, reduction="none")
+        shown = kept[rows[drawn]]
+        if network.layout.augmented:
+            pixels = varied(torch.as_tensor(shown, device=device), random)
+        elif top.tuned:
+            shown = _some_patches(shown, random)
+        with _quick_precision(device):
+            if network.layout.augmented:
+                hidden = network.frozen(pixels)
+            else:
+                hidden = torch.as_tensor(shown, device=device).float()
+            logits = top.head(top.features(hidden))
+        losses = nn.functional.cross_entropy(logits.float(), truths[step], reduction="none")
         optimiser.zero_grad()
-        (losses * losses.new_tensor(weight[drawn].astype(np.float32))).mean().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        (losses * weights[step]).mean().backward()
+        nn.utils.clip_grad_norm_(top.parameters(), 1.0)
         optimiser.step()
         schedule.step()
+
+
+def _quick_precision(device: torch.device) -> torch.autocast:
+    """Training on a recent NVIDIA GPU is several times as fast in bfloat16."""
+    quick = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast("cuda", torch.bfloat16, enabled=quick)
 
 
 def _some_patches(tokens: Array, random: np.random.Generator) -> Array:
@@ -99,18 +119,27 @@ def _some_patches(tokens: Array, random: np.random.Generator) -> Array:
 @torch.no_grad()
 def score_images(
     network: ImageNetwork,
-    frozen: Callable[[slice], Array],
+    tops: Sequence[Top],
+    kept: Callable[[slice], Array],
     count: int,
     progress: Callable[[float], None],
 ) -> tuple[Array, Array]:
-    """The probabilities and the features of `count` images."""
-    logits = np.empty((count, network.head.out_features))
-    features = np.empty((count, network.head.in_features), np.float32)
+    """Return the probabilities and the features of `count` images.
+
+    Logits and features are averaged over `tops` and, for an augmented network, over all views.
+    """
+    logits = np.empty((count, tops[0].head.out_features))
+    features = np.empty((count, tops[0].head.in_features), np.float32)
     for start in range(0, count, BATCH):
         progress(start / count)
         batch = slice(start, start + BATCH)
-        found = network.features(torch.tensor(frozen(batch)).to(network.device).float())
-        features[batch], logits[batch] = found.cpu().numpy(), network.head(found).cpu().numpy()
+        shown = torch.tensor(kept(batch)).to(network.device).float()
+        hidden = map(network.frozen, views(shown)) if network.layout.augmented else [shown]
+        found = torch.stack([torch.stack([top.features(h) for top in tops]) for h in hidden]).mean(
+            0
+        )
+        answers = torch.stack([top.head(own) for top, own in zip(tops, found, strict=True)])
+        features[batch], logits[batch] = found.mean(0).cpu().numpy(), answers.mean(0).cpu().numpy()
     if not np.isfinite(logits).all():
         raise InputError("This backbone's outputs overflow half precision. Choose another.")
     return softmax(logits, axis=1), features

@@ -91,15 +91,51 @@ def test_a_saved_model_gives_the_same_scores_and_knows_its_training_images(ham, 
     assert again.scores["out_of_fold"].equals(trained.scores["out_of_fold"])
 
 
-@pytest.mark.parametrize("blocks", [0, 1])
-def test_out_of_fold_scores_ignore_their_own_labels(ham, monkeypatch, blocks):
+@pytest.mark.parametrize(("blocks", "all_folds"), [(0, False), (1, False), (1, True)])
+def test_out_of_fold_scores_ignore_their_own_labels(ham, monkeypatch, blocks, all_folds):
     labels = pl.read_csv(ham / "HAM10000_metadata.csv")
     fold = np.arange(len(labels)) // 2 % 3
     monkeypatch.setattr("nevisim.cohorts.images.split_folds", lambda *_: fold)
-    wrong = labels.with_columns(dx=pl.when(pl.Series(fold == 0)).then(pl.lit("nv")).otherwise("dx"))
-    first, second = (train(ham, rows, tune_blocks=blocks, epochs=1) for rows in (labels, wrong))
-    np.testing.assert_array_equal(first.probabilities[fold == 0], second.probabilities[fold == 0])
-    assert first.scores["out_of_fold"].all() == (blocks == 0)
+    own = fold == (2 if all_folds else 0)  # the last, whose network is trained after the others
+    wrong = labels.with_columns(dx=pl.when(pl.Series(own)).then(pl.lit("nv")).otherwise("dx"))
+    options = {"tune_blocks": blocks, "epochs": 1, "all_folds": all_folds}
+    first, second = (train(ham, rows, **options) for rows in (labels, wrong))
+    np.testing.assert_array_equal(first.probabilities[own], second.probabilities[own])
+    several = blocks == 0 or all_folds  # so that other networks did learn from those labels
+    assert np.allclose(first.probabilities, second.probabilities) != several
+    assert first.scores["out_of_fold"].all() == several
+
+
+def test_an_augmented_classifier_scores_an_image_alike_whichever_way_up(ham, cli, tmp_path):
+    labels, images = ham / "HAM10000_metadata.csv", tmp_path / "images"
+    options = "--backbone", ham / "backbone", "--size", 28, "--tune-blocks", 2, "--folds", 2
+    options += "--epochs", 40, "--augment", "--all-folds", "--out", tmp_path / "model"
+    assert cli("classify", "train", ham / "train-images", labels, *options)[0] == 0
+    assert pl.read_csv(tmp_path / "model/metrics.csv").filter(metric="accuracy")["value"][0] > 0.7
+    images.mkdir()
+    pixels = np.random.default_rng(0).integers(256, size=(28, 28, 3), dtype=np.uint8)
+    pixels[:9] = 0
+    for name, view in enumerate([pixels, np.rot90(pixels), pixels[::-1], np.roll(pixels, 7, 0)]):
+        Image.fromarray(view).save(images / f"{name}.png")
+    upright, turned, mirrored, other = ns.classify(tmp_path / "model", images).features
+    np.testing.assert_allclose([turned, mirrored], [upright] * 2, atol=1e-5)
+    assert not np.allclose(other, upright, atol=1e-5)
+
+
+def test_new_images_get_the_mean_of_the_folds_logits(ham, tmp_path):
+    from scipy.special import softmax
+
+    from nevisim.cohorts.images import load_network
+
+    ns.save(train(ham, tune_blocks=0, epochs=1), tmp_path)
+    result = ns.classify(tmp_path, ham / "test-images")
+    heads = [
+        top.head.state_dict() for top in load_network(tmp_path / "classifier.safetensors").tops
+    ]
+    logits = [result.features @ head["weight"].numpy().T + head["bias"].numpy() for head in heads]
+    assert len(heads) == 3
+    np.testing.assert_allclose(result.probabilities, softmax(np.mean(logits, 0), 1), atol=1e-5)
+    assert not ns.classify(tmp_path, ham / "train-images").scores["out_of_fold"].any()
 
 
 def test_cutting_the_backbone_does_not_change_it(ham):
@@ -110,7 +146,8 @@ def test_cutting_the_backbone_does_not_change_it(ham):
     pixels = torch.arange(2 * 28 * 28 * 3).reshape(2, 28, 28, 3).to(torch.uint8)
     whole, *cut = (pretrained(str(ham / "backbone"), ["mel"], 28, n) for n in (0, 1, 2))
     for network in cut:
-        torch.testing.assert_close(network.features(network.frozen(pixels)), whole.frozen(pixels))
+        found = network.tops[0].features(network.frozen(pixels))
+        torch.testing.assert_close(found, whole.frozen(pixels))
 
 
 @pytest.mark.parametrize("kind", ["resnet", "vit"])
@@ -190,6 +227,18 @@ def test_the_papers_script_on_a_tiny_data_set(ham, tmp_path, monkeypatch):
     runpy.run_path(str(script), run_name="__main__")
     assert pl.read_csv(tmp_path / "tables/natural/diagnosis.csv")["accuracy"][0] > 0.8
     assert pl.read_csv(tmp_path / "tables/balanced/management.csv")["cancers"].to_list() == [9] * 3
+
+
+@pytest.mark.parametrize("augment", [False, True])
+def test_no_tensor_is_left_behind_on_the_cpu(ham, other_device, augment, tmp_path):
+    with other_device:
+        result = train(ham, augment=augment, epochs=1, device="cuda")
+        assert "convolution" in other_device.operations
+        assert "_fused_adamw_" in other_device.operations
+        ns.save(result, tmp_path)
+        other_device.operations.clear()
+        ns.classify(tmp_path, ham / "test-images", device="cuda")
+    assert "convolution" in other_device.operations
 
 
 RELEASED = Path(__file__).parents[2] / "released/0.1.0/classifier.safetensors"
