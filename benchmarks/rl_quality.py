@@ -28,8 +28,10 @@ parser.add_argument("parts", nargs="*")
 parser.add_argument("--data", type=Path)
 parser.add_argument("--size", type=float, default=1, help="a share of the patients and training")
 parser.add_argument("--seed", type=int, default=777, help="of the patients, tables and draws")
+parser.add_argument("--device", default="cpu", help="on which specialists are trained")
 ARGUMENTS = parser.parse_args()
 SEED, SIZE, TABLE = ARGUMENTS.seed, ARGUMENTS.size, ns.read_rewards()
+DEVICE = ARGUMENTS.device
 PATIENTS, RULES = round(20_000 * SIZE), ["history", "change", "threshold"]
 ANSWERS = 1, 2, 5, 10, 12, 20, 50, 100, 200  # needless excisions for one melanoma
 BANDS = 0, 0.0001, 0.001, 0.01, 0.03, 0.1, 0.3, 1
@@ -129,7 +131,8 @@ def against_specialist(name, settings, table, afresh):
     schedule = Schedule(
         rounds=max(round(rounds * SIZE), 1), samples_per_round=1, learning_rate=rate
     )
-    specialist = train_rl(world, table, own, schedule, SEED + 1, "cpu", quiet, afresh=afresh)
+    specialist = train_rl(world, table, own, schedule, SEED + 1, DEVICE, quiet, afresh=afresh)
+    specialist.network.cpu()
     found = simulated({"rl": "rl", "own": specialist, "none": "dismiss-all"}, settings, table)
     shipped, best, none = (found.groups[policy]["reward"] for policy in ("rl", "own", "none"))
     share = worded(ratio(shipped - none, best - none), ".1%")

@@ -1,9 +1,9 @@
 from .devices import DEVICES as DEVICES
 from .graphs import Replayed as Replayed
+from .inference import infer as infer
 from .network import (
     PortableNetwork as PortableNetwork,
     as_float32 as as_float32,
-    infer as infer,
     linear as linear,
     moved_to as moved_to,
     one_thread as one_thread,

@@ -1,9 +1,10 @@
-"""Q-networks and their batched inference. This module needs torch and numpy alone."""
+"""What the Q-networks share, and where they run. This module needs torch and numpy alone."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import deepcopy
 from threading import Lock, RLock, Thread
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -13,10 +14,10 @@ from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError, check_choice
 from .devices import DEVICES
 
-ROWS_PER_CHUNK = 2048  # bounds memory, and keeps a chunk's activations in the processor's cache
-ROWS_PER_TRANSFER = 65_536  # to a GPU
+# Rows times weights. A batch this large takes a processor about as long as CUDA takes to start.
+WORTH_A_GPU = 10**10
 
-Network = TypeVar("Network", bound=nn.Module)
+Network = TypeVar("Network", bound="PortableNetwork")
 _MPS_IN_USE, _SETTING_THREADS = RLock(), Lock()
 
 
@@ -36,8 +37,8 @@ def sole_use(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def moved_to(network: Network, device: str, *, large: bool = False) -> Network:
-    """Move a network in place. A Q-network's batches are seldom large enough for a GPU."""
-    where = pick_device(device, large=large)
+    """Move a network in place. Under `auto`, `for_batch` may later take a copy to a GPU."""
+    where, network.automatic = pick_device(device, large=large), device == "auto"
     with sole_use(where):
         return network.to(where)
 
@@ -78,20 +79,6 @@ def as_float32(values: Array, device: torch.device) -> Tensor:
     return torch.as_tensor(values.astype(np.float32, copy=False), device=device)
 
 
-def infer(
-    network: Callable[[Tensor], Tensor],
-    states: Callable[[slice], Array],
-    rows: int,
-    device: torch.device,
-) -> Array:
-    """Return the network's output for every row. `states` builds its input, one chunk at a time."""
-    with torch.inference_mode(), sole_use(device):
-        step = ROWS_PER_CHUNK if device.type == "cpu" else ROWS_PER_TRANSFER
-        chunks = (slice(at, at + step) for at in range(0, max(rows, 1), step))
-        outputs = [network(as_float32(states(chunk), device)).cpu() for chunk in chunks]
-        return torch.cat(outputs).numpy()
-
-
 def linear(inputs: int, outputs: int, random: np.random.Generator) -> nn.Linear:
     """Return a layer with Glorot's initial weights, drawn without touching torch's global seed."""
     layer = nn.Linear(inputs, outputs, device="meta")
@@ -108,11 +95,18 @@ class PortableNetwork(nn.Module):
     def __init__(self, *sizes: float) -> None:
         """`sizes` are the subclass's arguments, all but the last, which is a random generator."""
         super().__init__()
-        self._sizes = sizes
+        self._sizes, self.automatic = sizes, False
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def for_batch(self, rows: int) -> Self:
+        """Return the network, or a copy on the GPU if `auto` was asked for and these rows gain."""
+        large = self.automatic and rows * sum(map(Tensor.numel, self.parameters())) >= WORTH_A_GPU
+        if pick_device("auto", large=large).type == "cpu":
+            return self
+        return moved_to(deepcopy(self), "cuda")
 
     def arrays(self) -> dict[str, Array]:
         """Return the weights by name, on the CPU."""
@@ -123,7 +117,8 @@ class PortableNetwork(nn.Module):
         self.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._sizes, self.arrays(), self.device.type)
+        device = "auto" if self.automatic else self.device.type
+        return _rebuild, (type(self), self._sizes, self.arrays(), device)
 
 
 def _rebuild(
@@ -134,4 +129,5 @@ def _rebuild(
 ) -> nn.Module:
     network = kind(*sizes, np.random.default_rng(0))
     network.load_arrays(arrays)
-    return moved_to(network, device if torch.get_device_module(device).is_available() else "cpu")
+    here = device == "auto" or torch.get_device_module(device).is_available()
+    return moved_to(network, device if here else "cpu")

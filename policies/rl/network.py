@@ -34,6 +34,8 @@ MONTHS_AT_STAKE = 12  # a melanoma's stake is a miss and this long undetected
 HALF_STAKE = 200  # the stake at which its factor, which levels off at 1, is a half
 YEARS_EXPOSED = 5  # for which a nevus that is left in place may yet become a melanoma
 PRIOR_LOGIT, PRIOR_MELANOMA_VALUE = -7.5, -0.5  # what an untrained network gives
+LEAST_SPARED = 1e-6  # where a monitored melanoma is as bad as a missed one
+FIRST_IMAGE_LOGITS = 3  # at most so far below `last_look`, a lesion is monitored to get an image
 FOUND = len(EVIDENCE)
 
 
@@ -43,6 +45,8 @@ class Prices(NamedTuple):
     terms: Tensor  # in the order of `table_range.TERMS`
     inputs: Tensor
     stake: Tensor  # the scale of a melanoma's values
+    cut_offs: Tensor  # (rows, 2): logits from which the learnt ones start, best at a single visit
+    last_look: Tensor  # the logit above which `monitor` is the better of two last words
 
     @classmethod
     def of(cls, terms: Tensor) -> Self:
@@ -57,7 +61,10 @@ class Prices(NamedTuple):
             melanoma_recall / stake.sqrt(),
             caught.asinh() / 2,
         )
-        return cls(terms, torch.stack(inputs, 1), stake)
+        cut_offs = pad((recall.abs() + RECALL_FLOOR).log()[:, None], (0, 1)) - stake.log()[:, None]
+        spared = (miss * (1 - monitored)).clamp(min=LEAST_SPARED)
+        last_look = ((benign_monitored.clamp(min=0) + RECALL_FLOOR) / spared).log()
+        return cls(terms, torch.stack(inputs, 1), stake, cut_offs, last_look)
 
     def for_rows(self, count: int) -> Self:
         """Repeat the prices of a single table, without copying them."""
@@ -110,9 +117,17 @@ class RlNetwork(PortableNetwork):
 
     def cut_off_logits(self, states: Tensor, prices: Prices) -> Tensor:
         """Return (lesions, 2): the risks above which to monitor and to excise, as logits."""
-        learnt: Tensor = self.cut_offs(torch.cat([states[:, FOUND:], prices.inputs], 1))
-        # A start from what would be best at a single visit.
-        return learnt + pad(prices.recall.log()[:, None], (0, 1)) - prices.stake.log()[:, None]
+        learnt = self.cut_offs(torch.cat([states[:, FOUND:], prices.inputs], 1)) + prices.cut_offs
+        monitor, excise = learnt.T
+        # With no recall to come, monitoring is all but free at each visit, so a learnt cut-off is
+        # noise. It then buys at most a first image, and otherwise the table alone gives its worth.
+        imaged, offered, routine, recall = (
+            states[:, COLUMN[name]]
+            for name in ("imaged", "dermoscopy", "routine_follows", "recall_follows")
+        )
+        for_image = monitor.maximum(prices.last_look - FIRST_IMAGE_LOGITS)
+        unrecalled = torch.where(offered * routine > imaged, for_image, prices.last_look)
+        return torch.stack([torch.where(recall > 0, monitor, unrecalled), excise], 1)
 
     def values(self, states: Tensor, prices: Prices, risk_logit: Tensor) -> Values:
         miss, monitored, month, benign_monitored, recall, _, caught = prices.terms.T

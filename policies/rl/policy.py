@@ -12,7 +12,8 @@ from torch import Tensor
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
-from ..networks import as_float32, moved_to, one_thread, save_weights, sole_use
+from ...cohorts.lazy import lazy
+from ..networks import as_float32, infer, moved_to, one_thread, save_weights, sole_use
 from ..observation import Observation
 from ..rewards import RewardTable, TableRange
 from ..rules import graded
@@ -20,12 +21,11 @@ from .facts import ClinicFacts
 from .inputs import INPUTS
 from .legacy.network import TableNetwork
 from .legacy.policy import LegacyPolicy
-from .network import Prices, RlNetwork
+from .network import TERMS, Prices, RlNetwork
 from .state import States
 from .table_policy import TablePolicy
 
-# On a processor a chunk should fit its cache. On a GPU it should spare transfers.
-ROWS_ON_CPU, ROWS_ON_GPU = 3000, 1 << 18
+Part = Callable[[Tensor, Prices], Tensor]  # of the network
 # No table prices a kept image, so these ranks are fixed and not learnt. They are assumptions,
 # which keep fewer images than `usual-care` does.
 IMAGED_AT_FIRST_SIGHT, IMAGED_IF_FLAGGED = 0.5, -0.5
@@ -55,8 +55,10 @@ class RlPolicy(TablePolicy):
             wanted = (rank > IMAGED_AT_FIRST_SIGHT) & (seen.times_seen == 0)
             wanted |= (rank > IMAGED_IF_FLAGGED) & seen.flagged
             seen.keep_images(wanted if offered.all() else wanted & seen.visits.per_row(offered))
-        rows = self._passing(seen, states)
-        risk, monitor, excise = self._run(self.network, seen, states, rows, 3).T
+        with one_thread():
+            if not len(rows := self._passing(seen, states)):  # MPS refuses some empty tensors
+                return rows, np.zeros(0, np.int8), np.zeros(0, np.float32)
+            risk, monitor, excise = self._run(self.network, seen, states, rows).T
         return rows, graded(risk > monitor, risk > excise), expit(risk)
 
     def explain(self, seen: Observation) -> dict[str, Array]:
@@ -66,10 +68,11 @@ class RlPolicy(TablePolicy):
             return torch.cat([logits, values], 1)
 
         states = States(seen, self.facts)
-        outputs = self._run(everything, seen, states, np.arange(len(seen)), 6)
-        risk, monitor, excise, dismissing, monitoring, excising = outputs.T.astype(float)
         dismissed = np.ones(len(seen), bool)
-        dismissed[self._passing(seen, states)] = False
+        with one_thread():
+            outputs = self._run(everything, seen, states, np.arange(len(seen)))
+            dismissed[self._passing(seen, states)] = False
+        risk, monitor, excise, dismissing, monitoring, excising = outputs.T.astype(float)
         monitor, excise = (
             np.where(dismissed & (risk > at), np.inf, at) for at in (monitor, excise)
         )
@@ -81,31 +84,40 @@ class RlPolicy(TablePolicy):
         return {"risk": expit(risk)} | cut_offs | self.value_columns(seen, np.array(values))
 
     def _passing(self, seen: Observation, states: States) -> Array:
-        screen = self._call(self.network.screen_weights, states.visits, self.terms(seen))
+        visits = np.arange(len(states.visits))
+        screen = self._infer(self.network.screen_weights, seen, states.visits.__getitem__, visits)
         return states.passing(screen)
 
-    def _run(
-        self,
-        part: Callable[[Tensor, Prices], Tensor],
-        seen: Observation,
-        states: States,
-        rows: Array,
-        columns: int,
-    ) -> Array:
-        step = ROWS_ON_CPU if self.network.device.type == "cpu" else ROWS_ON_GPU
-        outputs, terms = np.empty((len(rows), columns), np.float32), self.terms(seen)
-        for start in range(0, len(rows), step):
-            chunk = rows[start : start + step]
-            own = terms if len(terms) == 1 else terms[states.visit_of(chunk)]
-            outputs[start : start + step] = self._call(part, states(chunk), own)
-        return outputs
+    def _run(self, part: Part, seen: Observation, states: States, rows: Array) -> Array:
+        return self._infer(part, seen, lambda chunk: states(rows[chunk]), states.visit_of(rows))
 
-    def _call(self, part: Callable[[Tensor, Prices], Tensor], inputs: Array, terms: Array) -> Array:
-        """`terms` has a row for each row of `inputs`, or one for all."""
-        device = self.network.device
-        with torch.inference_mode(), sole_use(device), one_thread():
-            prices = Prices.of(as_float32(terms, device)).for_rows(len(inputs))
-            return part(as_float32(inputs, device), prices).cpu().numpy()
+    def _infer(
+        self, part: Part, seen: Observation, inputs: Callable[[slice], Array], visit: Array
+    ) -> Array:
+        """Return a row of outputs for each entry of `visit`, under that visit's reward table."""
+        if seen.visits.tables is None:
+            prices = self._shared_prices
+
+            def priced(rows: Tensor) -> Tensor:
+                return part(rows, prices.for_rows(len(rows)))
+
+            return infer(priced, inputs, len(visit), prices.terms.device)
+        terms = self.terms(seen).astype(np.float32)
+        return infer(
+            lambda rows: part(rows[:, :-TERMS], Prices.of(rows[:, -TERMS:])),
+            lambda chunk: np.hstack([inputs(chunk), terms[visit[chunk]]]),
+            len(visit),
+            self.network.device,
+        )
+
+    @lazy
+    def _shared_prices(self) -> Prices:
+        with sole_use(device := self.network.device):
+            return Prices.of(as_float32(self._shared_terms, device))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled tensor would insist on its own device."""
+        return {name: value for name, value in vars(self).items() if name != "_shared_prices"}
 
     def save(self, path: str | Path) -> None:
         """Write a file that `--policy FILE.safetensors` runs."""

@@ -56,10 +56,8 @@ class States:
     def __call__(self, rows: Array) -> Array:
         """Return the states of these rows, as float32 (rows, `INPUTS`)."""
         seen, visit = self._seen, self.visit_of(rows)
-        batch = seen.visits.recall, seen.visits.day, self._mean_rank
-        states = _gather(rows, visit, batch, self._rows, seen._chart, self._notes, self.ranks)
-        states[:, OF_LESION:] = self.visits[visit]
-        return states
+        batch = seen.visits.recall, seen.visits.day, self.visits, self._mean_rank
+        return _gather(rows, visit, batch, self._rows, seen._chart, self._notes, self.ranks)
 
 
 def _visit_inputs(seen: Observation, sums: Array, facts: ClinicFacts) -> Array:
@@ -149,14 +147,13 @@ def _passing(
 def _gather(
     chosen: Array,
     visit_of: Array,
-    visits: tuple[Array, Array, float],
+    visits: tuple[Array, Array, Array, float],
     rows: tuple[Array, ...],
     chart: Chart,
     notes: Notes,
     ranks: Ranks,
 ) -> Array:
-    """Return states in which the inputs that differ from lesion to lesion are filled in."""
-    recalls, days, usual = visits
+    recalls, days, of_visit, usual = visits
     lesions, changed, flagged, new, imaged = rows
     today, previous, sums = ranks
     states = np.empty((len(chosen), len(INPUTS)), np.float32)
@@ -199,4 +196,6 @@ def _gather(
         )
         for column in range(OF_LESION):
             states[at, column] = inputs[column]
+        for column in range(of_visit.shape[1]):
+            states[at, OF_LESION + column] = of_visit[visit, column]
     return states

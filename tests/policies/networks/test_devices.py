@@ -1,8 +1,13 @@
 """Threads and devices. The limits of Apple's MPS are imitated on the CPU."""
 
 import pickle
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
 from threading import Event
 
 import numpy as np
@@ -14,17 +19,22 @@ from torch.utils._pytree import tree_leaves
 
 import nevisim as ns
 from nevisim.cohorts.diagnoses import Diagnosis
-from nevisim.policies.networks import network
+from nevisim.cohorts.model import World
+from nevisim.policies.dqn.network import QNetwork
+from nevisim.policies.networks import inference, network
 from nevisim.policies.networks.network import PortableNetwork, one_thread
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rl import policy as rl
 from nevisim.policies.rl.learner import SHIPPED
-from nevisim.policies.rl.learning import Schedule
+from nevisim.policies.rl.learning import Schedule, learn
 from nevisim.policies.specs import make_policy
 from nevisim.simulator.training import rl_training
 
 SEEN = first_sight(np.linspace(0.01, 0.99, 40), np.arange(0, 41, 4))
+BRIEF = Schedule(rounds=1, samples_per_round=1, sample_size=0.1, steps_per_target=2)
+CHECKOUT, FILE = Path(__file__).parents[3], "weights.safetensors"
+RELEASED = CHECKOUT / "tests/released/0.1.0/rl.safetensors"
 
 
 def policy_of(kind):
@@ -55,11 +65,7 @@ def test_training_and_deciding_keep_within_what_mps_offers(monkeypatch, tmp_path
     for module in _foreach_utils, torch.nn.utils.clip_grad:
         monkeypatch.setattr(module, "_device_has_foreach_support", lambda _: False)
     monkeypatch.setenv("NEVISIM_CACHE", str(tmp_path))
-    monkeypatch.setattr(
-        rl_training,
-        "Schedule",
-        lambda: Schedule(rounds=1, samples_per_round=1, sample_size=0.1, steps_per_target=2),
-    )
+    monkeypatch.setattr(rl_training, "Schedule", lambda: BRIEF)
     world = ns.simulate(None, "naive", patients=5, years=2, settings={"cohort.mean_lesions": 5})
     with LikeMps() as device:
         policy_of("dqn").act(SEEN)
@@ -68,11 +74,67 @@ def test_training_and_deciding_keep_within_what_mps_offers(monkeypatch, tmp_path
     assert "aten._fused_adam_.default" in device.operations
 
 
+def test_the_stand_in_for_a_gpu_refuses_a_stray_tensor(other_device):
+    with other_device, pytest.raises(RuntimeError, match="on the CPU"):
+        torch.addmm(torch.zeros(2), *torch.zeros(2, 2, 2, device="meta"))
+
+
+@pytest.mark.parametrize("spec", ["dqn:updates=3", "dqn:updates=3,preset=paper"])
+def test_dqn_leaves_no_tensor_behind_on_the_cpu(spec, other_device, tmp_path):
+    table, truth = ns.read_rewards(), np.where(SEEN.score > 0.5, Diagnosis.MEL, Diagnosis.NV)
+    seen = replace(SEEN, features=np.random.default_rng(0).random((40, 5), np.float32))
+    with other_device:
+        learner = make_policy(spec, "dqn", table, "cuda")
+        learner.fit(Training(seen, truth, np.ones(40), table, 0, "cuda")).save(tmp_path / FILE)
+        assert "_fused_adam_" in other_device.operations
+        other_device.operations.clear()
+        assert len(make_policy(tmp_path / FILE, "dqn", table, "cuda").act(seen)) == 40
+    assert "addmm" in other_device.operations
+
+
+def test_rl_leaves_no_tensor_behind_on_the_cpu(other_device, tmp_path):
+    table, settings = ns.read_rewards(), {"cohort.mean_lesions": 5, "cohort.years": 2}
+    world, own = World.of(ns.read_scenario(None, settings)), {"preferences.recalls_per_excision": 5}
+    with other_device:
+        policy = make_policy(SHIPPED, "rl", table, "cuda")
+        steps = rl_training._sample(world, policy, BRIEF, 0, 0)
+        learn(policy.network, [steps], replace(BRIEF, targets_per_round=1), 0)
+        assert "_fused_adam_" in other_device.operations
+        policy.save(tmp_path / FILE)
+        for weights, more in product([SHIPPED, RELEASED], [{}, own]):
+            other_device.operations.clear()
+            ns.simulate(None, weights, patients=5, settings=settings | more, device="cuda").audit(0)
+            assert {"addmm", "linear", "mm"} & other_device.operations
+    assert make_policy(tmp_path / FILE, "rl", table, "cpu").network.device.type == "cpu"
+
+
+def test_auto_takes_a_gpu_only_for_a_batch_that_gains(monkeypatch):
+    moves, paper = [], QNetwork(512, 7, 7, np.random.default_rng(0))  # of 133,176 weights
+    network.moved_to(paper, "auto")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(
+        QNetwork, "to", lambda self, device: moves.append(device.type) or self, raising=False
+    )
+    assert paper.for_batch(30_000) is paper
+    assert paper.for_batch(250_000) is not paper
+    assert moves[-1] == "cuda"
+    assert network.moved_to(paper, "cpu").for_batch(250_000) is paper
+
+
+def test_the_gpu_check_needs_only_torch_and_numpy():
+    blocked = "lazy_loader", "numba", "polars", "safetensors", "scipy", "nevisim"
+    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked}))\n"
+    code += f"runpy.run_path({str(CHECKOUT / 'benchmarks/gpu_check.py')!r}, run_name='__main__')"
+    command = [sys.executable, "-c", code, "--device", "cpu", "--largest", "64"]
+    printed = subprocess.check_output(command, text=True)
+    assert printed.count("0 of 2,048 decisions differ") == 3
+
+
 @pytest.mark.parametrize("kind", ["dqn", "rl"])
 def test_threads_take_turns_on_mps(kind, monkeypatch):
     policy, inside, most = policy_of(kind), [], []
     lock = network.sole_use(torch.device("mps"))
-    for module in network, rl:
+    for module in inference, rl:
         monkeypatch.setattr(module, "sole_use", lambda _: lock)
 
     def linger(*_):

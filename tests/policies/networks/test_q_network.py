@@ -9,8 +9,8 @@ from safetensors.numpy import save_file
 
 from nevisim import InputError
 from nevisim.policies.dqn.network import QNetwork
-from nevisim.policies.networks import network as networks
-from nevisim.policies.networks.network import infer, pick_device, q_target
+from nevisim.policies.networks.inference import ROWS_PER_CHUNK, infer
+from nevisim.policies.networks.network import pick_device, q_target
 from nevisim.policies.networks.weights import load_weights, save_weights
 
 
@@ -33,7 +33,7 @@ def test_chunked_inference_is_the_papers_network():
 
     assert infer(network, chunk, 5000, pick_device("cpu")) == pytest.approx(expected, abs=1e-4)
     assert hidden.shape[1] == 256
-    assert max(asked) == networks.ROWS_PER_CHUNK
+    assert max(asked) == ROWS_PER_CHUNK
 
 
 def test_absorbed_scales_give_the_same_values_on_raw_states():

@@ -43,6 +43,7 @@ def toy_state(kind, visit, looks, signals):
     state = np.zeros((*np.shape(kind), len(INPUTS)), np.float32)
     state[..., 4:8] = np.stack([kind - 1, visit / 2, looks / 2, signals / 2], axis=-1)
     state[..., COLUMN["log_incidence"]] = 3
+    state[..., COLUMN["recall_follows"]] = visit < VISITS - 1
     return state
 
 
@@ -299,6 +300,23 @@ def test_worse_evidence_never_brings_a_milder_action(trained):
         met |= set(grid.ravel())
         clinic.decide(policy.act(seen))
     assert len(met) > 1
+
+
+def test_with_no_recall_to_come_the_table_sets_the_risk_at_which_to_monitor():
+    """Monitoring costs a nevus 0.1, which counts as 0.11, and spares a melanoma 4: odds 0.0275."""
+    states, prices = torch.zeros(4, len(INPUTS)), torch.tensor(terms_of(CELLS[None])).float()
+    flags = [COLUMN[name] for name in ("imaged", "dermoscopy", "routine_follows")]
+    states[:, flags] = torch.tensor([[1.0, 1, 1], [0, 0, 1], [0, 1, 0], [0, 1, 1]])
+    network = RlNetwork(np.random.default_rng(0))
+    network.cut_offs[-1].bias.data[0] = -30  # it would monitor everything
+    odds = network(states, Prices.of(prices).for_rows(4))[:, 1].exp()
+    assert odds.tolist() == pytest.approx([0.0275] * 3 + [0.0275 / np.e**3], rel=1e-4)
+
+
+def test_a_clinic_whose_visits_are_too_close_for_recalls_leaves_few_nevi_monitored():
+    settings = {"melanoma.rate": 0.001, "clinic.routine_interval_days": 90, "cohort.years": 3}
+    summary = ns.simulate(None, "rl", patients=100, settings=settings).summary
+    assert summary["benign_monitored"][0] < 20
 
 
 def test_the_risk_does_not_depend_on_the_table():
