@@ -20,7 +20,8 @@ MOST_STEPS, LARGEST_BATCH = 50_000_000, 65_536
     ignores_time=True,
     saveable=True,
     colour="#CC79A7",
-    description="The neural network of Barata et al. chooses each action from the AI's output.",
+    description="A neural network, after Barata et al., learns by trial and error what each action"
+    " is worth, from the AI's output.",
 )
 @dataclass(frozen=True)
 class DqnLearner(Learner):
@@ -45,6 +46,6 @@ class DqnLearner(Learner):
         return cls(preset, settings)
 
     def fit(self, training: Training) -> Policy:
-        from .policy import train_dqn
+        from .training import train_dqn
 
         return train_dqn(training, self.preset, self.settings)

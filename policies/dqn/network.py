@@ -1,4 +1,6 @@
-"""The network of `dqn`. This module needs torch and numpy alone."""
+"""The network of `dqn`, and its gradient. This module needs torch and numpy alone."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -6,6 +8,52 @@ from torch import Tensor
 
 from ...cohorts.arrays import Array
 from ..networks import PortableNetwork, as_float32, linear
+
+
+class Layers(NamedTuple):
+    """A network's weights, or their gradients, in the shapes that multiply fastest."""
+
+    of_inputs: Tensor  # (inputs, units)
+    hidden_bias: Tensor
+    of_units: Tensor  # (actions, units)
+    of_scores: Tensor  # (actions, scores)
+    head_bias: Tensor
+
+    def units(self, state: Tensor) -> Tensor:
+        """Return the hidden layer's output."""
+        return torch.addmm(self.hidden_bias, self._inputs(state), self.of_inputs).relu_()
+
+    def values(self, state: Tensor, units: Tensor) -> Tensor:
+        """Return the Q-values. The head is in two parts, which spares joining its inputs."""
+        of_scores = torch.addmm(self.head_bias, self._scores(state), self.of_scores.T)
+        return of_scores.addmm_(units, self.of_units.T)
+
+    def backpropagate(
+        self, state: Tensor, units: Tensor, slope: Tensor, kept: float, gradient: Self
+    ) -> None:
+        """Write a loss's `gradient`, from its `slope` in each Q-value. `units` is overwritten.
+
+        Dropout has zeroed some of `units`, and divided the rest by `kept`. For so small a network,
+        autograd's bookkeeping would take a third as long as the arithmetic.
+        """
+        torch.mm(slope.T, units, out=gradient.of_units)
+        torch.mm(slope.T, self._scores(state), out=gradient.of_scores)
+        torch.sum(slope, 0, out=gradient.head_bias)
+        passed_back = torch.mm(slope / kept, self.of_units).mul_(units.sign_())
+        torch.mm(self._inputs(state).T, passed_back, out=gradient.of_inputs)
+        torch.sum(passed_back, 0, out=gradient.hidden_bias)
+
+    def packed(self) -> tuple[Tensor, "Layers"]:
+        """Return a copy as one vector, and that vector's parts."""
+        vector = torch.cat([layer.flatten() for layer in self])
+        parts = zip(vector.split([layer.numel() for layer in self]), self, strict=True)
+        return vector, Layers(*(part.view(layer.shape) for part, layer in parts))
+
+    def _inputs(self, state: Tensor) -> Tensor:
+        return state[:, : self.of_inputs.shape[0]]
+
+    def _scores(self, state: Tensor) -> Tensor:
+        return state[:, -self.of_scores.shape[1] :]
 
 
 class QNetwork(PortableNetwork):
@@ -23,16 +71,20 @@ class QNetwork(PortableNetwork):
         self.hidden = linear(hidden_inputs, self.UNITS, random)
         self.head = linear(self.UNITS + scores, actions, random)
 
-    def forward(self, state: Tensor, dropout: Tensor | None = None) -> Tensor:
-        """`dropout` is a mask over the hidden units."""
-        scores = state[:, self.UNITS - self.head.in_features :]
-        inputs = state[:, : self.hidden.in_features]
-        hidden = torch.addmm(self.hidden.bias, inputs, self.hidden.weight.T).relu_()
-        if dropout is not None:
-            hidden = hidden * dropout
-        # The head in two parts, which spares copying both inputs into one matrix.
-        of_hidden, of_scores = self.head.weight.T.split([self.UNITS, scores.shape[1]])
-        return torch.addmm(self.head.bias, scores, of_scores).addmm_(hidden, of_hidden)
+    def layers(self) -> Layers:
+        """Return views of the weights."""
+        of_units, of_scores = self.head.weight[:, : self.UNITS], self.head.weight[:, self.UNITS :]
+        return Layers(self.hidden.weight.T, self.hidden.bias, of_units, of_scores, self.head.bias)
+
+    def forward(self, state: Tensor) -> Tensor:
+        layers = self.layers()
+        return layers.values(state, layers.units(state))
+
+    @torch.no_grad()
+    def scale_values(self, factor: float) -> None:
+        """Multiply every Q-value by `factor`."""
+        self.head.weight.mul_(factor)
+        self.head.bias.mul_(factor)
 
     @torch.no_grad()
     def unstandardise(self, centre: Array, spread: Array, unit: float) -> None:
@@ -42,5 +94,5 @@ class QNetwork(PortableNetwork):
         self.hidden.weight.div_(scale[inputs])
         self.hidden.bias.sub_(self.hidden.weight @ shift[inputs])
         self.head.weight[:, scores:].div_(scale[scores:])
-        self.head.bias.sub_(self.head.weight[:, scores:] @ shift[scores:]).mul_(unit)
-        self.head.weight.mul_(unit)
+        self.head.bias.sub_(self.head.weight[:, scores:] @ shift[scores:])
+        self.scale_values(unit)

@@ -13,29 +13,31 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ..actions import Action
-from ..networks import infer, moved_to, save_weights, sole_use
+from ..networks import infer, moved_to, save_weights
 from ..observation import Observation
-from ..policy import Policy, Training
+from ..policy import Policy
+from .baseline import Baseline
 from .network import QNetwork
-from .q_learning import Episodes, learn
-from .settings import DqnSettings
 from .state import StateLayout
 
 
 @dataclass(frozen=True, eq=False)
 class DqnPolicy(Policy):
-    """A trained network, whose outputs stand for `actions` in order."""
+    """A trained network, whose outputs stand for `actions` in order and correct any `baseline`."""
 
     network: QNetwork
     layout: StateLayout
     actions: tuple[Action, ...]
     details: dict[str, float | str]
     fitted_on: Array | None = None
+    baseline: Baseline | None = None
+    note: str = ""
     thread_safe = True
 
     def values(self, seen: Observation) -> Array:
         """Return the Q-values as (lesions, actions), in the reward table's units."""
-        return infer(self.network, self.layout.states(seen), len(seen), self.network.device)
+        values = infer(self.network, self.layout.states(seen), len(seen), self.network.device)
+        return values + self.baseline.values(seen) if self.baseline else values
 
     def act(self, seen: Observation) -> Array:
         values = self.values(seen)
@@ -60,6 +62,8 @@ class DqnPolicy(Policy):
             "layout": asdict(self.layout) | {"classes": [k.name for k in self.layout.classes]},
             "actions": [action.name for action in self.actions],
             "details": self.details,
+            "baseline": self.baseline and self.baseline.to_json(),
+            "note": self.note,
         }
         save_weights(path, "dqn", tensors, settings)
 
@@ -73,60 +77,12 @@ class DqnPolicy(Policy):
             scale = (saved := settings["layout"].get("scale")) and LogitScale(**saved)
             layout = StateLayout(**settings["layout"] | {"classes": classes, "scale": scale})
             actions = tuple(Action[name] for name in settings["actions"])
-            network = _untrained(layout, len(actions), np.random.default_rng(0))
+            network = QNetwork(
+                layout.hidden_inputs, layout.scores, len(actions), np.random.default_rng(0)
+            )
             network.load_arrays(weights)
-            described = settings["details"], tensors.get("fitted_on")
+            baseline = (saved := settings.get("baseline")) and Baseline.from_json(saved)
+            rest = settings["details"], tensors.get("fitted_on"), baseline, settings.get("note", "")
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError("The saved network does not match its own settings.") from error
-        return cls(moved_to(network, device), layout, actions, *described)
-
-
-def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPolicy:
-    """Train a network on the rows of `training`, each of which is a decision of its own."""
-    seen, rewards, repaired = training.seen, training.rewards, preset != "paper"
-    random = np.random.default_rng(training.seed)
-    layout = StateLayout.of(training, repaired)
-    states, payoffs = layout.states(seen)(slice(None)), training.payoffs()
-    if repaired:
-        centre, spread = _standardise(states, layout.features)
-        unit = _as_regret(payoffs, training.weight)
-    bounds = np.arange(len(seen) + 1) if rewards.lesion_level else seen.visits.bounds
-    episodes = Episodes(states, payoffs, training.weight, seen.score, bounds)
-    network = moved_to(_untrained(layout, len(rewards.actions), random), training.device)
-    features = layout.features
-    with sole_use(network.device):
-        learn(network, episodes, settings, random, features=features, huber=not repaired)
-        if repaired:
-            network.unstandardise(centre, spread, unit)
-    return DqnPolicy(
-        network,
-        layout,
-        rewards.actions,
-        {"rewards": rewards.name, "preset": preset} | asdict(settings),
-        training.fingerprints() if training.fingerprints else None,
-    )
-
-
-def _untrained(layout: StateLayout, actions: int, random: np.random.Generator) -> QNetwork:
-    return QNetwork(layout.hidden_inputs, layout.scores, actions, random)
-
-
-def _standardise(states: Array, features: int) -> tuple[Array, Array]:
-    """Standardise in place, and return the centre and spread. All features weigh as one score."""
-    centre, spread = states.mean(axis=0, dtype=float), states.std(axis=0, dtype=float)
-    spread[:features] = np.linalg.norm(spread[:features])
-    spread[spread < 1e-6] = 1
-    states -= centre
-    states /= spread
-    return centre, spread
-
-
-def _as_regret(payoffs: Array, weight: Array) -> float:
-    """In place: each reward less its lesion's best, in a unit near 1, which is returned.
-
-    The best action stays the same, and the lesions to come no longer drown the present one.
-    """
-    payoffs -= payoffs.max(axis=1, keepdims=True)
-    unit = float(np.average(np.square(payoffs).mean(axis=1), weights=weight) ** 0.5) or 1.0
-    payoffs /= unit
-    return unit
+        return cls(moved_to(network, device), layout, actions, *rest)

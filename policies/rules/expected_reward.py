@@ -29,7 +29,8 @@ class Calibration:
 
     def probabilities(self, seen: Observation) -> Array:
         """Return the chance of each of `rows`, as (rows, lesions)."""
-        evidence = self.scale.evidence(seen.score, seen.probabilities)
+        by_class = None if self.members is None else seen.probabilities
+        evidence = self.scale.evidence(seen.score, by_class)
         logits = np.einsum("ci,ni->cn", self.slopes, evidence, order="C") + self.intercepts[:, None]
         chances: Array = softmax(logits, axis=0)
         return chances if self.members is None else self.members @ chances

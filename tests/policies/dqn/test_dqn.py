@@ -1,8 +1,10 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.nn import HuberLoss, MSELoss
 
 import nevisim as ns
 from nevisim import InputError, read_rewards
@@ -38,10 +40,10 @@ def test_weights_undo_the_oversampling_of_melanomas():
     score, melanoma = np.repeat([0.1, 0.5, 0.9], 200), np.arange(600) % 2 == 0
     risk = np.repeat([0.005, 0.06, 0.4], 200)
     task = training(lesions(score), melanoma, np.where(melanoma, risk, 1 - risk))
-    policies = [QUICK.fit(replace(task, seed=seed)) for seed in range(4)]  # one has an SD of 0.25
-    assert policies[0].act(lesions([0.1, 0.5, 0.9])).tolist() == [0, 1, 2]
-    dismiss, _, excise = np.mean([policy.values(lesions([0.9]))[0] for policy in policies], axis=0)
-    assert excise - dismiss == pytest.approx(0.4 * 10 - 0.6, abs=0.4)
+    policy = QUICK.fit(task)
+    assert policy.act(lesions([0.1, 0.5, 0.9])).tolist() == [0, 1, 2]
+    dismiss, _, excise = policy.values(lesions([0.9]))[0]
+    assert excise - dismiss == pytest.approx(0.4 * 10 - 0.6, abs=0.1)
 
 
 @pytest.mark.parametrize("preset", ["repaired", "paper"])
@@ -83,7 +85,7 @@ def test_the_papers_state_is_less_the_patients_mean():
 
 
 def test_training_depends_on_its_seed_alone():
-    seen, learner = lesions([0.1, 0.9] * 5, each=2), DqnLearner(settings=DqnSettings(updates=5))
+    seen, learner = lesions([0.1, 0.9] * 5, each=2), DqnLearner("paper", DqnSettings(updates=5))
     task, before = training(seen, seen.score > 0.5), torch.get_rng_state()
     one, same, other = (learner.fit(replace(task, seed=s)).values(seen) for s in (1, 1, 2))
     assert (one == same).all()
@@ -94,10 +96,10 @@ def test_training_depends_on_its_seed_alone():
 def test_training_uses_one_thread_and_gives_the_others_back():
     random, before, during = np.random.default_rng(0), torch.get_num_threads(), set()
     network = QNetwork(1, 1, 2, random)
-    network.register_forward_hook(lambda *_: during.add(torch.get_num_threads()))
     episodes = Episodes(np.ones((1, 1)), np.ones((1, 2)), np.ones(1), np.ones(1), np.arange(2))
     torch.set_num_threads(2)
-    learn(network, episodes, DqnSettings(updates=1), random, features=0, huber=False)
+    options = {"features": 0, "huber": False, "stop": lambda _: during.add(torch.get_num_threads())}
+    learn(network, episodes, DqnSettings(updates=1), random, **options)
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert (during, after) == ({1}, 2)
@@ -126,3 +128,46 @@ def test_a_saved_network_decides_alike_on_cpu_and_gpu(tmp_path):
     assert (
         cpu.actions[str(tmp_path / "w.safetensors")] != next(iter(gpu.actions.values()))
     ).mean() < 1e-3
+
+
+@pytest.mark.parametrize("huber", [False, True])
+def test_training_takes_the_steps_of_autograd_and_adam(huber, monkeypatch):
+    # With one lesion and one action, every batch is the same, so only dropout is left to chance.
+    monkeypatch.setattr("nevisim.policies.dqn.q_learning.DROPOUT", 0)
+    random = np.random.default_rng(0)
+    state, network = random.normal(size=(1, 5)).astype(np.float32), QNetwork(5, 2, 1, random)
+    plain, settings = deepcopy(network), DqnSettings(30, 4, 2, feature_decay=0.1)
+    episodes = Episodes(state, np.array([[3.0]]), np.ones(1), np.ones(1), np.arange(2))
+    learn(network, episodes, settings, random, features=3, huber=huber)
+    optimiser, loss = torch.optim.Adam(plain.parameters()), HuberLoss() if huber else MSELoss()
+    for left in 1 - np.arange(30) / 30:
+        optimiser.zero_grad()
+        loss(plain(torch.from_numpy(state)), torch.tensor([[3.0]])).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), 1)
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * left
+        optimiser.step()
+        plain.hidden.weight.data[:, :3] *= 1 - 0.1 * left
+    for name, weights in plain.arrays().items():
+        assert network.arrays()[name] == pytest.approx(weights, abs=1e-4)
+
+
+def test_the_gradient_under_dropout_is_autograds():
+    network, seeded = QNetwork(6, 2, 3, np.random.default_rng(0)), torch.Generator().manual_seed(0)
+    state, slope, lots = (torch.rand(9, n, generator=seeded) - 0.5 for n in (8, 3, network.UNITS))
+    layers = network.layers()
+    units = layers.units(state) * (lots < 0.25) / 0.75
+    expected = torch.autograd.grad(layers.values(state, units), layers, slope)
+    with torch.no_grad():
+        layers.backpropagate(state, units, slope, 0.75, gradient := layers.packed()[1])
+    torch.testing.assert_close(tuple(gradient), expected)
+
+
+def test_with_no_exploring_only_the_action_that_the_baseline_favours_is_learnt():
+    random, state = np.random.default_rng(0), np.ones((1, 1), np.float32)
+    network = QNetwork(1, 1, 2, random)
+    network.scale_values(0)
+    payoffs, baseline = np.array([[5.0, 2]]), np.array([[0.0, 1]])
+    episodes = Episodes(state, payoffs, np.ones(1), np.ones(1), np.arange(2), baseline)
+    greedy = DqnSettings(200, 32, 8, explore_from=0, explore_to=0)
+    learn(network, episodes, greedy, random, features=0, huber=False)
+    assert network(torch.from_numpy(state))[0].tolist() == pytest.approx([0, 1], abs=0.03)
