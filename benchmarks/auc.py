@@ -1,4 +1,7 @@
-"""The AUC of a million scored rows with its interval, against scikit-learn's AUC alone."""
+"""The AUC with its interval, against scikit-learn's AUC alone and in the same bootstrap.
+
+scikit-learn's bootstrap is timed on some of the 2,000 resamples, which all take equally long.
+"""
 
 import time
 
@@ -8,6 +11,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import nevisim as ns
+from nevisim.analysis.statistics import roc_bootstrap
+
+TIMED_ROWS = 5_000_000  # in all, over the resamples on which scikit-learn is timed
 
 
 def best_time(job, repeats=5):
@@ -20,6 +26,35 @@ def best_time(job, repeats=5):
     return min(times)
 
 
+def our_bootstrap(truth, score, patient):
+    roc_bootstrap._draws.cache_clear()  # so that each side draws its resamples
+    return ns.roc_auc(truth, score, patient)
+
+
+def their_bootstrap(truth, score, patient, resamples):
+    """Patients are drawn as weights, and the rows are sorted once: scikit-learn's fastest way."""
+    random, patients, aucs = np.random.default_rng(0), patient.max() + 1, []
+    for _ in range(resamples):
+        drawn = np.bincount(random.integers(patients, size=patients), minlength=patients)
+        aucs.append(roc_auc_score(truth, score, sample_weight=drawn[patient]))
+    return aucs
+
+
+def compare_bootstraps(truth, score, patient):
+    order, resamples = score.argsort(), min(TIMED_ROWS // len(score), roc_bootstrap.RESAMPLES)
+    rows = truth[order], score[order], patient[order]
+    start = time.perf_counter()
+    aucs = their_bootstrap(*rows, resamples)
+    peer = (time.perf_counter() - start) * roc_bootstrap.RESAMPLES / resamples
+    if patient.max() < roc_bootstrap.MOST_PATIENTS:  # past that, ours draws pools of patients
+        same = roc_bootstrap.resampled_aucs(truth == 1, score, patient, 0)[:resamples]
+        np.testing.assert_allclose(same, aucs, rtol=1e-12)
+    ours = best_time(lambda: our_bootstrap(truth, score, patient))
+    print(f"{'roc_auc_score, bootstrap over patients':42}{peer * 1000:9.0f} ms", end=" ")
+    print(f"(from {resamples} resamples)")
+    print(f"{'ns.roc_auc, the same bootstrap':42}{ours * 1000:9.1f} ms {peer / ours:6.0f}x")
+
+
 def compare(rows, share):
     random = np.random.default_rng(0)
     truth = (random.random(rows) < share).astype(np.int8)
@@ -29,7 +64,7 @@ def compare(rows, share):
     assert abs(ns.roc_auc(truth, score).value - roc_auc_score(truth, score)) < 1e-12
     jobs = {
         "ns.roc_auc, DeLong interval": lambda: ns.roc_auc(truth, score),
-        "ns.roc_auc, bootstrap over patients": lambda: ns.roc_auc(truth, score, patient),
+        "ns.roc_auc, bootstrap over patients": lambda: our_bootstrap(truth, score, patient),
         "ns.evaluate(frame).auc, DeLong interval": lambda: ns.evaluate(frame).auc,
         "ns.evaluate(frame).metrics, all of them": lambda: ns.evaluate(frame).metrics,
     }
@@ -39,8 +74,9 @@ def compare(rows, share):
     for name, job in jobs.items():
         ours = best_time(job)
         print(f"{name:42}{ours * 1000:9.1f} ms {peer / ours:6.2f}x")
+    compare_bootstraps(truth, score, patient)
 
 
 if __name__ == "__main__":
-    for case in (1_000_000, 0.02), (1_000_000, 0.5), (10_000, 0.02):
+    for case in (1_000_000, 0.02), (1_000_000, 0.5), (80_000, 0.5), (10_000, 0.02):
         compare(*case)

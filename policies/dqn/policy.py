@@ -36,7 +36,8 @@ class DqnPolicy(Policy):
 
     def values(self, seen: Observation) -> Array:
         """Return the Q-values as (lesions, actions), in the reward table's units."""
-        values = infer(self.network, self.layout.states(seen), len(seen), self.network.device)
+        network = self.network.for_batch(len(seen))
+        values = infer(network, self.layout.states(seen), len(seen), network.device)
         return values + self.baseline.values(seen) if self.baseline else values
 
     def act(self, seen: Observation) -> Array:
@@ -77,9 +78,8 @@ class DqnPolicy(Policy):
             scale = (saved := settings["layout"].get("scale")) and LogitScale(**saved)
             layout = StateLayout(**settings["layout"] | {"classes": classes, "scale": scale})
             actions = tuple(Action[name] for name in settings["actions"])
-            network = QNetwork(
-                layout.hidden_inputs, layout.scores, len(actions), np.random.default_rng(0)
-            )
+            sizes = layout.hidden_inputs, layout.scores, len(actions)
+            network = QNetwork(*sizes, np.random.default_rng(0))
             network.load_arrays(weights)
             baseline = (saved := settings.get("baseline")) and Baseline.from_json(saved)
             rest = settings["details"], tensors.get("fitted_on"), baseline, settings.get("note", "")
