@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import inspect
 import io
 import pkgutil
@@ -123,7 +125,15 @@ for module in pkgutil.iter_modules(commands.__path__):
         app.command(cls=_Command)(with_shared_options(command))
 
 
+def _spare_the_collector() -> None:
+    """The libraries make a million lasting objects, and each full collection visits them all."""
+    gc.set_threshold(2000, 10, 200)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours alone
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show
     try:

@@ -94,9 +94,11 @@ def own_sources(policies: Mapping[str, Any]) -> list[Path] | None:
     """
     if not all(isinstance(spec, str) for spec in own_policies(policies)):
         return None
+    if not (modules := _own_modules(policies)):
+        return []
     loaded = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
     files = {name: Path(own["__file__"]) for name, own in loaded.items() if own.get("__file__")}
-    folders = {files[module.name].parent for module in _own_modules(policies)}
+    folders = {files[module.name].parent for module in modules}
     return sorted({file for file in files.values() if file.parent in folders})
 
 

@@ -61,6 +61,14 @@ def fitted(figure: Figure, narrow_to: float | None = None) -> Figure:
     return figure
 
 
+def settle(figure: Figure) -> None:
+    """Fix the panels in place. Each save would otherwise measure and draw the figure twice."""
+    if engine := figure.get_layout_engine():
+        with any_script():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
 def _stack(figure: Figure, panels: list[Axes], inches: float) -> None:
     rows = len({axes.get_position().y0 for axes in panels}) or 1
     height = figure.get_figheight()

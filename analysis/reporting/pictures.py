@@ -29,6 +29,9 @@ class Drawing(NamedTuple):
 
 
 def _svg(figure: "Figure") -> bytes:
+    from .layout import settle
+
+    settle(figure)
     content = _saved(figure)
     if len(content) <= MOST_VECTOR_BYTES:
         return content
