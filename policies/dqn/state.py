@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
@@ -30,7 +29,6 @@ class StateLayout:
     centred: bool  # on the mean of the patient's lesions at that visit
     repaired: bool  # with probabilities and their logits, which hold the absolute risk
     scale: LogitScale | None = None  # none in the paper's state, or in weights of format 1
-    sharpness: float = 1.0  # multiplies standard logits before they become class probabilities
 
     @classmethod
     def of(cls, training: Training, repaired: bool) -> Self:
@@ -42,7 +40,6 @@ class StateLayout:
             centred=bool(seen.visits.sizes.max() > 1) and not training.rewards.lesion_level,
             repaired=repaired,
             scale=scale,
-            sharpness=_sharpness(training, scale) if scale and seen.classes else 1.0,
         )
 
     @property
@@ -86,7 +83,7 @@ class StateLayout:
             logits = self.scale.evidence(seen.score, probabilities)
             if probabilities is None:
                 return [expit(logits + TYPICAL_LOGIT), logits]
-            return [softmax(logits * self.sharpness, axis=1), logits]
+            return [softmax(logits, axis=1), logits]
         if probabilities is None:
             floored = seen.score.clip(FORMAT_1_FLOOR, 1 - FORMAT_1_FLOOR)
             return [seen.score[:, None], logits_of(floored)]
@@ -101,15 +98,3 @@ class StateLayout:
         if self.classes not in ((), seen.classes):
             wanted = ", ".join(kind.name.lower() for kind in self.classes)
             raise InputError(f"The network needs probabilities for exactly these: {wanted}.")
-
-
-def _sharpness(training: Training, scale: LogitScale) -> float:
-    """Temperature scaling: the factor on the logits under which the training truth is likeliest."""
-    seen = training.seen
-    logits = scale.evidence(seen.score, seen.probabilities)
-    weight = (training.truth[:, None] == np.array(seen.classes)) * training.weight[:, None]
-
-    def surprise(factor: float) -> float:
-        return -float((weight * log_softmax(factor * logits, axis=1)).sum())
-
-    return float(minimize_scalar(surprise, bounds=(0.1, 100)).x)

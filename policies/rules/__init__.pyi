@@ -1,5 +1,5 @@
+from .calibration import Calibration as Calibration, calibrate as calibrate
 from .dermatologist import UsualCare as UsualCare
-from .expected_reward import Calibration as Calibration, calibrate as calibrate
 from .fixed import (
     NAIVE_CUT_OFF as NAIVE_CUT_OFF,
     Always as Always,
