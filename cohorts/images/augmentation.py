@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
+from ..arrays import Array
+
 # Assumptions. Each is the most by which an image is varied.
 ZOOM, STRETCH = (0.65, 1.1), 1.2  # the share of the side that is shown, and its width for height
 SHIFT = 0.15  # of half the side
@@ -27,7 +29,7 @@ def varied(pixels: Tensor, random: np.random.Generator) -> Tensor:
     """Return each image turned, mirrored, cropped and recoloured at random, as floats."""
     count = len(pixels)
 
-    def factors(reach: float, columns: int = 1) -> np.ndarray:
+    def factors(reach: float, columns: int = 1) -> Array:
         return np.exp(random.uniform(-reach, reach, (count, columns)))
 
     angle = random.uniform(0, 2 * np.pi, count)
@@ -41,7 +43,7 @@ def varied(pixels: Tensor, random: np.random.Generator) -> Tensor:
         [6, 3, 1, 1], dim=1
     )
 
-    images = pixels.permute(0, 3, 1, 2).float()
+    images: Tensor = pixels.permute(0, 3, 1, 2).float()
     grid = affine_grid(move.unflatten(1, (2, 3)), list(images.shape), align_corners=False)
     images = grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     images = images * gain[..., None, None]

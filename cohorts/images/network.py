@@ -73,6 +73,8 @@ class ImageNetwork(nn.Module):
         for parameter in top.head.parameters():
             nn.init.zeros_(parameter)
         self.tops: Any = nn.ModuleList(deepcopy(top) for _ in range(layout.tops))
+        # Several tops' features are not comparable, so those of the pretrained blocks are given.
+        self.untuned = top if layout.tops > 1 else None
 
     def _cut(self, count: int) -> Top:
         lists = (part for part in self.backbone.modules() if isinstance(part, nn.ModuleList))

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 from sklearn.model_selection import StratifiedGroupKFold
-from torch import nn
+from torch import Tensor, nn
 
 from ..arrays import Array
 from ..errors import InputError
@@ -126,20 +126,24 @@ def score_images(
 ) -> tuple[Array, Array]:
     """Return the probabilities and the features of `count` images.
 
-    Logits and features are averaged over `tops` and, for an augmented network, over all views.
+    Logits are averaged over `tops`. An augmented network averages both over all views.
     """
     logits = np.empty((count, tops[0].head.out_features))
     features = np.empty((count, tops[0].head.in_features), np.float32)
+
+    def outputs(hidden: Tensor) -> Tensor:
+        found = [top.features(hidden) for top in tops]
+        answers = torch.stack([top.head(own) for top, own in zip(tops, found, strict=True)])
+        given = found[0] if network.untuned is None else network.untuned.features(hidden)
+        return torch.cat([answers.mean(0), given], dim=1)
+
     for start in range(0, count, BATCH):
         progress(start / count)
         batch = slice(start, start + BATCH)
         shown = torch.tensor(kept(batch)).to(network.device).float()
         hidden = map(network.frozen, views(shown)) if network.layout.augmented else [shown]
-        found = torch.stack([torch.stack([top.features(h) for top in tops]) for h in hidden]).mean(
-            0
-        )
-        answers = torch.stack([top.head(own) for top, own in zip(tops, found, strict=True)])
-        features[batch], logits[batch] = found.mean(0).cpu().numpy(), answers.mean(0).cpu().numpy()
+        mean = torch.stack(list(map(outputs, hidden))).mean(0).cpu().numpy()
+        logits[batch], features[batch] = np.hsplit(mean, [logits.shape[1]])
     if not np.isfinite(logits).all():
         raise InputError("This backbone's outputs overflow half precision. Choose another.")
     return softmax(logits, axis=1), features

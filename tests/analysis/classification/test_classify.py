@@ -104,6 +104,7 @@ def test_out_of_fold_scores_ignore_their_own_labels(ham, monkeypatch, blocks, al
     several = blocks == 0 or all_folds  # so that other networks did learn from those labels
     assert np.allclose(first.probabilities, second.probabilities) != several
     assert first.scores["out_of_fold"].all() == several
+    np.testing.assert_array_equal(first.features, second.features)
 
 
 def test_an_augmented_classifier_scores_an_image_alike_whichever_way_up(ham, cli, tmp_path):
