@@ -10,16 +10,32 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: bool) -> F:
     """Compile a function on first use. It releases the GIL, and divides by zero as NumPy does."""
-    compiled: Any = njit(nogil=True, error_model="numpy")(function)
+    compile_with = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    compiled: Any = compile_with(function)
     with suppress(RuntimeError):  # no folder is writable, so each run compiles for itself
         compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(F, compiled)
+
+
+def in_place_kernel(function: F) -> F:
+    """As `kernel`, for a function that makes no array, and writes into those that it is given.
+
+    It counts no references, so it compiles sooner, and passing arrays to an `inlined` is free.
+    """
+    return kernel(function, _nrt=False)
+
+
+def inlined(function: F) -> F:
+    """Mark a function that kernels call, and that makes no array. Python can still call it."""
+    return cast(F, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
 
 
 class _Cache(FunctionCache):
@@ -30,6 +46,12 @@ class _Cache(FunctionCache):
         recipe = repr([fields, *_ingredients(self._py_func)])
         numbas = super()._index_key(sig, codegen)  # type: ignore[no-untyped-call]
         return numbas, hashlib.sha256(recipe.encode()).hexdigest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler, which takes longer than the loading."""
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # such as a full disk

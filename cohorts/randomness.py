@@ -6,14 +6,14 @@ A key is a 64-bit hash. `branch` derives one key from another and a number, so t
 """
 
 from enum import IntEnum, auto
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from scipy.special import ndtri
 
 from .arrays import Array
-from .kernels import kernel
+from .kernels import in_place_kernel, inlined
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014).
 GOLDEN, FIRST, SECOND = np.array(
@@ -44,7 +44,7 @@ class Stream(IntEnum):
     PATHOLOGY = auto()
 
 
-@register_jitable
+@inlined
 def branch(key: Any, number: Any) -> Any:
     mixed = key + np.multiply(np.uint64(number) + np.uint64(1), GOLDEN)  # wraps without a warning
     mixed = (mixed ^ (mixed >> np.uint64(30))) * FIRST
@@ -52,22 +52,26 @@ def branch(key: Any, number: Any) -> Any:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-@register_jitable
+@inlined
 def uniform(key: Any) -> Any:
     """Strictly between 0 and 1."""
     return ((key >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
-@register_jitable
+@inlined
 def normal_index(key: Any) -> Any:
     """A position in `NORMALS`."""
     return key >> np.uint64(64 - NORMAL_BITS)
 
 
 def keys(seed: int, stream: Stream, patient: Array) -> Array:
-    root = np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
-    patient_keys: Array = branch(root, patient)
+    patient_keys: Array = branch(_root(seed, stream), patient)
     return patient_keys
+
+
+@lru_cache(maxsize=256)
+def _root(seed: int, stream: Stream) -> Array:
+    return np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
 
 
 def uniforms(key: Array, count: int) -> Array:
@@ -76,16 +80,27 @@ def uniforms(key: Array, count: int) -> Array:
     return numbers
 
 
-@kernel
 def arrivals(key: Array, rate: Array, start: float, end: Array) -> tuple[Array, Array]:
     """A Poisson process for each key: how many events it has before `end`, and all their times."""
-    counts, times = np.zeros(len(key), np.int64), []
-    for owner in np.flatnonzero(rate):
-        time = start
-        while True:
-            time -= np.log(uniform(branch(key[owner], counts[owner]))) / rate[owner]
+    counts = np.zeros(len(key), np.int64)
+    times = np.empty(int(1.1 * (rate * (end - start)).clip(0).sum()) + 100)  # nearly always enough
+    while (events := _arrive(key, rate, start, end, counts, times)) > len(times):
+        times = np.empty(events)
+    return counts, times[:events]
+
+
+@in_place_kernel
+def _arrive(key: Array, rate: Array, start: float, end: Array, counts: Array, times: Array) -> int:
+    """Return the number of events, and put as many of them in `times` as it has room for."""
+    events = 0
+    for owner in range(len(key)):
+        time, count = start, 0
+        while rate[owner]:
+            time -= np.log(uniform(branch(key[owner], count))) / rate[owner]
             if time >= end[owner]:
                 break
-            times.append(time)
-            counts[owner] += 1
-    return counts, np.array(times)
+            if events < len(times):
+                times[events] = time
+            events, count = events + 1, count + 1
+        counts[owner] = count
+    return events

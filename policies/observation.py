@@ -71,7 +71,8 @@ class Visits:
 
     @lazy
     def sizes(self) -> Array:
-        return np.diff(self.bounds)
+        sizes: Array = self.bounds[1:] - self.bounds[:-1]
+        return sizes
 
     def per_row(self, values: Array) -> Array:
         """Repeat each visit's value for each of its lesions."""
@@ -99,8 +100,11 @@ class Examiner(Protocol):
     doctor: Doctor
     featureless_share: float  # of melanomas
 
-    def examine(self, seen: "Observation", eyes: Eyes) -> tuple[Array, Array]:
-        """Return each row's impression to these eyes, and its `Photograph`."""
+    def impressions(self, seen: "Observation", eyes: Eyes) -> Array:
+        """Return each row's impression to these eyes."""
+
+    def photographs(self, seen: "Observation") -> Array:
+        """Return each row's `Photograph`."""
 
     def lesion_keys(self, seen: "Observation") -> Array:
         """Return a number for each row that is the lesion's own in any batch."""
@@ -157,23 +161,24 @@ class Observation:
         return self._examiner
 
     @lazy
-    def _perceived(self) -> tuple[Array, Array]:
-        return self._source.examine(self, Eyes.of(self._source.doctor))
+    def _photographs(self) -> Array:
+        return self._examiner.photographs(self) if self._examiner else np.zeros(len(self), np.int8)
 
-    @property
+    @lazy
     def impression(self) -> Array:
         """How bad it looks to the doctor, in SDs above the average suspicious nevus."""
-        return self._perceived[0]
+        return self._source.impressions(self, Eyes.of(self._source.doctor))
 
     @lazy
     def flagged(self) -> Array:
         """Whether total-body photographs show it as new or changed since the last ones."""
-        return self._perceived[1] > 0 if self._examiner else np.zeros(len(self), bool)
+        return self._photographs > 0
 
     @lazy
     def new(self) -> Array:
         """Whether total-body photographs show it as new."""
-        return self._perceived[1] == Photograph.NEW.value if self._examiner else self.flagged
+        new: Array = self._photographs == Photograph.NEW.value
+        return new
 
     @lazy
     def imaged(self) -> Array:

@@ -55,6 +55,21 @@ class Policy(Traits, ABC):
     fitted_on: Array | None = None
     visit_months: tuple[int, ...] = ()
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """A class that decides in its own way does not inherit what its parent would dismiss."""
+        super().__init_subclass__(**keywords)
+        if "act" in vars(cls) and "dismisses_below" not in vars(cls):
+            setattr(cls, "dismisses_below", Policy.dismisses_below)  # noqa: B010
+
+    @property
+    def dismisses_below(self) -> float:
+        """A score under which every lesion that has no kept image is dismissed, or else 0.
+
+        A generated clinic may dismiss those lesions itself, and leave them out of the batch. So it
+        suits only a rule that reads no more than `score`, `changed`, `imaged` and `monitored`.
+        """
+        return 0
+
     @abstractmethod
     def act(self, seen: Observation) -> Array:
         """Decide on a batch of lesions.

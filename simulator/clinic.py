@@ -8,12 +8,13 @@ import numpy as np
 import simpy
 
 from ..cohorts.arrays import Array
-from ..cohorts.kernels import kernel
+from ..cohorts.kernels import in_place_kernel
 from ..policies.actions import Action
 from ..policies.observation import NEVER, Chart, Observation, Visits
 from ..policies.policy import Policy
 
 LESIONS_PER_BATCH = 1 << 18  # bounds memory, and keeps a batch in the processor's cache
+LARGER_IF_FEW_ROWS = 8
 MONITOR, EXCISE = Action.MONITOR.value, Action.EXCISE.value
 
 OnDecision = Callable[[Observation, Array], None]  # sees each batch and its actions
@@ -27,6 +28,9 @@ class Source(Protocol):
 
     def earliest_return(self, today: int) -> int:
         """No patient who is seen from today on can be due again before this day."""
+
+    def leave_out_below(self, score: float) -> bool:
+        """Say whether lesions under a policy's `dismisses_below` will from now on have no row."""
 
     def admit(self, patients: Array) -> Array:
         """Of the patients who are due, those who are seen."""
@@ -50,6 +54,7 @@ class Clinic:
         self.chart = Chart.blank(len(source.due), source.lesion_bounds[-1])
         self.recalls = np.zeros(source.lesion_bounds[-1], np.int16)  # showings at a recall
         self._note_scores = True  # they are most of a chart's bytes, so spare them if unread
+        self._batch_lesions = LESIONS_PER_BATCH
         self._env = simpy.Environment()
         self._asked, self._answered = self._env.event(), self._env.event()
         self._env.process(self._keep_calendar())
@@ -57,6 +62,9 @@ class Clinic:
     def run(self, policy: Policy, on_decision: OnDecision | None = None) -> None:
         """Let a policy decide every batch."""
         self._note_scores = policy.reads_earlier_scores or on_decision is not None
+        if policy.dismisses_below and not (self._note_scores or policy.visit_months):
+            few_rows = self.source.leave_out_below(policy.dismisses_below)
+            self._batch_lesions *= LARGER_IF_FEW_ROWS if few_rows else 1
         while (seen := self.next_batch()) is not None:
             if policy.told_truth:
                 actions = policy.act_on_truth(self.source.truth(seen))
@@ -82,10 +90,8 @@ class Clinic:
         while (today := int(source.due.min(initial=NEVER))) < NEVER:
             batch = np.flatnonzero(source.due < source.earliest_return(today))
             patients = source.admit((yield self._env.timeout(today - self._env.now, batch)))
-            load = sizes[patients].cumsum()
-            full = load.searchsorted(range(0, load[-1] if len(load) else 0, LESIONS_PER_BATCH))
-            for start, stop in pairwise([*dict.fromkeys([0, *full, len(patients)])]):
-                yield from self._see(patients[start:stop])
+            for part in _in_batches(patients, sizes, self._batch_lesions):
+                yield from self._see(part)
         self._asked.succeed(None)
 
     def _see(self, patients: Array) -> Generator[simpy.Event, Any, None]:
@@ -97,55 +103,75 @@ class Clinic:
             self._asked.succeed(seen)
             actions = yield self._answered
         visits = seen.visits
-        monitoring, excised = _write_notes(
+        monitoring, excised = np.empty(len(patients), bool), np.empty(len(actions), np.int64)
+        excisions = _write_notes(
             (visits.patient, visits.day, visits.recall, visits.bounds),
             (seen._lesion, seen.score, seen.imaged, seen.changed, actions),
             chart,
             self.recalls,
             self._note_scores,
+            monitoring,
+            excised,
         )
-        self.source.follow_up(seen, monitoring, excised, chart)
+        self.source.follow_up(seen, monitoring, excised[:excisions], chart)
 
 
-@kernel
+def _in_batches(patients: Array, sizes: Array, lesions: int) -> list[Array]:
+    load = sizes.take(patients).cumsum()
+    if not len(load) or load[-1] <= lesions:
+        return [patients] if len(load) else []
+    full = load.searchsorted(range(0, load[-1], lesions))
+    return [patients[start:stop] for start, stop in pairwise(dict.fromkeys([*full, len(load)]))]
+
+
+@in_place_kernel
 def _write_notes(
     visits: tuple[Array, ...],
     rows: tuple[Array, ...],
     chart: Chart,
     recalls: Array,
     note_scores: bool,
-) -> tuple[Array, Array]:
-    patient, day, recall, bounds = visits
+    monitoring: Array,
+    excised: Array,
+) -> int:
+    """Bring the chart up to date, and return the number of excisions.
+
+    `monitoring` is set for each visit that monitors a lesion, and `excised` gets the rows excised.
+    """
+    patients, days, at_recalls, bounds = visits
     lesions, scores, imaged, changed, actions = rows
-    last_action, last_day, last_score = chart.last_action, chart.last_day, chart.last_score
-    score_sum, times_seen, times_compared = chart.score_sum, chart.times_seen, chart.times_compared
-    monitoring = np.zeros(len(patient), np.bool_)
-    excised, count = np.empty(len(actions), np.int64), 0
-    for visit in range(len(patient)):
-        today, at_recall, total = day[visit], recall[visit], 0.0
+    excisions = 0
+    for visit in range(len(patients)):
+        patient, today, at_recall = patients[visit], days[visit], at_recalls[visit]
         # Unsigned indices spare the check for negative ones.
-        for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
-            lesion, action = np.uint64(lesions[row]), actions[row]
-            last_action[lesion] = action
-            last_day[lesion] = today
-            times_seen[lesion] += 1
-            if note_scores:
-                last_score[lesion] = scores[row]
-                score_sum[lesion] += scores[row]
-                total += scores[row]
-            if action | imaged[row] | at_recall:  # few rows are any of these
-                times_compared[lesion] += imaged[row]
+        first, stop = np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])
+        for row in range(first, stop):
+            lesion = np.uint32(lesions[row])
+            chart.last_action[lesion] = actions[row]
+            chart.last_day[lesion] = today
+            chart.times_seen[lesion] += 1
+        monitors, total = False, 0.0
+        for row in range(first, stop):
+            if actions[row] | imaged[row] | at_recall:  # few rows are any of these
+                lesion, action = np.uint32(lesions[row]), actions[row]
+                chart.times_compared[lesion] += imaged[row]
                 chart.imaged[lesion] |= action == MONITOR
                 chart.times_changed[lesion] += changed[row]
                 recalls[lesion] += at_recall
-                monitoring[visit] |= action == MONITOR
+                monitors |= action == MONITOR
                 if action == EXCISE:
-                    chart.excisions[patient[visit]] += 1
-                    excised[count] = row
-                    count += 1
-        chart.images_kept[patient[visit]] |= monitoring[visit]
-        shown = bounds[visit + 1] - bounds[visit]
-        if shown and not at_recall:
-            chart.routine_mean_score[patient[visit]] = total / shown
-            chart.routine_lesions[patient[visit]] = shown
-    return monitoring, excised[:count]
+                    chart.excisions[patient] += 1
+                    excised[excisions] = row
+                    excisions += 1
+        if note_scores:
+            for row in range(first, stop):
+                lesion = np.uint32(lesions[row])
+                chart.last_score[lesion] = scores[row]
+                chart.score_sum[lesion] += scores[row]
+                total += scores[row]
+        monitoring[visit] = monitors
+        chart.images_kept[patient] |= monitors
+        if stop > first and not at_recall:
+            chart.routine_mean_score[patient] = total / (stop - first)
+            chart.routine_lesions[patient] = stop - first
+    return excisions

@@ -181,6 +181,9 @@ class RecordedVisits:
     def earliest_return(self, today: int) -> int:
         return max(int(self._due_after.min()), today + 1)
 
+    def leave_out_below(self, score: float) -> bool:
+        return False
+
     def admit(self, patients: Array) -> Array:
         """Feature vectors are large, so patients who have them come in smaller batches."""
         timeline, visit = self.timeline, self.visit[patients]
@@ -219,14 +222,19 @@ class RecordedVisits:
     def lesion_keys(self, seen: Observation) -> Array:
         return self.timeline.lesions["row"].take(seen._lesion)
 
-    def examine(self, seen: Observation, eyes: Eyes) -> tuple[Array, Array]:
-        """Generate a reader's impressions from the truth. A record has no photographs."""
+    def photographs(self, seen: Observation) -> Array:
+        """A record has none."""
+        return np.zeros(len(seen), np.int8)
+
+    def impressions(self, seen: Observation, eyes: Eyes) -> Array:
+        """Generate a reader's impressions from the truth."""
         timeline = self.timeline
         lesion = keys(timeline.seed, Stream.EXAMINATION, seen.lesion_key)
         private, today = (NORMALS[normal_index(key)] for key in (lesion, branch(lesion, seen.day)))
         shared = timeline.cohort.latent_in_class[timeline.column["row"][self.rows]]
         shift = eyes.separation * (self.truth(seen) == Diagnosis.MEL)
-        return impression(eyes, shared, private, today) + shift, np.zeros(len(seen), np.int8)
+        seen_as: Array = impression(eyes, shared, private, today) + shift
+        return seen_as
 
     def truth(self, seen: Observation) -> Array:
         return self.timeline.truth(seen._lesion, seen.day)

@@ -195,7 +195,7 @@ def _patient_counts(record: Record, group: Group) -> dict[str, Array]:
         "years_in_surveillance": np.minimum(record.end, record.source.diary.leaves) / DAYS_PER_YEAR,
         "visits": count(visits["patient"]),
         "recall_visits": count(visits["patient"], visits["recall"]),
-        "visits_unserved": record.source.unserved,
+        "visits_unserved": record.source.diary.unserved,
         "melanoma_deaths": record.died_of_melanoma,
         "melanoma_deaths_before_horizon": record.death < population.end,
         "melanomas_in_situ": count(melanomas["patient"], found & in_situ),

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array, offsets, ranges
-from ..kernels import kernel
+from ..kernels import in_place_kernel
 from ..randomness import NORMALS, branch, normal_index
 from ..scenario import DAYS_PER_YEAR, MOST_NEVI, Scenario
 from .event_times import LAST_DAY, arrivals_with_age, whole_days
@@ -78,17 +78,19 @@ def draw_lesions(
     growth = np.log(2) / cohort.fading_doubling_years
     fading = cohort.fading_nevi * np.exp(growth * (age - REFERENCE_AGE)) / DAYS_PER_YEAR
     share = scenario.scores.suspicious_share
-    gone, suspicious, *looks = _draw_traits(
-        lesion_keys, bounds, appears, end, fading, growth / DAYS_PER_YEAR, float(share)
-    )
+    gone, suspicious = np.full(bounds[-1], LAST_DAY, np.int32), np.empty(bounds[-1], bool)
+    look, later_look, private_look = looks = np.empty((3, bounds[-1]), np.float32)
+    patients = lesion_keys, bounds, end, fading
+    scratch = np.empty((2, np.diff(bounds).max(initial=0) + 1), np.uint64)
+    growth /= DAYS_PER_YEAR
+    _draw_traits(patients, appears, growth, float(share), scratch, gone, suspicious, looks)
     gone[of_melanoma] = whole_days(melanomas.self_detection)
     hosts = share * model.suspicious_risk
     suspicious[of_melanoma] = melanomas.host < np.where(
         melanomas.in_nevus, hosts / (hosts + 1 - share), share
     )
     resemblance = model.resemblance
-    becomes = resemblance * looks[0][of_melanoma] + (1 - resemblance**2) ** 0.5 * melanomas.look
-    look, later_look, private_look = looks
+    becomes = resemblance * look[of_melanoma] + (1 - resemblance**2) ** 0.5 * melanomas.look
     return Lesions(
         bounds,
         appears,
@@ -135,37 +137,42 @@ def _arrange(
     return bounds, appears, melanoma, of_melanoma
 
 
-@kernel
+@in_place_kernel
 def _draw_traits(
-    key: Array,
-    bounds: Array,
+    patients: tuple[Array, ...],
     appears: Array,
-    end: Array,
-    fading: Array,
     growth: float,
     suspicious_share: float,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Each lesion's day of fading, suspiciousness and three looks, all from one hash of it.
+    scratch: Array,
+    gone: Array,
+    suspicious: Array,
+    looks: Array,
+) -> None:
+    """Set each lesion's day of fading, suspiciousness and three looks, all from one hash of it.
 
     A patient's daily hazard of fading starts at `fading`, and grows at the rate `growth`.
     """
-    gone, suspicious = np.full(bounds[-1], LAST_DAY, np.int32), np.empty(bounds[-1], np.bool_)
-    look, later_look, private_look = np.empty((3, bounds[-1]), np.float32)
+    key, bounds, end, fading = patients
+    hashes, fades = scratch[0], scratch[1]
+    look, later_look, private_look = looks[0], looks[1], looks[2]
     levels, step = 1 << SHARE_BITS, np.uint64(12)
     mask, suspicious_below = np.uint64(levels - 1), np.uint64(round(suspicious_share * levels))
     for patient in range(len(key)):
         first, scale = np.uint64(bounds[patient]), fading[patient] / growth
         may_fade = np.uint64(np.ceil(-np.expm1(-scale * np.expm1(growth * end[patient])) * levels))
-        for lesion in range(first, np.uint64(bounds[patient + 1])):
-            bits = branch(key[patient], lesion - first)
-            look[lesion] = NORMALS[normal_index(bits)]
-            later_look[lesion] = NORMALS[normal_index(bits << step)]
-            private_look[lesion] = NORMALS[normal_index(bits << step << step)]
-            suspicious[lesion] = (bits >> np.uint64(SHARE_BITS)) & mask < suspicious_below
-            if bits & mask < may_fade:
-                exposure = EXPONENTIALS[bits & mask]
-                start = 1.0
-                if appears[lesion]:
-                    start = np.exp(growth * appears[lesion])
-                gone[lesion] = min(np.ceil(np.log(start + exposure / scale) / growth), LAST_DAY)
-    return gone, suspicious, look, later_look, private_look
+        count, found, own_key = np.uint64(bounds[patient + 1]) - first, np.uint64(0), key[patient]
+        for own in range(count):  # apart from the look-ups, so that it is vectorised
+            bits = branch(own_key, own)
+            hashes[own] = bits
+            suspicious[first + own] = (bits >> np.uint64(SHARE_BITS)) & mask < suspicious_below
+        for own in range(count):
+            bits = hashes[own]
+            look[first + own] = NORMALS[normal_index(bits)]
+            later_look[first + own] = NORMALS[normal_index(bits << step)]
+            private_look[first + own] = NORMALS[normal_index(bits << step << step)]
+            fades[found] = own
+            found += np.uint64(bits & mask < may_fade)
+        for at in range(found):
+            lesion, exposure = first + fades[at], EXPONENTIALS[hashes[fades[at]] & mask]
+            start = np.exp(growth * appears[lesion]) if appears[lesion] else 1.0
+            gone[lesion] = min(np.ceil(np.log(start + exposure / scale) / growth), LAST_DAY)

@@ -5,25 +5,27 @@ the clinic's doctor is like, which lets a draw or a calibration change that with
 """
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
+from ...cohorts.kernels import in_place_kernel
 from ...cohorts.randomness import branch, uniform
 from ...cohorts.scenario import Doctor
-from ..actions import MANAGEMENT
-from ..observation import Observation
+from ..actions import MANAGEMENT, Action
+from ..observation import Chart, Observation
 from ..perception import READ_FALSE_POSITIVES, READ_SENSITIVITY, Eyes
 from ..policy import Learner, Policy, Training
 from ..registry import Spec, register
 from .fixed import graded
 from .reader_habits import CAUTION, habits_from
 
+DISMISS, MONITOR, EXCISE = Action.DISMISS.value, Action.MONITOR.value, Action.EXCISE.value
 RANK = np.array([CAUTION.index(action.label) for action in MANAGEMENT], np.int8)
 # The options that stand for one of the scenario's `doctor` settings.
 SETTINGS = {
@@ -69,7 +71,7 @@ class Dermatologist(Policy):
 
     def act(self, seen: Observation) -> Array:
         doctor, eyes = self._as_asked(seen)
-        own = self.decide(seen, doctor, *seen._source.examine(seen, eyes))
+        own = self.decide(seen, doctor, seen._source.impressions(seen, eyes))
         if self.adviser is None:
             return own
         advice = self.adviser.act(seen)
@@ -81,9 +83,7 @@ class Dermatologist(Policy):
         own[follows] = advice[follows]
         return own
 
-    def decide(
-        self, seen: Observation, doctor: Doctor, impression: Array, photograph: Array
-    ) -> Array:
+    def decide(self, seen: Observation, doctor: Doctor, impression: Array) -> Array:
         """Return the doctor's own action for each row."""
         raise NotImplementedError
 
@@ -110,10 +110,10 @@ class Dermatologist(Policy):
         return doctor.model_copy(update={self.on_sight: false}), eyes
 
 
-def _reaches(impression: Array, share: float) -> Array:
-    """Whether each lesion looks as bad as that share of suspicious nevi do."""
-    reached: Array = impression >= -float(ndtri(min(share, 1)))
-    return reached
+@lru_cache(maxsize=256)
+def _looks_of(*shares: float) -> tuple[float, ...]:
+    """Return the impression that each of these shares of suspicious nevi reach."""
+    return tuple((-ndtri(np.minimum(shares, 1))).tolist())
 
 
 @register(
@@ -128,12 +128,10 @@ class Clinician(Dermatologist):
 
     on_sight = "alone_excise_share"
 
-    def decide(
-        self, seen: Observation, doctor: Doctor, impression: Array, photograph: Array
-    ) -> Array:
+    def decide(self, seen: Observation, doctor: Doctor, impression: Array) -> Array:
         share = doctor.alone_excise_share
-        monitor = _reaches(impression, share + self.habits.get("monitoring", 0))
-        return graded(monitor, _reaches(impression, share) | seen.changed)
+        monitor, excise = _looks_of(share + self.habits.get("monitoring", 0), share)
+        return graded(impression >= monitor, (impression >= excise) | seen.changed)
 
 
 @register(
@@ -155,29 +153,66 @@ class UsualCare(Dermatologist):
     on_sight = "excise_share"
     needs_change = True
 
-    def decide(
-        self, seen: Observation, doctor: Doctor, impression: Array, photograph: Array
-    ) -> Array:
-        # Most lesions are plain, unflagged and unchanged, so only the others are weighed.
-        on_sight = _reaches(impression, doctor.excise_share + doctor.monitor_share)
-        at_first = seen.first_visit & _reaches(impression, doctor.image_share)
-        rows = np.flatnonzero(on_sight | at_first | seen.changed | photograph.astype(bool))
-        visit = seen.visits.bounds.searchsorted(rows, "right") - 1
-        offered = np.True_ if seen.visits.dermoscopy is None else seen.visits.dermoscopy[visit]
-        changed, imaged = seen.changed[rows], seen.imaged[rows]
-        flagged = (photograph[rows] > 0) & ~imaged
-        reaches = partial(_reaches, impression[rows])
-
-        excise = reaches(doctor.excise_share) | (flagged & reaches(doctor.flagged_excise_share))
-        # With no image to wait for, the photographs' evidence of change has to serve.
-        excise |= (changed | (flagged & ~offered)) & reaches(doctor.changed_excise_share)
-        excise |= changed & (seen._chart.times_changed[seen._lesion[rows]] > 0)
-        image = on_sight[rows] | at_first[rows] | (flagged & reaches(doctor.flagged_image_share))
-        watch = ((image & ~imaged) | changed) & offered & ~excise
-        actions, kept = np.zeros(len(seen), np.int8), np.zeros(len(seen), bool)
-        actions[rows], kept[rows] = graded(watch & reaches(doctor.recall_share), excise), watch
-        seen.keep_images(kept)
+    def decide(self, seen: Observation, doctor: Doctor, impression: Array) -> Array:
+        visits, actions = seen.visits, np.zeros(len(seen), np.int8)
+        offered = np.ones(len(visits.day), bool) if visits.dermoscopy is None else visits.dermoscopy
+        looks = _looks_of(
+            doctor.excise_share + doctor.monitor_share,
+            doctor.image_share,
+            doctor.flagged_image_share,
+            doctor.recall_share,
+            doctor.excise_share,
+            doctor.flagged_excise_share,
+            doctor.changed_excise_share,
+        )
+        _usual_care(
+            _Looks(*np.array(looks, impression.dtype)),
+            (visits.patient, offered, visits.bounds),
+            (seen._lesion, impression, seen.flagged, seen.imaged, seen.changed),
+            seen._chart,
+            actions,
+        )
         return actions
+
+
+class _Looks(NamedTuple):
+    """The impression from which usual care takes each step."""
+
+    image: float
+    image_at_first: float
+    image_if_flagged: float
+    recall: float
+    excise: float
+    excise_if_flagged: float
+    excise_if_changed: float
+
+
+@in_place_kernel
+def _usual_care(
+    looks: _Looks, visits: tuple[Array, ...], rows: tuple[Array, ...], chart: Chart, actions: Array
+) -> None:
+    """Set the `actions` other than dismissal, and note on the chart each image that is kept."""
+    patients, dermoscopy, bounds = visits
+    lesions, impressions, photographed, has_image, has_changed = rows
+    for visit in range(len(patients)):
+        patient, offered, notable = patients[visit], dermoscopy[visit], looks.image
+        if chart.routine_lesions[patient] == 0:
+            notable = min(notable, looks.image_at_first)
+        for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
+            look, changed = impressions[row], has_changed[row]
+            if not ((look >= notable) | changed | photographed[row]):  # as most lesions are
+                continue
+            lesion, imaged = lesions[row], has_image[row]
+            flagged = photographed[row] & (not imaged)
+            excise = (look >= looks.excise) | (flagged & (look >= looks.excise_if_flagged))
+            # With no image to wait for, the photographs' evidence of change has to serve.
+            excise |= (changed | (flagged & (not offered))) & (look >= looks.excise_if_changed)
+            image = (look >= notable) | (flagged & (look >= looks.image_if_flagged))
+            if excise or (changed and chart.times_changed[lesion] > 0):
+                actions[row] = EXCISE
+            elif ((image & (not imaged)) | changed) & offered:
+                chart.imaged[lesion] = chart.images_kept[patient] = True
+                actions[row] = MONITOR if look >= looks.recall else DISMISS
 
 
 @dataclass

@@ -32,6 +32,10 @@ class Always(Policy):
     reads_earlier_scores = False
     reads_score = False
 
+    @property
+    def dismisses_below(self) -> float:
+        return inf if self.action == Action.DISMISS else 0
+
     def act(self, seen: Observation) -> Array:
         return np.full(len(seen), self.action, np.int8)
 
@@ -124,6 +128,10 @@ class Naive(Policy):
             raise spec.error("naive takes only rule=top-class or rule=malignancy.")
         return cls(rewards, rule == "malignancy")
 
+    @property
+    def dismisses_below(self) -> float:
+        return NAIVE_CUT_OFF
+
     def act(self, seen: Observation) -> Array:
         if seen.probabilities is None:
             excise = seen.score > NAIVE_CUT_OFF
@@ -163,6 +171,10 @@ class Threshold(CutOffRule):
     excise: float
     monitor: float = inf
 
+    @property
+    def dismisses_below(self) -> float:
+        return min(self.excise, self.monitor)
+
     def act(self, seen: Observation) -> Array:
         return graded(seen.score >= self.monitor, seen.score >= self.excise)
 
@@ -181,6 +193,10 @@ class Change(CutOffRule):
     monitor: float
     keep: float = inf
     needs_change = True
+
+    @property
+    def dismisses_below(self) -> float:
+        return min(self.excise, self.monitor)
 
     def act(self, seen: Observation) -> Array:
         monitor = (seen.score >= self.monitor) & (~seen.monitored | (seen.score >= self.keep))

@@ -1,4 +1,5 @@
 from .comparable import comparable_by_reward as comparable_by_reward
+from .excision import Route as Route
 from .groups import (
     ANSWER_REACH as ANSWER_REACH,
     MOST_THREADS as MOST_THREADS,
@@ -11,4 +12,3 @@ from .groups import (
     over_groups as over_groups,
 )
 from .record import Record as Record
-from .visits import Route as Route

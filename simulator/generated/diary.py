@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ...cohorts.arrays import Array
-from ...cohorts.kernels import kernel
+from ...cohorts.kernels import in_place_kernel, inlined
 from ...cohorts.model import Population, whole_days
 from ...cohorts.randomness import Stream, branch, uniform
 from ...cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
 from ...policies.observation import NEVER
+from .booking import Book, open_book, take_slot
 
 # Days to a recall, and the share who attend it. Argenziano 2008, BJD 159:331.
 RECALL_ATTENDANCE = (91, 183, 365), (0.84, 0.63, 0.30)
@@ -28,6 +28,10 @@ class Diary(NamedTuple):
     attendance: Array  # of routine visits, and of recalls
     routine_days: Array  # the clinic's interval, until a policy sets another
     counted_from: Array  # the day of the appointment at which it was set
+    day: Array  # of the latest visit
+    waited: Array  # the days spent in the queue for it
+    unserved: Array  # 1 for a patient who left while in that queue
+    book: Book
     recall_days: int
     gap: int  # no two visits are closer
 
@@ -62,6 +66,10 @@ def open_diary(
         attendance=np.array([settings.routine_attendance, recalled], float),
         routine_days=np.full(len(keys), routine, np.int32),
         counted_from=np.zeros(len(keys), np.int32),
+        day=np.zeros(len(keys), np.int32),
+        waited=np.zeros(len(keys), np.int32),
+        unserved=np.zeros(len(keys), np.int32),
+        book=open_book(settings.visits_per_day),
         recall_days=recall,
         gap=min(routine, recall, *interval_days(np.array(visit_months)).tolist()) // 2,
     )
@@ -81,28 +89,32 @@ def set_intervals(diary: Diary, patients: Array, months: Array) -> None:
     diary.counted_from[patients] = diary.due[patients] - diary.entry[patients]
 
 
-@kernel
-def attending(diary: Diary, patients: Array) -> Array:
-    """Return the patients who come. After a missed appointment, the next one is routine."""
-    comes = np.ones(len(patients), np.bool_)
-    for position, patient in enumerate(patients):
-        day = diary.due[patient] - diary.entry[patient]
+@in_place_kernel
+def admit(diary: Diary, patients: Array, queueing: bool, seen: Array) -> int:
+    """Give a day to each patient who comes, list them in `seen`, and return their number.
+
+    After a missed appointment, the next one is routine.
+    """
+    count = 0
+    for patient in patients:
+        due, entry = diary.due[patient], diary.entry[patient]
         chance = diary.attendance[1 if diary.recall[patient] else 0]
-        if day > 0 and uniform(branch(diary.attendance_keys[patient], day)) > chance:
-            comes[position] = False
-            _book(diary, patient, day, False)
-    return patients[comes]
+        if due > entry and uniform(branch(diary.attendance_keys[patient], due - entry)) > chance:
+            book_next(diary, patient, due - entry, False)
+            continue
+        slot = take_slot(diary.book, due)
+        diary.waited[patient], diary.day[patient] = slot - due, slot - entry
+        if queueing and slot - entry >= min(diary.leaves[patient], diary.death[patient]):
+            diary.due[patient] = NEVER
+            diary.unserved[patient] += 1
+            continue
+        seen[count] = patient
+        count += 1
+    return count
 
 
-@kernel
-def book_next(diary: Diary, patients: Array, days: Array, monitoring: Array) -> None:
-    """Book the appointment that follows each of these visits."""
-    for visit, patient in enumerate(patients):
-        _book(diary, patient, days[visit], monitoring[visit])
-
-
-@njit(inline="always")
-def _book(diary: Diary, patient: int, today: int, monitoring: bool) -> None:
+@inlined
+def book_next(diary: Diary, patient: int, today: int, monitoring: bool) -> None:
     """Routine visits keep their dates. One that is about to come stands in for the recall."""
     start, interval = diary.counted_from[patient], diary.routine_days[patient]
     routine = start + ((today - start + diary.gap - 1) // interval + 1) * interval

@@ -6,20 +6,19 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
-from ...cohorts.kernels import kernel
+from ...cohorts.kernels import in_place_kernel
 from ...cohorts.lazy import lazy
 from ...cohorts.model import Population
 from ...cohorts.scenario import DAYS_PER_MONTH
 from ...policies.actions import Action
 from ..clinic import Clinic
 from ..outcomes import Outcomes
+from .excision import EXCISIONS
 from .visits import GeneratedVisits
 
 Columns = dict[str, Array]
 VISITS = "patient", "day", "recall", "lesions", "days_queued"
-EXCISIONS = "patient", "lesion", "decided", "day", "route", "benign", "overcalled"
-FLAGS = "recall", "benign", "overcalled"
-DISMISS = np.int8(Action.DISMISS)
+DISMISS, MONITOR, EXCISE = map(np.int8, (Action.DISMISS, Action.MONITOR, Action.EXCISE))
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,9 @@ class Record:
     @lazy
     def visits(self) -> Columns:
         """One row for each visit that a patient attended."""
-        return _joined(VISITS, self.source.visits)
+        empty = {name: np.zeros(0, bool if name == "recall" else np.int32) for name in VISITS}
+        batches = empty, *self.source.visits
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in VISITS}
 
     @lazy
     def routine_visits(self) -> Array:
@@ -67,7 +68,8 @@ class Record:
         One is not `done` if death or self-detection came first. A benign lesion is `overcalled` if
         the pathologist reports it as melanoma in situ.
         """
-        booked = _joined(EXCISIONS, self.source.excisions)
+        booked = dict(zip(EXCISIONS, np.concatenate(self.source.excisions, axis=1), strict=True))
+        booked |= {flag: booked[flag].astype(bool) for flag in ("benign", "overcalled")}
         melanoma = self.population.lesions.melanoma[booked["lesion"]]
         noticed = np.append(self.population.melanomas.self_detection, np.inf)[melanoma]
         return booked | {"done": booked["day"] < np.minimum(self.death[booked["patient"]], noticed)}
@@ -118,9 +120,12 @@ class Record:
         action[self.excisions["lesion"][~self.excisions["done"]]] = DISMISS
         own_action = np.where(own["self_detected"], DISMISS, action[lesion].clip(0))
         action[lesion] = len(Action)
-        count, decisions, recalls = _sum_by_action(
-            lesions.bounds, lesions.appears, self.end, action, chart.times_seen, self.clinic.recalls
+        sums, tallies = (
+            np.zeros((3, patients, 3), np.int32),
+            (chart.times_seen, self.clinic.recalls),
         )
+        _sum_by_action(lesions.bounds, lesions.appears, self.end, action, *tallies, sums)
+        count, decisions, recalls = sums.reshape(3, -1)
         blank = np.zeros(3 * patients, bool)
         routine_visits = np.zeros(3 * patients + len(lesion), np.int32)
         routine_visits[: 3 * patients : 3] = self.routine_visits
@@ -138,33 +143,32 @@ class Record:
         )
 
 
-def _joined(names: tuple[str, ...], batches: list[Columns]) -> Columns:
-    empty = {name: np.zeros(0, bool if name in FLAGS else np.int32) for name in names}
-    return {name: np.concatenate([part[name] for part in (empty, *batches)]) for name in names}
-
-
-@kernel
+@in_place_kernel
 def _sum_by_action(
-    bounds: Array, appears: Array, end: Array, action: Array, times_seen: Array, recalls: Array
-) -> Array:
-    """Lesions, decisions and recall showings, by patient and last action.
+    bounds: Array,
+    appears: Array,
+    end: Array,
+    action: Array,
+    times_seen: Array,
+    recalls: Array,
+    sums: Array,
+) -> None:
+    """Fill in `sums` of lesions, decisions and recall showings, by patient and last action.
 
-    Most lesions are dismissed, so those are found by subtraction.
+    Only the count is split by action. A lesion whose action is past the last one is left out.
     """
-    sums = np.zeros((3, len(end), 3), np.int32)
     for patient in range(len(end)):
         first, stop = np.uint64(bounds[patient]), np.uint64(bounds[patient + 1])
         while stop > first and appears[stop - np.uint64(1)] > end[patient]:
             stop -= np.uint64(1)
-        lesions, shown, recalled = np.int64(stop - first), 0, 0
+        dismissed = monitored = excised = shown = recalled = 0
         for lesion in range(first, stop):
             last = action[lesion]
-            if last > 0:
-                lesions -= 1
-                if last >= 3:
-                    continue
-                sums[0, patient, last] += 1
-            shown += times_seen[lesion]
-            recalled += recalls[lesion]
-        sums[0, patient, 0], sums[1, patient, 0], sums[2, patient, 0] = lesions, shown, recalled
-    return sums.reshape(3, -1)
+            dismissed += last <= DISMISS
+            monitored += last == MONITOR
+            excised += last == EXCISE
+            shown += times_seen[lesion] * (last <= EXCISE)
+            recalled += recalls[lesion] * (last <= EXCISE)
+        sums[0, patient, DISMISS], sums[0, patient, MONITOR] = dismissed, monitored
+        sums[0, patient, EXCISE] = excised
+        sums[1, patient, DISMISS], sums[2, patient, DISMISS] = shown, recalled

@@ -21,7 +21,8 @@ class EarlierNotes(NamedTuple):
         """Give the notes to a clinic that has seen nobody yet."""
         for name, column in self.chart.items():
             getattr(record.clinic.chart, name)[:] = column
-        record.source.examiner.photograph(np.arange(len(self.photographed)), self.photographed)
+        camera = record.source.examiner.camera
+        camera.last_day[:] = np.where(camera.offered, self.photographed, NEVER)
 
 
 def after(run_in: Record) -> tuple[Population, EarlierNotes]:
@@ -30,7 +31,7 @@ def after(run_in: Record) -> tuple[Population, EarlierNotes]:
     chart: Chart = run_in.clinic.chart
     days = population.run_in
     kept = (chart.last_action != Action.EXCISE) & (population.lesions.gone > days)
-    photographed = run_in.source.examiner.last_photographed
+    photographed = run_in.source.examiner.camera.last_day
     notes = {
         "imaged": chart.imaged[kept],
         "times_compared": chart.times_compared[kept],
@@ -39,5 +40,5 @@ def after(run_in: Record) -> tuple[Population, EarlierNotes]:
         "routine_lesions": chart.routine_lesions,
         "images_kept": chart.images_kept,
     }
-    later = population.after_run_in(kept, run_in.source.first_report <= days)
+    later = population.after_run_in(kept, run_in.source.outcomes.first_report <= days)
     return later, EarlierNotes(notes, np.where(photographed == NEVER, NEVER, photographed - days))

@@ -1,13 +1,13 @@
 """What the classifier and the kept dermoscopy images show of generated lesions at a visit."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtri
 
 from ...cohorts.arrays import Array
-from ...cohorts.kernels import kernel
+from ...cohorts.kernels import in_place_kernel, inlined
 from ...cohorts.model import GRID, LAST_DAY, REACH, Population, ScoreModel, World
 from ...cohorts.randomness import NORMALS, Stream, branch, normal_index, uniform, uniforms
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR
@@ -17,6 +17,7 @@ from ...policies.observation import Chart
 LEVELS = 4096  # of the latent score, at which scores are tabulated
 PER_SD = LEVELS / (2 * REACH)
 MONITOR, EXCISE = Action.MONITOR.value, Action.EXCISE.value
+LANES = 32  # a loop over a multiple of this leaves nothing that vector instructions cannot take
 SHORT_TERM_DAYS = 3 * DAYS_PER_MONTH
 
 
@@ -93,6 +94,10 @@ class Classifier(NamedTuple):
             *_tables(model),
         )
 
+    def level_reaching(self, score: float) -> int:
+        """Return a level under which every nevus scores less than this."""
+        return int(np.argmax(np.append(self.scores[:-1] >= score, True)))
+
 
 class Dermoscopy(NamedTuple):
     """How lesions differ from their kept images. Hazards are daily."""
@@ -130,70 +135,174 @@ def _tables(model: ScoreModel) -> tuple[Array, Array, Array]:
     return NORMALS * np.float32(model.variances.image**0.5 * PER_SD), expit(logits[0]), logits
 
 
-@kernel
+class Scored(NamedTuple):
+    """The lesions that a batch of visits puts to the policy."""
+
+    counts: Array  # by visit: the lesions that were scored, whether or not they have a row
+    bounds: Array  # visit i holds the rows from bounds[i] to bounds[i + 1]
+    lesion: Array
+    score: Array
+
+
 def score_lesions(
     lesions: LesionArrays,
     classifier: Classifier,
-    patients: Array,
-    days: Array,
-    recalls: Array,
-    last_action: Array,
-) -> tuple[Array, Array, Array]:
-    """Return each visit's range of rows, and each row's lesion and score."""
-    sizes = lesions.bounds[patients + 1] - lesions.bounds[patients]
-    shown, scores = np.empty(sizes.sum() + 1, np.int32), np.empty(sizes.sum() + 1)
-    bounds, most = np.zeros(len(patients) + 1, np.int64), sizes.max() if len(sizes) else 0
-    levels, draws, kept = (
-        np.empty(most, np.float32),
-        np.empty(most, np.uint16),
-        np.empty(most, np.uint8),
-    )
+    visits: tuple[Array, Array, Array],
+    chart: Chart,
+    least_level: int,
+) -> Scored:
+    """Score every lesion that is due. `visits` holds each one's patient, day and recall flag.
+
+    A nevus under `least_level` that has no kept image gets no row. It is only counted as seen.
+    """
+    sizes = lesions.bounds.take(visits[0] + 1) - lesions.bounds.take(visits[0])
+    longest = sizes.max(initial=0) // LANES * LANES + LANES
+    bounds, most = np.zeros(len(sizes) + 1, np.int64), sizes.sum() + LANES
+    scored = Scored(np.empty_like(sizes), bounds, np.empty(most, np.int32), np.empty(most))
+    due = np.empty(longest, np.uint8)
+    scratch = due, due.view(np.uint64), np.empty(longest, np.uint32), np.empty(longest, np.float32)
+    _score(lesions, classifier, visits, chart, least_level, scratch, scored)
+    return Scored(scored.counts, bounds, scored.lesion[: bounds[-1]], scored.score[: bounds[-1]])
+
+
+@in_place_kernel
+def _score(
+    lesions: LesionArrays,
+    classifier: Classifier,
+    visits: tuple[Array, Array, Array],
+    chart: Chart,
+    least_level: int,
+    scratch: tuple[Array, Array, Array, Array],
+    scored: Scored,
+) -> None:
+    patients, days, recalls = visits
+    due, eight_due, levels, jitters = scratch
+    counts, bounds, shown, scores = scored
     noise, benign, logits = classifier.noise, classifier.scores, classifier.logits
-    shift = np.float32(lesions.plain_shift * PER_SD)
+    shift, drifting = np.float32(lesions.plain_shift * PER_SD), classifier.drifting_effect
+    early, late, first_effect, later_effect = np.float32(0), np.float32(0), 0.0, 0.0
     row = np.uint64(0)  # unsigned indices spare the check for negative ones
-    for visit, patient in enumerate(patients):
-        day, first, stop = days[visit], lesions.bounds[patient], lesions.bounds[patient + 1]
-        while stop > first and lesions.appears[stop - 1] > day:
-            stop -= 1
+    for visit in range(len(patients)):
+        patient, day = patients[visit], days[visit]
+        if visit == 0 or day != days[visit - 1]:
+            angle, weight = classifier.lesion_turn * day, classifier.lesion_weight * PER_SD
+            early, late = np.float32(weight * np.cos(angle)), np.float32(weight * np.sin(angle))
+            angle = classifier.patient_turn * day
+            first_effect, later_effect = np.cos(angle), np.sin(angle)
         key = branch(classifier.keys[patient], day)
-        angle, drifting = classifier.patient_turn * day, classifier.drifting_effect
-        effect = drifting[patient, 0] * np.cos(angle) + drifting[patient, 1] * np.sin(angle)
+        effect = drifting[patient, 0] * first_effect + drifting[patient, 1] * later_effect
         effect += classifier.risk_effect[patient]
         middle = REACH + classifier.visit_weight * NORMALS[normal_index(key)]
         plain = np.float32((middle + classifier.patient_weight * effect) * PER_SD - shift)
-        angle, weight = classifier.lesion_turn * day, classifier.lesion_weight * PER_SD
-        early, late = np.float32(weight * np.cos(angle)), np.float32(weight * np.sin(angle))
+        terms = plain, shift, early, late
+        melanomas = range(lesions.melanomas[patient], lesions.melanomas[patient + 1])
+        first, stop = lesions.bounds[patient], lesions.bounds[patient + 1]
+        while stop > first and lesions.appears[stop - 1] > day:
+            stop -= 1
 
-        # Short loops without look-ups or branches, so that the compiler can vectorise them.
-        start, count, recall = np.uint64(first), np.uint64(stop - first), recalls[visit]
-        for own in range(count):
-            draws[own] = normal_index(branch(key, own))
-        for own in range(count):
-            lasting = early * lesions.look[start + own] + late * lesions.later_look[start + own]
-            levels[own] = plain + shift * np.float32(lesions.suspicious[start + own]) + lasting
-        for own in range(count):
-            last = last_action[start + own]
-            due = (last == MONITOR) | ((last != EXCISE) & ~recall)
-            kept[own] = due & (lesions.gone[start + own] > day)
-        for own in range(count):
-            shown[row], scores[row] = start + own, benign[_index(levels[own] + noise[draws[own]])]
-            row += np.uint64(kept[own])
-        bounds[visit + 1] = row
+        # Short loops without branches, so that the compiler can vectorise them. They run on into
+        # the next lesions, which are never due.
+        start, size, first_row = np.uint64(first), np.int32(stop - first), row
+        padded = np.uint64(min((size + LANES - 1) // LANES * LANES, len(lesions.gone) - first))
+        eight_due[size >> 3], hidden = 0, np.int32(0)  # the last patient has no next lesions
+        if recalls[visit]:
+            for own in range(padded):
+                due[own] = (chart.last_action[start + own] == MONITOR) & (np.int32(own) < size)
+            for at in range(row, _list_due(eight_due, size, start, shown, row)):
+                lesion = np.uint64(shown[at])
+                jitter = noise[normal_index(branch(key, lesion - start))]
+                shown[row] = lesion
+                scores[row] = benign[_index(_level(lesions, lesion, terms) + jitter)]
+                row += np.uint64(lesions.gone[lesion] > day)
+        else:
+            for own in range(padded):
+                left = (chart.last_action[start + own] != EXCISE) & (np.int32(own) < size)
+                due[own] = left & (lesions.gone[start + own] > day)
+            for own in range(padded):
+                levels[own] = normal_index(branch(key, own))
+            for own in range(np.uint64(size)):
+                jitters[own] = noise[levels[own]]
+            for own in range(padded):
+                levels[own] = _index(_level(lesions, start + own, terms) + jitters[own])
+            if least_level:
+                for melanoma in melanomas:  # its own score comes later, so it must have a row
+                    if day >= lesions.onset[melanoma]:
+                        levels[lesions.of_melanoma[melanoma] - first] = LEVELS - 1
+                for own in range(padded):
+                    low = (levels[own] < np.uint32(least_level)) & (not chart.imaged[start + own])
+                    hide = np.uint8(due[own] & low)
+                    chart.times_seen[start + own] += hide
+                    due[own] -= hide
+                    hidden = np.int32(hidden + hide)
+            row = _list_due(eight_due, size, start, shown, row)
+            for at in range(first_row, row):
+                scores[at] = benign[levels[np.uint64(shown[at]) - start]]
+        bounds[visit + 1], counts[visit] = row, np.int64(row - first_row) + hidden
 
-        for melanoma in range(lesions.melanomas[patient], lesions.melanomas[patient + 1]):
-            at = lesions.of_melanoma[melanoma] - first
-            if day >= lesions.onset[melanoma] and at < count and kept[at]:
+        for melanoma in melanomas:
+            found = row_of_melanoma(lesions, melanoma, day, shown, bounds, visit)
+            if found >= 0:
+                lesion = np.uint64(shown[found])
                 full = middle + classifier.melanoma_weight * lesions.melanoma_look[melanoma]
                 full += classifier.melanoma_loading * (effect - classifier.melanoma_centre)
-                jitter, kind = noise[draws[at]], 2 if lesions.featureless[melanoma] else 1
-                before = logits[0, _index(levels[at] + jitter)]
+                jitter = noise[normal_index(branch(key, lesion - start))]
+                before = logits[0, _index(_level(lesions, lesion, terms) + jitter)]
+                kind = 2 if lesions.featureless[melanoma] else 1
                 after = logits[kind, _index(np.float32(full * PER_SD) + jitter)]
                 logit = before + development(lesions, melanoma, day) * (after - before)
-                scores[bounds[visit] + np.count_nonzero(kept[:at])] = 1 / (1 + np.exp(-logit))
-    return bounds, shown[:row], scores[:row]
+                scores[found] = 1 / (1 + np.exp(-logit))
 
 
-@kernel
+@inlined
+def _list_due(eight_due: Array, size: int, start: Any, shown: Array, row: Any) -> Any:
+    """Add the due lesions to `shown` from `row` on, and return the next free row.
+
+    `eight_due` has a byte for each of the `size` lesions from `start`, in little-endian words.
+    """
+    for at in range(np.uint64((size + 7) >> 3)):
+        eight, first = eight_due[at], np.uint64(8) * at
+        if eight:
+            for own in range(8):
+                shown[row] = start + first + np.uint64(own)
+                row += (eight >> np.uint64(8 * own)) & np.uint64(1)
+    return row
+
+
+@inlined
+def _level(lesions: LesionArrays, lesion: np.uint64, terms: tuple[np.float32, ...]) -> np.float32:
+    """A nevus's latent score before the image's noise, in `LEVELS`."""
+    plain, shift, early, late = terms
+    lasting: np.float32 = early * lesions.look[lesion] + late * lesions.later_look[lesion]
+    return plain + shift * np.float32(lesions.suspicious[lesion]) + lasting
+
+
+@inlined
+def _index(level: np.float32) -> np.uint32:
+    level = level if level > np.float32(0) else np.float32(0)
+    return np.uint32(np.int32(level if level < np.float32(LEVELS - 1) else np.float32(LEVELS - 1)))
+
+
+@inlined
+def row_of_melanoma(
+    lesions: LesionArrays, melanoma: int, day: int, shown: Array, bounds: Array, visit: int
+) -> int:
+    """Return the row at which a visit shows a melanoma, or -1 if it has not begun or has none."""
+    if day < lesions.onset[melanoma]:
+        return -1
+    lesion, low, high = lesions.of_melanoma[melanoma], int(bounds[visit]), int(bounds[visit + 1])
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if shown[middle] < lesion else (low, middle)
+    return low if low < bounds[visit + 1] and shown[low] == lesion else -1
+
+
+@inlined
+def development(lesions: LesionArrays, melanoma: int, day: int) -> float:
+    """How far, from 0 to 1, a melanoma has come from looking like a nevus."""
+    share: float = min((day - lesions.onset[melanoma]) / lesions.days_to_develop, 1.0)
+    return share
+
+
 def compare_images(
     lesions: LesionArrays,
     dermoscopy: Dermoscopy,
@@ -205,24 +314,41 @@ def compare_images(
 
     `visits` holds each visit's patient, day and range of rows.
     """
+    imaged, changed = np.zeros(len(shown), bool), np.zeros(len(shown), bool)
+    rows = np.empty(len(shown) + 1, np.uint32)
+    _compare(lesions, dermoscopy, visits, shown, chart, rows, imaged, changed)
+    return imaged, changed
+
+
+@in_place_kernel
+def _compare(
+    lesions: LesionArrays,
+    dermoscopy: Dermoscopy,
+    visits: tuple[Array, Array, Array],
+    shown: Array,
+    chart: Chart,
+    rows: Array,
+    imaged: Array,
+    changed: Array,
+) -> None:
     patients, days, bounds = visits
-    imaged, changed = np.zeros(len(shown), np.bool_), np.zeros(len(shown), np.bool_)
-    last_action, times_compared, has_image = chart.last_action, chart.times_compared, chart.imaged
     former = lesions.former_position
-    rows = np.empty(np.diff(bounds).max() + 1 if len(patients) else 0, np.uint64)
-    for visit, patient in enumerate(patients):
+    for visit in range(len(patients)):
+        patient, day, count = patients[visit], days[visit], np.uint64(0)
         if not (dermoscopy.offered[patient] and chart.images_kept[patient]):
             continue
-        day, count = days[visit], np.uint64(0)
         for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
             rows[count] = row
-            count += np.uint64(has_image[np.uint64(shown[row])])
-        for row in rows[:count]:
-            lesion = np.uint64(shown[row])
+            count += np.uint64(chart.imaged[np.uint32(shown[row])])
+        for at in range(count):
+            row = rows[at]
+            lesion = np.uint32(shown[row])
             gap, melanoma = float(day - chart.last_day[lesion]), lesions.melanoma[lesion]
-            as_melanoma = min(max(day - lesions.onset[melanoma], 0), gap) if melanoma >= 0 else 0
-            unsettled = lesions.suspicious[lesion] & (times_compared[lesion] == 0)
-            unsettled &= last_action[lesion] == MONITOR
+            as_melanoma = 0.0
+            if melanoma >= 0:
+                as_melanoma = min(max(day - lesions.onset[melanoma], 0.0), gap)
+            unsettled = lesions.suspicious[lesion] & (chart.times_compared[lesion] == 0)
+            unsettled &= chart.last_action[lesion] == MONITOR
             as_suspicious = min(gap - as_melanoma, SHORT_TERM_DAYS) * unsettled
             hazard = (
                 as_melanoma * dermoscopy.melanoma_hazard
@@ -233,21 +359,7 @@ def compare_images(
             position = former[lesion] if len(former) else shown[row] - lesions.bounds[patient]
             own = branch(dermoscopy.keys[patient], position)
             today = branch(own, day + dermoscopy.day_offset)
-            reading = uniform(
-                own if uniform(today) < dermoscopy.lasting_share else branch(today, 0)
-            )
+            passing = branch(today, 0)
+            reading = uniform(own if uniform(today) < dermoscopy.lasting_share else passing)
             imaged[row] = True
             changed[row] = reading < hazard and reading < -np.expm1(-hazard)  # the first is quicker
-    return imaged, changed
-
-
-@kernel
-def development(lesions: LesionArrays, melanoma: int, day: int) -> float:
-    """How far, from 0 to 1, a melanoma has come from looking like a nevus."""
-    share: float = min((day - lesions.onset[melanoma]) / lesions.days_to_develop, 1)
-    return share
-
-
-@kernel
-def _index(level: np.float32) -> np.uint64:
-    return np.uint64(np.int32(min(max(level, np.float32(0)), np.float32(LEVELS - 1))))

@@ -1,44 +1,18 @@
 """Visits of generated patients: who is seen, what is shown, and what follows from a decision."""
 
-from enum import IntEnum
-from typing import NamedTuple
-
 import numpy as np
 
-from ...cohorts.arrays import Array, offsets
+from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
-from ...cohorts.kernels import kernel
-from ...cohorts.model import LAST_DAY, Population
-from ...cohorts.randomness import Stream, branch, uniform, uniforms
+from ...cohorts.kernels import in_place_kernel
+from ...cohorts.model import Population
+from ...cohorts.randomness import Stream, uniforms
 from ...cohorts.scenario import DAYS_PER_YEAR, Scenario
 from ...policies.observation import NEVER, Chart, Observation, Visits
-from .booking import Book
-from .diary import attending, book_next, open_diary, set_intervals
-from .examination import GeneratedExaminer
+from .diary import Diary, admit, book_next, open_diary, set_intervals
+from .examination import Camera, GeneratedExaminer
+from .excision import EXCISIONS, MelanomaOutcomes, Surgery, excise
 from .scoring import Classifier, Dermoscopy, LesionArrays, compare_images, score_lesions
-
-
-class Route(IntEnum):
-    """What the clinic had on a lesion when it decided to excise it."""
-
-    EXAMINATION = 0  # only that day's look
-    PHOTOGRAPHS = 1  # it was flagged as new or changed, and had no kept image
-    IMAGED = 2  # it had a kept image, from which it did not differ
-    CHANGED = 3
-
-
-class MelanomaOutcomes(NamedTuple):
-    """What becomes of each melanoma, as things stand."""
-
-    bounds: Array  # by patient
-    onset: Array
-    stage_days: Array
-    death_days: Array
-    other_death: Array  # by patient
-    removed: Array
-    stage: Array
-    undercalled: Array
-    lethal: bool
 
 
 class GeneratedVisits:
@@ -61,63 +35,41 @@ class GeneratedVisits:
     ) -> None:
         self.population, self.settings, self.tables = population, scenario.clinic, tables
         self._lesions, self._classifier, self.lesion_bounds = lesions, classifier, lesions.bounds
-        settings, melanomas, patients = self.settings, population.melanomas, len(population)
+        settings = self.settings
         photographed, imaged = uniforms(population.keys(Stream.EQUIPMENT), 2)
         self.examiner = GeneratedExaminer(
             population, lesions, scenario, photographed < settings.photography
         )
         self._dermoscopy = Dermoscopy.of(population, imaged < settings.dermoscopy)
+        self._least_level = 0
         self._group_names = tuple(scenario.all_groups)
-        self._pathology = population.keys(Stream.PATHOLOGY), scenario.pathology.overcall
+        self._surgery = Surgery.of(population, scenario)
         self.diary = open_diary(population, settings, visit_months)
         self.due = self.diary.due
         if not invited:
             self.due[:] = NEVER
-        self.outcomes = MelanomaOutcomes(
-            offsets(np.bincount(melanomas.patient, minlength=patients)),
-            melanomas.onset,
-            melanomas.stage_days,
-            melanomas.death_days,
-            population.other_death,
-            melanomas.self_detection.copy(),
-            np.zeros(len(melanomas), np.int8),
-            melanomas.undercalled,
-            lethal,
-        )
-        # The day on which a melanoma is first reported, rightly or not.
-        self.first_report = np.where(population.earlier_melanoma, -1, LAST_DAY).astype(np.int32)
-        self._first_overcall = self.first_report.copy()
-        self._settle(np.arange(patients))
-        self._visits_book = Book(settings.visits_per_day)
-        self._excisions_book = Book(settings.excisions_per_day)
-        self._day, self._waited = np.zeros((2, patients), np.int32)
-        self.unserved = np.zeros(patients, np.int32)  # left while in the queue for a visit
+        self.outcomes = MelanomaOutcomes.of(population, lesions.melanomas, self.diary.death, lethal)
         self.visits: list[dict[str, Array]] = []  # columns, in batches
-        self.excisions: list[dict[str, Array]] = []
+        self.excisions = [np.zeros((len(EXCISIONS), 0), np.int32)]  # in batches
 
     def earliest_return(self, today: int) -> int:
         return today + self.diary.gap
 
+    def leave_out_below(self, score: float) -> bool:
+        self._least_level = self._classifier.level_reaching(score)
+        return self._least_level > 0
+
     def admit(self, patients: Array) -> Array:
-        diary = self.diary
-        patients = attending(diary, patients)
-        if not self.settings.limited:
-            self._day[patients] = self.due[patients]
-            return patients
-        patients = patients[self.due[patients].argsort(kind="stable")]
-        slot = self._visits_book.take(self.due[patients])
-        self._waited[patients] = slot - self.due[patients]
-        self._day[patients] = day = slot - diary.entry[patients]
-        served = day < np.minimum(diary.leaves[patients], diary.death[patients])
-        self.due[patients[~served]] = NEVER
-        self.unserved[patients[~served]] += 1
-        return patients[served]
+        queueing, seen = self.settings.limited, np.empty_like(patients)
+        if queueing:
+            patients = patients[np.lexsort((self.population.number[patients], self.due[patients]))]
+        return seen[: admit(self.diary, patients, queueing, seen)]
 
     def show(self, patients: Array, chart: Chart) -> Observation:
-        day, recall, lesions = self._day[patients], self.diary.recall[patients], self._lesions
-        chart.first_melanoma_day[patients] = self.first_report[patients]
-        bounds, lesion, score = score_lesions(
-            lesions, self._classifier, patients, day, recall, chart.last_action
+        day, recall, lesions = self.diary.day[patients], self.diary.recall[patients], self._lesions
+        chart.first_melanoma_day[patients] = self.outcomes.first_report[patients]
+        counts, bounds, lesion, score = score_lesions(
+            lesions, self._classifier, (patients, day, recall), chart, self._least_level
         )
         batch = patients, day, bounds
         imaged, changed = compare_images(lesions, self._dermoscopy, batch, lesion, chart)
@@ -131,8 +83,8 @@ class GeneratedVisits:
                 "patient": patients,
                 "day": day,
                 "recall": recall,
-                "lesions": visits.sizes,
-                "days_queued": self._waited[patients],
+                "lesions": counts,
+                "days_queued": self.diary.waited[patients],
             }
         )
         return Observation(
@@ -151,64 +103,22 @@ class GeneratedVisits:
         set_intervals(self.diary, visits.patient[decided], months[decided])
 
     def follow_up(self, seen: Observation, monitoring: Array, excised: Array, chart: Chart) -> None:
-        visits = seen.visits
+        visits, camera = seen.visits, self.examiner.camera
+        batch = visits.patient, visits.day, visits.recall, visits.bounds
         if len(excised):
-            self._excise(seen, excised)
-        self.examiner.photograph(visits.patient[~visits.recall], visits.day[~visits.recall])
-        book_next(self.diary, visits.patient, visits.day, monitoring)
-
-    def _excise(self, seen: Observation, rows: Array) -> None:
-        visit = seen.visits.bounds.searchsorted(rows, "right") - 1
-        patient, day, lesion = (
-            seen.visits.patient[visit],
-            seen.visits.day[visit],
-            seen._lesion[rows],
-        )
-        entry, (keys, overcall) = self.diary.entry[patient], self._pathology
-        done = self._excisions_book.take(entry + day + self.settings.excision_wait_days) - entry
-        flagged = self.examiner.photographs_of(seen, rows) > 0
-        route = np.where(seen.imaged[rows], Route.IMAGED.value + seen.changed[rows], flagged)
-        melanoma = self._lesions.melanoma[lesion]
-        hosts = np.flatnonzero(melanoma >= 0)
-        benign = np.ones(len(rows), bool)
-        benign[hosts] = done[hosts] < self.outcomes.onset[melanoma[hosts]]
-        report = uniform(branch(keys[patient], lesion - self.lesion_bounds[patient]))
-        overcalled = benign & (report < overcall)
-        self.excisions.append(
-            {
-                "patient": patient,
-                "lesion": lesion,
-                "decided": day,
-                "day": done,
-                "route": route,
-                "benign": benign,
-                "overcalled": overcalled,
-            }
-        )
-        np.minimum.at(self.outcomes.removed, melanoma[hosts], done[hosts].astype(float))
-        np.minimum.at(self._first_overcall, patient[overcalled], done[overcalled].astype(np.int32))
-        self._settle(patient[overcalled | (melanoma >= 0)])
-
-    def _settle(self, patients: Array) -> None:
-        self.first_report[patients] = self._first_overcall[patients]
-        _settle(self.outcomes, patients, self.diary.death, self.first_report)
+            self.excisions.append(booked := np.empty((len(EXCISIONS), len(excised)), np.int32))
+            rows = seen._lesion, seen.imaged, seen.changed
+            clinic = camera, self.diary, self._surgery, self.outcomes
+            excise(self._lesions, *clinic, batch, rows, excised, booked)
+        _send_home(self.diary, camera, batch, monitoring)
 
 
-@kernel
-def _settle(outcomes: MelanomaOutcomes, patients: Array, death: Array, first_report: Array) -> None:
-    """Work out these patients' stages and deaths from the days their melanomas are removed."""
-    for patient in patients:
-        dies, first = float(outcomes.other_death[patient]), float(first_report[patient])
-        for melanoma in range(outcomes.bounds[patient], outcomes.bounds[patient + 1]):
-            removed = outcomes.removed[melanoma]
-            stage = 0
-            for day in outcomes.stage_days[melanoma]:
-                stage += day < removed
-            outcomes.stage[melanoma] = stage
-            if removed >= outcomes.onset[melanoma] and (
-                stage or not outcomes.undercalled[melanoma]
-            ):
-                first = min(first, removed)
-            if outcomes.lethal:
-                dies = min(dies, outcomes.death_days[melanoma, stage])
-        death[patient], first_report[patient] = np.ceil(dies), np.ceil(first)
+@in_place_kernel
+def _send_home(diary: Diary, camera: Camera, visits: tuple[Array, ...], monitoring: Array) -> None:
+    """Take new photographs after each routine visit, and book every patient's next appointment."""
+    patients, days, recalls, _ = visits
+    for visit in range(len(patients)):
+        patient = patients[visit]
+        if camera.offered[patient] and not recalls[visit]:
+            camera.last_day[patient] = days[visit]
+        book_next(diary, patient, days[visit], monitoring[visit])
