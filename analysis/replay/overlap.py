@@ -47,17 +47,17 @@ class Identities:
         ids = self.ids.get("patient")
         return ids is not None and not (ids.has_nulls() or ids.str.contains(STAND_IN).any())
 
-    def fingerprints(self) -> Array:
-        facts = [FACTS_KNOWN, _digest(self.scores), *map(HAS_IDS.format, self.ids)]
+    def fingerprints(self, *more_facts: str) -> Array:
+        facts = [FACTS_KNOWN, _digest(self.scores), *more_facts, *map(HAS_IDS.format, self.ids)]
         facts += [EVERY_PATIENT] if self.names_every_patient else []
         ids = (_labelled(kind, ids) for kind, ids in self.ids.items())
-        return np.unique(_hashed(pl.concat([pl.Series(facts), _lone_scores(self.scores), *ids])))
+        hashes = _hashed(pl.concat([pl.Series(facts), _lone_scores(self.scores), *ids]))
+        return pl.Series(hashes).sort().unique(maintain_order=True).to_numpy()  # NumPy's is slower
 
 
 def fingerprints(cohort: Cohort, rows: Array | None = None) -> Array:
     """Return the int64 hashes of these rows. They also recognise the whole cohort's scores."""
-    whole = _hashed(pl.Series([_digest(cohort.rows["score"].to_numpy())]))
-    return np.union1d(Identities.of(cohort, rows).fingerprints(), whole)
+    return Identities.of(cohort, rows).fingerprints(_digest(cohort.rows["score"].to_numpy()))
 
 
 def refuse_overlap(reported: Identities, fitted_on: Array, subject: str) -> str:
@@ -87,7 +87,7 @@ def refuse_overlap(reported: Identities, fitted_on: Array, subject: str) -> str:
 
 def _refuse_ids(kind: str, ids: pl.Series, fitted_on: Array, subject: str) -> None:
     labelled = _labelled(kind, ids)
-    if len(shared := labelled.filter(np.isin(_hashed(labelled), fitted_on))):
+    if len(shared := labelled.filter(_among(labelled, fitted_on))):
         raise InputError(
             f"{subject} on {len(shared):,} of this cohort's ids, such as {shared.min()!s}. "
             f"{TOO_GOOD}; if these are other patients, give both sides ids that tell them apart."
@@ -110,7 +110,7 @@ def _same_rows(scores: Array, fitted_on: Array) -> bool:
     if _holds(fitted_on, _digest(scores)):
         return True
     lone = _lone_scores(scores)
-    shared = np.isin(_hashed(lone), fitted_on).sum()
+    shared = _among(lone, fitted_on).to_numpy().sum()
     # Good and Turing: a new row repeats one of our lone scores with a chance of about twice the
     # number of scores seen twice, over the number of rows. 3 is a margin for when none is.
     twice = (np.unique(scores, return_counts=True)[1] == 2).sum()
@@ -131,6 +131,10 @@ def _lone_scores(scores: Array) -> pl.Series:
 
 def _digest(scores: Array) -> str:
     return blake2b(np.sort(scores).tobytes()).hexdigest()
+
+
+def _among(identities: pl.Series, fitted_on: Array) -> pl.Series:
+    return pl.Series(_hashed(identities)).is_in(pl.Series(fitted_on).implode())
 
 
 def _holds(fitted_on: Array, fact: str) -> bool:

@@ -1,6 +1,7 @@
 """The deep Q-network of Barata et al. 2023, as a policy."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +14,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.logits import LogitScale
 from ..actions import Action
-from ..networks import infer, moved_to, save_weights
+from ..networks import infer, moved_to, one_thread, save_weights
 from ..observation import Observation
 from ..policy import Policy
 from .baseline import Baseline
@@ -36,8 +37,12 @@ class DqnPolicy(Policy):
 
     def values(self, seen: Observation) -> Array:
         """Return the Q-values as (lesions, actions), in the reward table's units."""
+        self.layout.check(seen)
+        if self.baseline and self.details.get("correction_share") == 0:
+            return self.baseline.values(seen)
         network = self.network.for_batch(len(seen))
-        values = infer(network, self.layout.states(seen), len(seen), network.device)
+        with nullcontext() if self.layout.features else one_thread():
+            values = infer(network, self.layout.states(seen), len(seen), network.device)
         return values + self.baseline.values(seen) if self.baseline else values
 
     def act(self, seen: Observation) -> Array:

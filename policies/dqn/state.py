@@ -52,7 +52,6 @@ class StateLayout:
 
     def states(self, seen: Observation) -> Callable[[slice], Array]:
         """Return a function from a slice of the lesions to their float32 (lesions, inputs)."""
-        self._check(seen)
         scores, visits = self._scores(seen), seen.visits
         if not self.features or (features := seen.features) is None:
             return scores.__getitem__
@@ -89,7 +88,8 @@ class StateLayout:
             return [seen.score[:, None], logits_of(floored)]
         return [probabilities, np.log(probabilities.clip(FORMAT_1_FLOOR))]
 
-    def _check(self, seen: Observation) -> None:
+    def check(self, seen: Observation) -> None:
+        """Refuse lesions that lack the features or classes that the network was trained on."""
         features = 0 if seen.features is None else seen.features.shape[1]
         if self.features not in (0, features):
             raise InputError(

@@ -41,7 +41,7 @@ def policy_of(kind):
     table, truth = ns.read_rewards(), np.where(SEEN.score > 0.5, Diagnosis.MEL, Diagnosis.NV)
     if kind == "rl":
         return make_policy(SHIPPED, kind, table, "cpu")
-    learner = make_policy("dqn:updates=3", kind, table, "cpu")
+    learner = make_policy("dqn:updates=3,preset=paper", kind, table, "cpu")
     return learner.fit(Training(SEEN, truth, np.ones(40), table, 0, "cpu"))
 
 
@@ -88,7 +88,8 @@ def test_dqn_leaves_no_tensor_behind_on_the_cpu(spec, other_device, tmp_path):
         learner.fit(Training(seen, truth, np.ones(40), table, 0, "cuda")).save(tmp_path / FILE)
         assert "_fused_adam_" in other_device.operations
         other_device.operations.clear()
-        assert len(make_policy(tmp_path / FILE, "dqn", table, "cuda").act(seen)) == 40
+        opened = make_policy(tmp_path / FILE, "dqn", table, "cuda")
+        assert len(replace(opened, details={"correction_share": 1}).act(seen)) == 40
     assert "addmm" in other_device.operations
 
 
