@@ -1,7 +1,7 @@
 """The interfaces of a policy, which decides, and of a learner, which is fitted to give one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -199,6 +199,7 @@ class Training:
         priced_trial: As `trial`, but valued by net benefit. It is None for recorded patients.
         follow_up: As `trial`, but it gives a `FollowUp`. It is None for recorded patients.
         risk_groups: The names of generated patients' risk groups.
+        map_trials: As `map`, for a trial and a list of policies. It may use several threads.
     """
 
     seen: Observation
@@ -214,6 +215,7 @@ class Training:
     priced_trial: Callable[[Policy], Trial] | None = None
     follow_up: Callable[[Policy], FollowUp] | None = None
     risk_groups: tuple[str, ...] = ()
+    map_trials: Callable[[Callable[[Policy], Trial], list[Policy]], Iterable[Trial]] = map
 
     def payoffs(self) -> Array:
         """Return each action's reward as (rows, actions), by the patient's own table if any."""

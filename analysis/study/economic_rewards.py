@@ -1,6 +1,8 @@
 """Net benefit as what policies pursue: as a reward table, and as the value of a trial."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,14 +11,17 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.model import Population, World
 from ...cohorts.scenario import DAYS_PER_MONTH, Economics, Scenario, changed
+from ...policies.policy import Policy, Trial
 from ...policies.rewards import ECONOMIC, MONITORING, RewardsSource, RewardTable, read_rewards
 from ...simulator.generated import Record
+from ...simulator.training import TrainingSample
 from ..valuation import PROFILE, History, Service, annuity, price, prices_for
 
 FIRST_PATIENT, SEED = 4 << 40, 0  # beyond every patient who is reported or fitted on
 MELANOMAS, MOST_PATIENTS, FEWEST_MELANOMAS = 40_000, 400_000, 100
 # The chance at each visit, in two clinics that catch about as many as real rules do (assumption).
 OVERLOOKED = (0.5, 0.75)
+DELAYS = (0, 1, 3)  # the routine visits at which a melanoma is overlooked, to see what that costs
 WITH_AI = "threshold"  # stands for any policy that pays for the AI and for photographs
 
 
@@ -105,6 +110,23 @@ def _clinic(population: Population, overlooked: Array) -> Array:
         return _net_benefit(history, scenario.economics, scenario)
 
     return np.array([~caught, months, lives(found, reported) - lives(found[:0], found[:0])])
+
+
+def priced_trial(world: World, rewards: RewardTable, seed: int) -> Callable[[Policy], Trial]:
+    """Return the means to try a policy for net benefit. Its patients are drawn on first use."""
+    sample = cache(partial(TrainingSample.by_stakes, world, rewards, seed, _cost_of_delay))
+    worth = partial(net_benefits, world.scenario)
+    return lambda policy: sample().trial(policy, rewards, worth=worth)
+
+
+def _cost_of_delay(population: Population) -> Array:
+    """Return how far each patient's net benefit turns on the visit that catches their melanomas."""
+    melanomas = population.melanomas
+    benefits = [_clinic(population, np.full(len(melanomas), visits))[2] for visits in DELAYS]
+    squares = (np.diff(benefits, axis=0) ** 2).sum(axis=0)
+    squares *= melanomas.self_detection > population.run_in
+    cost: Array = np.bincount(melanomas.patient, squares, len(population)) ** 0.5
+    return cost
 
 
 def net_benefits(scenario: Scenario, record: Record) -> Array:

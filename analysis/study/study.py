@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -43,7 +42,7 @@ from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
 from ..outcomes import USUAL_CARE
 from ..reporting import Run
-from .economic_rewards import net_benefits, table_for
+from .economic_rewards import priced_trial, table_for
 
 DEFAULT_POLICIES = (USUAL_CARE, "no-surveillance", "naive", "threshold", "change")
 
@@ -117,7 +116,7 @@ class Study:
             raise InputError("Patients' own reward tables cannot be combined with --weighting.")
 
         ready: dict[str, Policy] = {}
-        trainings: dict[Any, tuple[TrainingSample, Training]] = {}
+        trainings: dict[Any, Training] = {}
         for done, (name, policy) in enumerate(made.items()):
             if isinstance(policy, Learner):
                 options.progress(f"Fitting {name} on training patients", done / len(made))
@@ -125,13 +124,9 @@ class Study:
                 key = mine.clinic, mine.scores, mine.doctor, mine.photographs
                 if key not in trainings:
                     sample = TrainingSample.draw(world.under(mine), in_force, seed)
-                    trainings[key] = (
-                        sample,
-                        training_from(sample, weighting, device, options.progress),
-                    )
-                sample, training = trainings[key]
-                priced = partial(sample.trial, rewards=in_force, worth=partial(net_benefits, mine))
-                policy = policy.fit(replace(training, priced_trial=priced))
+                    trainings[key] = training_from(sample, weighting, device, options.progress)
+                priced = priced_trial(world.under(mine), in_force, seed)
+                policy = policy.fit(replace(trainings[key], priced_trial=priced))
             ready[name] = policy
         fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
         derived = table if isinstance(options.rewards, str) and table.name == ECONOMIC else None

@@ -16,7 +16,7 @@ from ..policy import Learner, Policy, Training
 from ..registry import Spec, register
 from .fixed import graded, worded
 from .signs import SIGNS, Ranks, points_of
-from .tuning import GOAL_OPTIONS, Free, Goal, tune
+from .tuning import GOAL_OPTIONS, Free, Goal, tune_smoothly
 
 TUNED = ("excise", "monitor", "keep")
 RISKS = Free(1e-4, 1, log=True)
@@ -109,7 +109,7 @@ class HistoryLearner(Learner):
         rule = replace(rule, **self.given)
         free = {name: RISKS for name in TUNED if name not in self.given}
         build = partial(replace, rule)
-        return tune(build, free, training, self.goal, [FIRST_CUT_OFFS]) if free else rule
+        return tune_smoothly(build, free, training, self.goal, FIRST_CUT_OFFS) if free else rule
 
 
 def _examples(rule: History, training: Training) -> tuple[Array, Array, Array]:

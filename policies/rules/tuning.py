@@ -1,4 +1,4 @@
-"""One tuner for the free options of any rule: SciPy's COBYQA, on trials of training patients."""
+"""Tuning the free options of any rule, on trials of training patients."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
 from ..policy import Policy, Training, Trial
+from .plateau import middle_of_plateau
 
 LIMITS = ("max_excisions", "max_benign_excisions", "max_recalls", "max_visits")
 GOAL_OPTIONS = ("objective", *LIMITS)
@@ -117,7 +118,7 @@ def tune(
     goal: Goal | None = None,
     starts: Sequence[Mapping[str, float]] = (),
 ) -> Policy:
-    """Return the best policy that was tried and that kept within the goal's limits.
+    """Return the best policy that SciPy's COBYQA tried and that kept within the goal's limits.
 
     Args:
         build: Makes the policy, given each free option as a keyword.
@@ -132,17 +133,11 @@ def tune(
     from scipy.optimize import NonlinearConstraint, minimize
 
     goal = goal or Goal()
-    follow, levels_of = goal.trial_of(training), cache(lambda each: each.levels(training))
-    levels = {name: levels_of(each) for name, each in free.items()}
-    tried: dict[tuple[float, ...], tuple[Array, Policy, Trial]] = {}
+    trials = _Trials(build, free, training, goal)
+    tried = trials.tried
 
     def trial_at(point: Array) -> Trial:
-        steps = zip(levels.values(), (point.clip(0, 1) * (LEVELS - 1)).round(), strict=True)
-        values = tuple(float(own[int(step)]) for own, step in steps)
-        if values not in tried:
-            policy = build(**dict(zip(free, values, strict=True)))
-            tried[values] = point.copy(), policy, follow(policy)
-        return tried[values][-1]
+        return trials.at([point])[0]
 
     def best() -> tuple[Array, Policy, Trial]:
         return min(tried.values(), key=lambda t: (max([0, *goal.excess(t[-1])]), -t[-1].value))
@@ -159,18 +154,15 @@ def tune(
             options=steps | {"maxfev": MOST_TRIALS_EACH * len(free)},
         )
 
-    for start in starts:
-        trial_at(np.array([levels[name].searchsorted(start[name]) for name in free]) / (LEVELS - 1))
     thorough = not starts or goal != Goal()
-    if thorough:
-        for point in _scattered(len(free), training.seed):
-            trial_at(point)
+    scattered = _scattered(len(free), training.seed) if thorough else ()
+    trials.at([*map(trials.point_of, starts), *scattered])
     search(FIRST_STEP)
     if thorough:  # a second search gets past many of the ledges on which a first one stops
         search(FIRST_STEP / 2)
     for start in starts[:1]:  # as it was given, since it may beat the levels on either side of it
         policy = build(**{name: start[name] for name in free})
-        tried[()] = best()[0], policy, follow(policy)
+        tried[()] = best()[0], policy, trials.follow(policy)
     _, policy, trial = best()
     if max(goal.excess(trial), default=0) > 0:
         raise InputError(
@@ -178,6 +170,59 @@ def tune(
             f"The nearest had {_listed(goal.used(trial))}."
         )
     return policy
+
+
+def tune_smoothly(
+    build: Callable[..., Policy],
+    free: Mapping[str, Free],
+    training: Training,
+    goal: Goal,
+    start: Mapping[str, float],
+) -> Policy:
+    """As `tune`, for a few options that many settings suit nearly as well as the best.
+
+    It returns the middle of those settings. Limits leave no such plateau, so they go to `tune`.
+    """
+    if goal.limits:
+        return tune(build, free, training, goal, [start])
+    trials = _Trials(build, free, training, goal)
+    middle = middle_of_plateau(
+        lambda points: [trial.value for trial in trials.at(list(points))], trials.point_of(start)
+    )
+    return trials.policy_with(trials.values_at(middle))
+
+
+class _Trials:
+    """Tries a rule at points of the unit cube, which has a side for each free option."""
+
+    def __init__(
+        self, build: Callable[..., Policy], free: Mapping[str, Free], training: Training, goal: Goal
+    ) -> None:
+        levels_of = cache(lambda each: each.levels(training))
+        self._levels = {name: levels_of(each) for name, each in free.items()}
+        self._build, self._map, self.follow = build, training.map_trials, goal.trial_of(training)
+        self.tried: dict[tuple[float, ...], tuple[Array, Policy, Trial]] = {}
+
+    def point_of(self, values: Mapping[str, float]) -> Array:
+        steps = [own.searchsorted(values[name]) for name, own in self._levels.items()]
+        return np.array(steps) / (LEVELS - 1)
+
+    def values_at(self, point: Array) -> tuple[float, ...]:
+        steps = zip(self._levels.values(), (point.clip(0, 1) * (LEVELS - 1)).round(), strict=True)
+        return tuple(float(own[int(step)]) for own, step in steps)
+
+    def policy_with(self, values: tuple[float, ...]) -> Policy:
+        return self._build(**dict(zip(self._levels, values, strict=True)))
+
+    def at(self, points: Sequence[Array]) -> list[Trial]:
+        """Return the trial at each point. Those that are new may run side by side."""
+        wanted = [self.values_at(point) for point in points]
+        new = {
+            each: self.policy_with(each) for each in dict.fromkeys(wanted) if each not in self.tried
+        }
+        for values, trial in zip(new, self._map(self.follow, list(new.values())), strict=True):
+            self.tried[values] = points[wanted.index(values)].copy(), new[values], trial
+        return [self.tried[values][-1] for values in wanted]
 
 
 def _scattered(options: int, seed: int) -> Array:

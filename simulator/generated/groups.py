@@ -33,6 +33,7 @@ MOST_QUEUEING_LESIONS = 200_000_000  # a limited clinic holds all its patients a
 MOST_THREADS = 8
 ANSWER_REACH = 2  # SDs
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 # polars looks up NumPy on first use, in a way that fails if two threads do it at once.
@@ -157,7 +158,7 @@ def over_groups(
 
 
 def map_on_threads(
-    work: Callable[[int], T], items: Sequence[int], policies: Iterable[Policy]
+    work: Callable[[Item], T], items: Sequence[Item], policies: Iterable[Policy]
 ) -> list[T]:
     """Return `work` of each item, on as many threads as these policies and this process allow."""
     # A Dask worker runs parts on threads of its own, and has its neighbours to keep cores busy.

@@ -10,7 +10,7 @@ from ...cohorts.arrays import Array, offsets
 from ...cohorts.diagnoses import Diagnosis
 from ...policies.observation import Observation, first_sight
 from ...policies.policy import FollowUp, OnBatch, Policy, Training, Trial
-from ..generated import Strategy
+from ..generated import Strategy, map_on_threads
 from .patients import TrainingSample
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
@@ -38,6 +38,7 @@ def training_from(
     return replace(
         Training(seen, truth, weight, rewards, population.seed, device, trial, sequential),
         watch=trial,
+        map_trials=lambda follow, policies: map_on_threads(follow, policies, policies),
         follow_up=lambda policy: _follow_up(sample, policy),
         risk_groups=tuple(population.world.scenario.all_groups),
     )

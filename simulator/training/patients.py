@@ -21,6 +21,7 @@ from ..generated import Group, Record, Strategy, lesions_each
 # Reported patients are numbered from 0. These blocks of numbers lie far beyond them.
 FITTING, VALIDATION, EXPERIENCE = 1 << 40, 2 << 40, 3 << 40
 CANDIDATES = 200_000  # patients searched for melanomas, where a first, smaller search finds too few
+CANDIDATE_MELANOMAS = 50_000  # about so many are weighed for a sample by stakes
 FEWEST_CASES = 20
 # A sample has as many patients as give this many lesions, within these bounds.
 LESIONS, FEWEST_PATIENTS, MOST_PATIENTS = 700_000, 1000, 8000
@@ -44,8 +45,7 @@ class TrainingSample:
         size: float = 1,
     ) -> Self:
         """Generate patients numbered from `first`. `size` multiplies their usual number."""
-        patients = np.clip(LESIONS / lesions_each(world.scenario), FEWEST_PATIENTS, MOST_PATIENTS)
-        half = int(size * patients) // 2
+        half = int(size * _usual_patients(world)) // 2
         for candidates in (12 * half, max(CANDIDATES, 12 * half)):
             cases = Population(world, first + np.arange(candidates), seed).melanomas.patient
             affected = np.bincount(cases, minlength=candidates) > 0
@@ -59,9 +59,32 @@ class TrainingSample:
         strata = [rows for rows in map(np.flatnonzero, (affected, ~affected)) if len(rows)]
         chosen = np.concatenate([rows[:half] for rows in strata])
         weight = np.concatenate([np.full(len(r[:half]), len(r) / len(r[:half])) for r in strata])
-        group = Group(Population(world, first + chosen, seed), rewards)
+        return cls._of(Population(world, first + chosen, seed), weight, rewards)
+
+    @classmethod
+    def by_stakes(
+        cls, world: World, rewards: RewardTable, seed: int, stakes: Callable[[Population], Array]
+    ) -> Self:
+        """As `draw`, but with half the patients chosen in proportion to what is at stake for them.
+
+        Where a few patients settle most of a trial's value, this sample has many more of them.
+        """
+        patients, scenario = _usual_patients(world), world.scenario
+        melanomas_each = max(scenario.melanoma.rate * scenario.cohort.years, 1e-9)
+        count = int(np.clip(CANDIDATE_MELANOMAS / melanomas_each, 2 * patients, CANDIDATES))
+        candidates = FITTING + np.arange(count)
+        stake = stakes(Population(world, candidates, seed))
+        chance = 1 + (stake / stake.mean() if stake.any() else np.ones(count))
+        chance = np.minimum(chance * patients / chance.sum(), 1)
+        # Candidates are in random order, so evenly spaced picks give each their own chance.
+        chosen = np.diff(np.floor(chance.cumsum()), prepend=0) > 0
+        return cls._of(Population(world, candidates[chosen], seed), 1 / chance[chosen], rewards)
+
+    @classmethod
+    def _of(cls, population: Population, weight: Array, rewards: RewardTable) -> Self:
         # A capacity is set for the reported cohort, and would mean nothing for this one.
-        return cls(group, weight / weight.mean(), world.scenario.clinic.unlimited)
+        clinic = population.world.scenario.clinic.unlimited
+        return cls(Group(population, rewards), weight / weight.mean(), clinic)
 
     @property
     def idle(self) -> Strategy:
@@ -106,3 +129,7 @@ class TrainingSample:
             for name, patients in events.items()
         }
         return Trial(float((values * self.weight).mean()), float(caught), yearly)
+
+
+def _usual_patients(world: World) -> float:
+    return float(np.clip(LESIONS / lesions_each(world.scenario), FEWEST_PATIENTS, MOST_PATIENTS))

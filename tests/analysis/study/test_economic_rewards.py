@@ -6,6 +6,7 @@ from nevisim.analysis.interface.options import Options
 from nevisim.analysis.study import economic_rewards
 from nevisim.analysis.study.economic_rewards import net_benefits, table_for
 from nevisim.analysis.study.study import Study
+from nevisim.cohorts.model import Population, World
 from nevisim.simulator.training.patients import TrainingSample
 
 UNDISCOUNTED = {"economics.cost_discount_rate": 0, "economics.effect_discount_rate": 0}
@@ -94,3 +95,12 @@ def test_a_sweep_takes_it_and_a_replay_says_why_not(few):
         ns.replay(rewards="economic")
     with pytest.raises(ns.InputError, match="too few melanomas"):
         ns.simulate({"melanoma.rate": 0}, "naive", rewards="economic")
+
+
+def test_a_sample_by_stakes_favours_them_and_its_weights_undo_that():
+    world = World.of(ns.read_scenario({"cohort.mean_lesions": 5}))
+    sample = TrainingSample.by_stakes(world, ns.read_rewards(), 0, lambda p: 1.0 * (p.age > 70))
+    old = sample.group.population.age > 70
+    share = (Population(world, np.arange(100_000), 0).age > 70).mean()
+    assert old.mean() == pytest.approx((1 + share) / 2, abs=0.02)
+    assert np.average(old, weights=sample.weight) == pytest.approx(share, abs=0.01)
