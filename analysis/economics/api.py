@@ -255,4 +255,4 @@ def _from_draws(
         raise InputError("The value of research needs two draws or more.")
     research = asked.plan(draws.parameters, draws.strategies, 0)
     groups = parameter_groups(list(draws.parameters), together + research.groups)
-    return DrawsAnalysis(draws, wtp, groups, units, run, research=research)
+    return DrawsAnalysis(draws.less_noise(), wtp, groups, units, run, draws, research)

@@ -21,7 +21,7 @@ from ..costing import (
 )
 from ..reporting import Figures, Result, Run, View
 from ..simulation import model_basis, settings_view, strategy_descriptions, validation_view
-from ..uncertainty import DrawsAnalysis, Uncertainty, base_leads, ranking_sentence
+from ..uncertainty import NOISY_DRAWS, DrawsAnalysis, Uncertainty, base_leads, ranking_sentence
 from . import sentences, views
 from .cheers import cheers_view
 from .inputs import conversion_notes, inputs_table, pricing_notes
@@ -371,7 +371,7 @@ class CostEffectiveness(Result):
             "simulated_parameters.csv": pl.DataFrame(draws.parameters),
         }
         if uncertainty.sampled.noise is not None:
-            plain["draws_with_noise.csv"] = uncertainty.sampled.noisy.to_frame()
+            plain[f"{NOISY_DRAWS}.csv"] = uncertainty.sampled.noisy.to_frame()
         return labelled_tables(BASE_CASE, base) | labelled_tables(DRAWS, drawn) | plain
 
     def stored_run(self) -> dict[str, pl.DataFrame | str]:

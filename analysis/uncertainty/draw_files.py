@@ -23,10 +23,15 @@ from ...cohorts.files import (
     stripped,
 )
 from .draw_rows import counts_draws, refuse_rows_set_apart, refuse_unnamed_mean, without_summaries
-from .draws import COST, EFFECT, Draws
+from .draws import COST, EFFECT, NOISE, NOISY_DRAWS, Draws
 
 ROUNDING = 0.01  # of a cost, which a spreadsheet may have saved to few digits
 DRAWS_COMPARED = 50
+NOISE_LEFT_IN = (
+    "Do not report the EVPI or the chances of being best from these draws. They hold the noise of "
+    "simulated patients, which inflates the first and blurs the second, and no columns say how "
+    "much. For those figures, use the draws.csv of the same run."
+)
 _COST, _EFFECTS = "costs?", ("effectiveness|effects?|eff", "qalys?")
 _ANY = "|".join((_COST, *_EFFECTS))
 _UNIT = r"(?:\s+\([A-Z]{0,3}[$£€¥]\))?"  # as in Cost Old (£)
@@ -111,14 +116,21 @@ def read_draws(*sources: TableSource) -> Draws:
         "Columns without numbers were not used": wordy,
     }
     notes += [f"{what}: {', '.join(items)}." for what, items in lists.items() if items]
-    simulated = any(file.simulated for file in files)
-    return Draws([s.name for s in strategies], cost, effect, parameters, simulated, tuple(notes))
+    simulated, noise = any(file.simulated for file in files), _noise_in(strategies, files)
+    if noise is not None:
+        notes.append(
+            f"The patients' noise, in the columns {NOISE}*, is taken out of the draws' spread."
+        )
+    unmarked = noise is None and any(NOISY_DRAWS in Path(file.table.name).stem for file in files)
+    named, caution = [each.name for each in strategies], NOISE_LEFT_IN * unmarked
+    return Draws(named, cost, effect, parameters, simulated, tuple(notes), noise, caution)
 
 
 @dataclass(frozen=True)
 class _DrawsFile:
     table: Table
-    columns: list[_Column]  # all but the labels
+    columns: list[_Column]  # all but the labels and the noise
+    noise: list[_Column]
     label: str | None  # the column that numbers or names the draws
     summaries: dict[int, str]  # the label of each row left out, by its line
     simulated: bool
@@ -138,7 +150,8 @@ class _DrawsFile:
         marks = [key for key in table.columns if column_name(key) == "simulated"]
         simulated = any(table.text(key).str.contains("(?i)^(true|1)$").any() for key in marks)
 
-        own = [key for key in table.columns if key not in labels + marks]
+        noise = [key for key in table.columns if key.startswith((NOISE + COST, NOISE + EFFECT))]
+        own = [key for key in table.columns if key not in labels + marks + noise]
         stem = "" if alone else column_name(Path(name).stem)
         only_parameters = bool(re.search("param|input", stem))
         prefix = ""
@@ -148,7 +161,24 @@ class _DrawsFile:
             )
             prefix = "" if bool(is_cost) == bool(is_effect) else COST if is_cost else EFFECT
         columns = [_Column(table, key, prefix + key) for key in own]
-        return cls(table, columns, label, summaries, simulated, only_parameters)
+        noises = [_Column(table, key, key) for key in noise]
+        return cls(table, columns, noises, label, summaries, simulated, only_parameters)
+
+
+def _noise_in(strategies: Sequence[_Strategy], files: Sequence[_DrawsFile]) -> Array | None:
+    """Return the noise in each cost and effect, which nevisim saves beside draws that hold it."""
+    given = {column.heading: column for file in files for column in file.noise}
+    if not given:
+        return None
+    outcomes = [each.cost for each in strategies] + [each.effect for each in strategies]
+    for column in outcomes:
+        if NOISE + column.heading not in given:
+            raise InputError(
+                f"{column.table.name} gives the noise in some costs and effects, but has no "
+                f"'{NOISE}{column.heading}'. Add that column, or use the run's draws.csv."
+            )
+    noise = np.array([given[NOISE + column.heading].numbers() for column in outcomes])
+    return noise.reshape(2, len(strategies), -1)
 
 
 def _check_same_draws(files: Sequence[_DrawsFile]) -> None:

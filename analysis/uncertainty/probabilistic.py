@@ -60,6 +60,7 @@ def simulated_draws(
     noise = noise[: len(means), : len(means)]
     cleaned = without_noise(means, noise, np.array(list(values.values())))
     noisy, draws = (_draws(names, each, values) for each in (means, cleaned))
+    noisy = replace(noisy, noise=(means - cleaned).reshape(2, len(names), -1))
     return PsaSample(noisy, draws, noise, patients, checks)
 
 

@@ -128,7 +128,7 @@ class DrawsAnalysis(Result):
         here = self.acceptability.filter(wtp=self.wtp[0])
         best = here.filter(strategy=ranked(self.cea)[0]).row(0, named=True)
         share = f"{best['probability_best']:.1%} of {len(self.draws):,} draws"
-        sentences = [f"{lead} {best['strategy']} is best in {share}."]
+        sentences = [f"{lead} {best['strategy']} is best in {share}. {self.draws.caution}".strip()]
         likeliest = here.sort("probability_best").row(-1, named=True)
         if likeliest["probability_best"] > best["probability_best"]:
             sentences.append(
