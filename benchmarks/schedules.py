@@ -59,7 +59,7 @@ def main():
         print("  reward a patient", with_interval(reward, "+.3f"))
     for name in "tiers", "personal":
         print(name, "saves, at the same delay,", with_interval(visits_saved(result, name), ".1%"))
-    for policy, group, _, measure, value, _, _, *difference in result.risk_groups.rows():
+    for policy, group, _, measure, value, _, _, *difference, _ in result.risk_groups.rows():
         if policy in ("tiers", "personal") and measure in ("visits_per_patient", *MEASURES):
             print(policy, group, measure, f"{value:.2f}", with_interval(difference, "+.2f"))
 

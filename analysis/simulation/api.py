@@ -110,7 +110,8 @@ def simulate(
     check_options(study, values)
     base, patients = run_study(study, options.progress), drawing.patients(study)
     with Runner(options) as runner:
-        drawn = OutcomeDraws.run(_patient_counts, study, values, draws, patients, runner)
+        versus = base.decision.comparator
+        drawn = OutcomeDraws.run(_patient_counts, study, versus, values, draws, patients, runner)
     return replace(base, drawn=drawn, run=study.run("simulate", **asdict(drawing)))
 
 

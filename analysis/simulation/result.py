@@ -113,7 +113,7 @@ class Simulation(Compared):
 
     @property
     def across_draws(self) -> pl.DataFrame:
-        """Outcomes for 1,000 patients, and differences from the first strategy, across draws."""
+        """Outcomes for 1,000 patients, and differences from the comparator, across draws."""
         if self.drawn is None:
             raise InputError("This needs parameter uncertainty: run simulate with draws=1000.")
         return self.drawn.summary
@@ -137,8 +137,9 @@ class Simulation(Compared):
 
     @cached_property
     def risk_groups(self) -> pl.DataFrame:
-        """Each risk group's visits and outcomes, and their differences from the first strategy."""
-        return by_risk_group(self.comparison, self.study.scenario.all_groups)
+        """Each risk group's visits and outcomes, and their differences from the comparator."""
+        groups = self.study.scenario.all_groups
+        return by_risk_group(self.comparison, groups, self.decision.comparator)
 
     @cached_property
     def stages(self) -> pl.DataFrame:

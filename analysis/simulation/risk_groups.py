@@ -29,24 +29,24 @@ def split_by_group(counts: Mapping[str, Array], population: Population) -> dict[
     }
 
 
-def by_risk_group(comparison: Comparison, groups: Iterable[str]) -> pl.DataFrame:
-    """Return a row for each policy, group and measure, with its difference from the first policy.
+def by_risk_group(comparison: Comparison, groups: Iterable[str], comparator: str) -> pl.DataFrame:
+    """Return a row for each policy, group and measure, with its difference from the comparator.
 
     Queues tie patients together, so with them there are no intervals.
     """
-    first, rows = next(iter(comparison.groups)), []
+    rows = []
     for group in groups:
         sums = {
             policy: {name: columns[_column(name, group)] for name in ("patients", *SPLIT)}
             for policy, columns in comparison.groups.items()
         }
-        if not (patients := int(np.sum(sums[first]["patients"]))):
+        if not (patients := int(np.sum(sums[comparator]["patients"]))):
             continue
         within = Comparison(sums, STATISTICS)
         for policy, measure in within.intervals.select("policy", "measure").rows():
             estimates = (
                 *within.interval(policy, measure),
-                *within.difference(policy, first, measure),
+                *within.difference(policy, comparator, measure),
             )
             rows.append((policy, group, patients, measure, *estimates))
     keys = {
@@ -56,6 +56,7 @@ def by_risk_group(comparison: Comparison, groups: Iterable[str]) -> pl.DataFrame
         "measure": pl.String,
     }
     frame = pl.DataFrame(rows, keys | dict.fromkeys(ESTIMATES, pl.Float64), orient="row")
+    frame = frame.with_columns(comparator=pl.lit(comparator))
     if isinstance(comparison, ReplicatedComparison):
         ends = [name for name in ESTIMATES if name.endswith(("low", "high"))]
         return frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ends)
@@ -65,7 +66,7 @@ def by_risk_group(comparison: Comparison, groups: Iterable[str]) -> pl.DataFrame
 def groups_worse_off(frame: pl.DataFrame, policy: str) -> list[str]:
     """Return a sentence on the groups whose melanomas a policy clearly finds later, if any.
 
-    The frame is from `by_risk_group`, so "later" is than under its first policy.
+    The frame is from `by_risk_group`, so "later" is than under its comparator.
     """
     later = frame.filter(pl.col("difference_low") > 0, policy=policy, measure="months_undetected")
     delays = [
@@ -74,12 +75,12 @@ def groups_worse_off(frame: pl.DataFrame, policy: str) -> list[str]:
     ]
     if not delays or frame["risk_group"].n_unique() == 1:
         return []
-    return [f"Compared with {frame['policy'][0]}, {policy} finds melanomas {listed(delays)}."]
+    return [f"Compared with {frame['comparator'][0]}, {policy} finds melanomas {listed(delays)}."]
 
 
 def risk_groups_view(frame: pl.DataFrame, *, detail: bool) -> View:
     """Return each group's visits and delay, from `by_risk_group`."""
-    first = frame["policy"][0]
+    comparator = frame["comparator"][0]
     visits = frame.filter(measure="visits_per_patient")
     months = frame.filter(measure="months_undetected").select(ESTIMATES).rows()
     table = {
@@ -88,13 +89,13 @@ def risk_groups_view(frame: pl.DataFrame, *, detail: bool) -> View:
         "Visits a patient": [f"{value:.1f}" for value in visits["value"]],
         "Months undetected": [with_interval(row[:3], ".1f") for row in months],
         "Difference": [
-            "" if policy == first else with_interval(row[3:], "+.1f")
+            "" if policy == comparator else with_interval(row[3:], "+.1f")
             for policy, row in zip(visits["policy"], months, strict=True)
         ],
     }
     caption = (
-        f"The difference is in months undetected, against {first}. A group with a difference "
-        "above 0 has its melanomas found later."
+        f"The difference is in months undetected, against {comparator}. A group with a "
+        "difference above 0 has its melanomas found later."
     )
     return View("Each risk group", pl.DataFrame(table), caption, detail=detail)
 

@@ -34,6 +34,7 @@ class OutcomeDraws:
     """Outcomes for 1,000 patients. The arrays' axes are outcome, strategy and draw."""
 
     strategies: list[str]
+    comparator: str
     parameters: dict[str, Array]
     patients: int  # in each draw
     noisy: Array  # as simulated
@@ -44,6 +45,7 @@ class OutcomeDraws:
         cls,
         counts: Counts,
         study: Study,
+        comparator: str,
         values: dict[str, Array],
         draws: int,
         patients: int,
@@ -56,7 +58,8 @@ class OutcomeDraws:
         found = over_draws(partial(_one_draw, counts), study, parts, runner, "Simulating draws")
         shape = len(OUTCOMES), len(study.specs)
         noise = np.einsum("oaob->oab", found["noise"].mean(axis=0).reshape(*shape, *shape))
-        return cls(list(study.specs), values, patients, found["means"].T.reshape(*shape, -1), noise)
+        noisy = found["means"].T.reshape(*shape, -1)
+        return cls(list(study.specs), comparator, values, patients, noisy, noise)
 
     @property
     def count(self) -> int:
@@ -71,13 +74,15 @@ class OutcomeDraws:
     @cached_property
     def summary(self) -> pl.DataFrame:
         """Means and the middle 95% of draws: of each strategy, and then less its `comparator`."""
-        first, rows = self.strategies[0], []
+        old, rows = self.strategies.index(self.comparator), []
         for measure, cleaned, noisy in zip(OUTCOMES, self._cleaned, self.noisy, strict=True):
             for at, name in enumerate(self.strategies):
                 kinds: list[tuple[str | None, Array, Array]] = [
                     (None, cleaned[at].clip(0), noisy[at])
                 ]
-                kinds += [(first, cleaned[at] - cleaned[0], noisy[at] - noisy[0])] if at else []
+                if at != old:
+                    gaps = cleaned[at] - cleaned[old], noisy[at] - noisy[old]
+                    kinds.append((self.comparator, *gaps))
                 for comparator, clean, seen in kinds:
                     error = seen.std(ddof=1) / self.count**0.5
                     ends = np.quantile(clean, [0.025, 0.975])
@@ -98,7 +103,7 @@ class OutcomeDraws:
         return {"across_draws.csv": self.summary, "outcome_draws.csv": each}
 
     def findings(self) -> list[str]:
-        """Say, for each strategy, which differences from the first hold in nearly all draws."""
+        """Say which of each strategy's differences from the comparator hold in nearly all draws."""
         sentences = []
         for own in self.summary.drop_nulls("comparator").partition_by("policy"):
             clear, unclear = [], []
@@ -113,7 +118,7 @@ class OutcomeDraws:
             parts += [f"no sure change in {listed(unclear)}"] if unclear else []
             sentences.append(
                 f"Across {self.count:,} draws of the uncertain settings, {own['policy'][0]} gives "
-                f"{PEOPLE:,} patients {', and '.join(parts)}, against {self.strategies[0]}."
+                f"{PEOPLE:,} patients {', and '.join(parts)}, against {self.comparator}."
             )
         return sentences
 
@@ -130,7 +135,7 @@ class OutcomeDraws:
         views, rows = [], self.summary
         for title, shown, sign in (
             ("Outcomes", rows.filter(pl.col("comparator").is_null()), ""),
-            (f"Differences from {self.strategies[0]}", rows.drop_nulls("comparator"), "+z"),
+            (f"Differences from {self.comparator}", rows.drop_nulls("comparator"), "+z"),
         ):
             cells: dict[str, dict[str, str]] = {}
             for name, measure, *ends in shown["policy", "measure", "mean", "low", "high"].rows():
