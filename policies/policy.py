@@ -13,6 +13,7 @@ from .observation import Observation
 from .rewards import RewardTable, TableRange
 
 MOST_MONTHS = 120  # between routine visits
+SHIPPED_NETWORK = "shipped with nevisim"  # what `describe` says of a network that a run only loads
 
 
 class Traits:

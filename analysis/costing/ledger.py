@@ -105,10 +105,10 @@ class Ledger:
         histories = {n: History.joined([group.pop(n) for group in groups]) for n in study.specs}
         notes = study.notes
         if for_table := [name for name, goal in study.goals.items() if goal.objective == "reward"]:
-            how = "which approximates" if study.given_rewards is study.economic else "not for"
+            how = "which approximates" if study.given_rewards is study.economic else "and not"
             notes.append(
-                f"Fitted on separate patients for the reward table {study.rewards.name}, {how} "
-                f"net benefit: {', '.join(for_table)}."
+                f"These pursue the reward table {study.rewards.name}, {how} net benefit: "
+                f"{', '.join(for_table)}. None learnt from the patients who are priced."
             )
         specs = specs_argument(study.specs)
         personal = tuple(name for name, policy in study.policies.items() if policy.visit_months)

@@ -8,6 +8,7 @@ import polars as pl
 
 from ...cohorts.printable import score_text
 from ...cohorts.scenario import Scenario, described
+from ...policies.policy import SHIPPED_NETWORK, Policy
 from ...policies.specs import kind_of, specs_argument
 from ..outcomes import policy_description
 from ..reporting import View, listed
@@ -61,13 +62,25 @@ def study_notes(study: Study) -> list[str]:
         *study.notes,
         *_queue_notes(study),
     ]
-    for name in study.fitted:
-        choices = ", ".join(
-            f"{key} {value if isinstance(value, str) else score_text(value)}"
-            for key, value in study.policies[name].describe().items()
-        )
-        notes.append(f"{name} was fitted on separate patients{': ' * bool(choices)}{choices}.")
-    return notes
+    return notes + [_how_fitted(name, study.policies[name]) for name in study.fitted]
+
+
+def _how_fitted(name: str, policy: Policy) -> str:
+    described = policy.describe()
+    choices = ", ".join(
+        f"{key} {value if isinstance(value, str) else score_text(value)}"
+        for key, value in described.items()
+        if value != SHIPPED_NETWORK
+    )
+    fitted = f"was fitted on separate patients{': ' * bool(choices)}{choices}."
+    if SHIPPED_NETWORK not in described.values():
+        return f"{name} {fitted}"
+    return (
+        f"{name} uses the network that comes with nevisim. That was trained beforehand on other "
+        "simulated patients, and not in this run."
+        + f" Its schedule {fitted}"
+        * bool(policy.visit_months)
+    )
 
 
 def _queue_notes(study: Study) -> list[str]:

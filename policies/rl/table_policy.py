@@ -6,7 +6,7 @@ from typing import Any, Self
 from ...cohorts.arrays import Array
 from ...cohorts.lazy import lazy
 from ..observation import Observation
-from ..policy import Policy
+from ..policy import SHIPPED_NETWORK, Policy
 from ..rewards import RewardTable, TableRange, excision_cost
 
 
@@ -35,6 +35,8 @@ class TablePolicy(Policy):
         return replace(self, rewards=rewards.over_time())
 
     def describe(self) -> dict[str, float | str]:
+        if self.training.get("shipped"):
+            return {"network": SHIPPED_NETWORK}
         shown = "seed", "checkpoint", "trained_because"
         return {name: self.training[name] for name in shown if name in self.training}
 

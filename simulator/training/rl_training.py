@@ -146,7 +146,7 @@ def rl_for(
         reason = "a seed was given"
     else:
         shipped = _load(SHIPPED, rewards, device)
-        training = shipped.training | {"scenario": world.experience}
+        training = shipped.training | {"scenario": world.experience, "shipped": True}
         return replace(shipped, facts=ClinicFacts.of(world), training=training)
     policy = _trained(world, rewards, seed, device, progress)
     return replace(policy, training=policy.training | {"trained_because": reason})
