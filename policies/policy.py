@@ -228,7 +228,14 @@ class Training:
 
 
 class Learner(Traits, ABC):
-    """A policy that must first be fitted. A subclass need only define `fit`."""
+    """A policy that must first be fitted. A subclass need only define `fit`.
+
+    Attributes:
+        fits_beside_others: Whether `fit` may run on a thread of its own, where it cannot be
+            interrupted. It must then be quick, and change nothing that it is given.
+    """
+
+    fits_beside_others = False
 
     @abstractmethod
     def fit(self, training: Training) -> Policy:

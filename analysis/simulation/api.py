@@ -13,7 +13,7 @@ from ...cohorts.model import T1_MM, Stage, World
 from ...cohorts.scenario import DAYS_PER_MONTH, DAYS_PER_YEAR, ScenarioSource
 from ...policies.actions import Action
 from ...policies.specs import PolicySpecs
-from ...simulator.generated import Group, Record, Strategy
+from ...simulator.generated import Group, Record, Strategy, in_order_of_entry, map_on_threads
 from ...simulator.training import why_not_by_default
 from ..execution import Runner
 from ..interface import Options, SimulateKeywords, analysis
@@ -37,6 +37,8 @@ from .risk_groups import split_by_group
 from .thickness import thickness_statistic
 
 LIFETIME_MONTHS = 1300
+SURE_OF_A_DEATH = 2000  # patients; so many nearly always need the pass that melanoma spares
+MOST_LESIONS_ON_THREADS = 20_000_000  # each thread keeps a chart of them all
 STATISTICS = {
     "in_situ_share": Share("melanomas_in_situ", "_found"),
     "months_undetected": Delay("_months", "_onsets"),
@@ -147,15 +149,14 @@ def _run_clinic(
     """The totals, and each strategy's melanomas, deaths and counts, in one replication."""
     patients = study.scenario.cohort.patients
 
-    def work(group: Group) -> dict[str, _GroupOutcomes]:
-        return {
-            name: _group_outcomes(follow(group, s), group) for name, s in study.strategies.items()
-        }
+    numbers = replication * patients + np.arange(patients)
+    if study.limited and follow is Group.follow:  # one who watches gets them in order of number
+        numbers = in_order_of_entry(numbers, study.seed)
 
     sums: dict[str, dict[str, Array]] = {name: {} for name in study.strategies}
     parts: dict[str, list[_GroupOutcomes]] = {name: [] for name in sums}
     deaths = {name: np.zeros((2, LIFETIME_MONTHS), np.int64) for name in sums}
-    for result in study.over_groups(work, replication * patients + np.arange(patients)):
+    for result in study.over_groups(partial(_follow_all, study.strategies, follow), numbers):
         for name, part in result.items():
             add_to(sums[name], part.sums)
             deaths[name] += part.deaths
@@ -164,21 +165,51 @@ def _run_clinic(
 
     melanomas = {}
     for name, strategy in study.strategies.items():
-
-        def spared(group: Group, strategy: Any = strategy) -> dict[str, Array]:
-            counts = _reward_and_delay(group.follow(strategy, lethal=False), group)
-            counts |= split_by_group(counts, group.population)
-            return grouped(counts, group.population.number) | {"patients": np.zeros(1, np.int64)}
-
         if len(cut_short := np.concatenate([part.cut_short for part in parts[name]])):
-            for more in study.over_groups(spared, cut_short):
+            for more in study.over_groups(partial(_spared, strategy), cut_short):
                 add_to(sums[name], more)
         melanomas[name] = pl.concat(part.melanomas for part in parts[name])
+        if study.limited:
+            melanomas[name] = melanomas[name].sort("patient", maintain_order=True)
 
     median = thickness_statistic(melanomas, sums, MOST_GROUPS)
     clinics = {name: ClinicCounts.total(part.clinic for part in parts[name]) for name in parts}
     comparison = Comparison(sums, STATISTICS | {"median_thickness_mm": median})
     return comparison, melanomas, deaths, clinics
+
+
+def _follow_all(
+    strategies: Mapping[str, Strategy], follow: Callable[[Group, Strategy], Record], group: Group
+) -> dict[str, _GroupOutcomes]:
+    """Return a group's outcomes under each strategy."""
+    queued = [name for name, strategy in strategies.items() if strategy.clinic.limited]
+    large = len(group.population) >= SURE_OF_A_DEATH
+    if not (queued and large) or group.population.lesions.bounds[-1] > MOST_LESIONS_ON_THREADS:
+        return {name: _group_outcomes(follow(group, s), group) for name, s in strategies.items()}
+
+    # A clinic with queues cannot be split between threads, but its passes can be.
+    def one_pass(job: tuple[str, bool]) -> Any:
+        strategy, lethal = strategies[job[0]], job[1]
+        return (
+            _group_outcomes(follow(group, strategy), group) if lethal else _spared(strategy, group)
+        )
+
+    jobs = [*((name, True) for name in strategies), *((name, False) for name in queued)]
+    policies = [strategy.policy for strategy in strategies.values()]
+    done = dict(zip(jobs, map_on_threads(one_pass, jobs, policies), strict=True))
+    outcomes: dict[str, _GroupOutcomes] = {name: done[name, True] for name in strategies}
+    for name in queued:
+        if len(outcomes[name].cut_short):
+            add_to(outcomes[name].sums, done[name, False])
+            outcomes[name] = outcomes[name]._replace(cut_short=np.zeros(0, np.int64))
+    return outcomes
+
+
+def _spared(strategy: Strategy, group: Group) -> dict[str, Array]:
+    """Return the sums of `_reward_and_delay` over lives that no melanoma cuts short."""
+    counts = _reward_and_delay(group.follow(strategy, lethal=False), group)
+    counts |= split_by_group(counts, group.population)
+    return grouped(counts, group.population.number) | {"patients": np.zeros(1, np.int64)}
 
 
 def _patient_counts(record: Record, group: Group) -> dict[str, Array]:

@@ -23,7 +23,7 @@ from ...cohorts.scenario import (
     value_of,
     with_own,
 )
-from ...policies.policy import Learner, Policy, Training
+from ...policies.policy import Learner, Policy
 from ...policies.rewards import ECONOMIC, RewardTable, rewards_argument
 from ...policies.rules import Goal, goal_of
 from ...policies.specs import (
@@ -38,11 +38,11 @@ from ...policies.specs import (
     with_options,
 )
 from ...simulator.generated import Group, Strategy, group_size, over_groups
-from ...simulator.training import TrainingSample, training_from
 from ..interface import Options
 from ..outcomes import USUAL_CARE
 from ..reporting import Run
-from .economic_rewards import priced_trial, table_for
+from .economic_rewards import table_for
+from .fitting import fit_learners
 
 DEFAULT_POLICIES = (USUAL_CARE, "no-surveillance", "naive", "threshold", "change")
 
@@ -115,20 +115,13 @@ class Study:
         if personal and weighting != "natural":
             raise InputError("Patients' own reward tables cannot be combined with --weighting.")
 
-        ready: dict[str, Policy] = {}
-        trainings: dict[Any, Training] = {}
-        for done, (name, policy) in enumerate(made.items()):
-            if isinstance(policy, Learner):
-                options.progress(f"Fitting {name} on training patients", done / len(made))
-                mine = scenarios[name]
-                key = mine.clinic, mine.scores, mine.doctor, mine.photographs
-                if key not in trainings:
-                    sample = TrainingSample.draw(world.under(mine), in_force, seed)
-                    trainings[key] = training_from(sample, weighting, device, options.progress)
-                priced = priced_trial(world.under(mine), in_force, seed)
-                policy = policy.fit(replace(trainings[key], priced_trial=priced))
-            ready[name] = policy
-        fitted = tuple(name for name, policy in made.items() if isinstance(policy, Learner))
+        learners = {
+            name: (policy, world.under(scenarios[name]))
+            for name, policy in made.items()
+            if isinstance(policy, Learner)
+        }
+        learnt, fitted = fit_learners(learners, in_force, options), tuple(learners)
+        ready = {n: learnt[n] if isinstance(p, Learner) else p for n, p in made.items()}
         derived = table if isinstance(options.rewards, str) and table.name == ECONOMIC else None
         goals = {name: goal_of(made[name]) for name in fitted}
         return cls(world, table, specs, own, ready, fitted, weighting, seed, device, goals, derived)

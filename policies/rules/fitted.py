@@ -37,6 +37,7 @@ class ThresholdLearner(Learner):
     monitor: float | None = None
     by_class: bool = False  # a cut-off for each cancer, if the classifier tells them apart
     goal: Goal = field(default_factory=Goal)
+    fits_beside_others = True
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:
@@ -101,7 +102,7 @@ class ChangeLearner(Learner):
 
     given: dict[str, float]
     goal: Goal = field(default_factory=Goal)
-    needs_change = True
+    needs_change = fits_beside_others = True
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:

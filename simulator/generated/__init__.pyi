@@ -1,4 +1,5 @@
 from .comparable import comparable_by_reward as comparable_by_reward
+from .diary import in_order_of_entry as in_order_of_entry
 from .excision import Route as Route
 from .groups import (
     ANSWER_REACH as ANSWER_REACH,

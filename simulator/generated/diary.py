@@ -7,7 +7,7 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.kernels import in_place_kernel, inlined
 from ...cohorts.model import Population, whole_days
-from ...cohorts.randomness import Stream, branch, uniform
+from ...cohorts.randomness import Stream, branch, keys, uniform
 from ...cohorts.scenario import DAYS_PER_YEAR, ClinicSettings
 from ...policies.observation import NEVER
 from .booking import Book, open_book, take_slot
@@ -44,9 +44,9 @@ def open_diary(
     `visit_months` are the intervals that the policy may set.
     """
     routine, recall = settings.routine_interval_days, settings.recall_interval_days
-    keys = population.daily_keys(Stream.ATTENDANCE)
+    own_keys = population.daily_keys(Stream.ATTENDANCE)
     # Where patients compete for places, they enter evenly over the first interval.
-    entry = (uniform(keys) * routine * settings.limited).astype(np.int32)
+    entry = (uniform(own_keys) * routine * settings.limited).astype(np.int32)
     with np.errstate(divide="ignore"):
         years_staying = np.log(population.staying) / -abs(np.log1p(-settings.drop_out))
     leaves = whole_days(years_staying * DAYS_PER_YEAR).clip(
@@ -58,21 +58,29 @@ def open_diary(
         recalled = float(usual * times / (1 + usual * (times - 1)))
     return Diary(
         due=entry.copy(),
-        recall=np.zeros(len(keys), bool),
+        recall=np.zeros(len(own_keys), bool),
         entry=entry,
         leaves=np.full_like(leaves, population.run_in) if population.run_in else leaves,
-        death=np.empty(len(keys), np.int32),
-        attendance_keys=keys,
+        death=np.empty(len(own_keys), np.int32),
+        attendance_keys=own_keys,
         attendance=np.array([settings.routine_attendance, recalled], float),
-        routine_days=np.full(len(keys), routine, np.int32),
-        counted_from=np.zeros(len(keys), np.int32),
-        day=np.zeros(len(keys), np.int32),
-        waited=np.zeros(len(keys), np.int32),
-        unserved=np.zeros(len(keys), np.int32),
+        routine_days=np.full(len(own_keys), routine, np.int32),
+        counted_from=np.zeros(len(own_keys), np.int32),
+        day=np.zeros(len(own_keys), np.int32),
+        waited=np.zeros(len(own_keys), np.int32),
+        unserved=np.zeros(len(own_keys), np.int32),
         book=open_book(settings.visits_per_day),
         recall_days=recall,
         gap=min(routine, recall, *interval_days(np.array(visit_months)).tolist()) // 2,
     )
+
+
+def in_order_of_entry(numbers: Array, seed: int) -> Array:
+    """Sort patients' numbers by the day on which they would enter a clinic with queues.
+
+    Those who are due together then lie together in memory, which halves the time of a large one.
+    """
+    return numbers[keys(seed, Stream.ATTENDANCE, numbers).argsort()]
 
 
 def interval_days(months: Array) -> Array:

@@ -26,7 +26,7 @@ from .run_in import EarlierNotes, after
 from .scoring import Classifier, LesionArrays
 from .visits import GeneratedVisits
 
-LESIONS_PER_GROUP = 1_000_000  # large enough that Python's share of the time is small
+LESIONS_PER_GROUP = 2_000_000  # large enough that Python's share of the time is small
 LESIONS_PER_THREAD = 150_000
 MOST_PER_GROUP = 20_000
 MOST_QUEUEING_LESIONS = 200_000_000  # a limited clinic holds all its patients at once
@@ -141,8 +141,10 @@ def over_groups(
     threads = (threads or min(cores(), MOST_THREADS)) if safe and not limited else 1
     worth_a_thread = int(len(numbers) * lesions_each(world.scenario) / LESIONS_PER_THREAD)
     size = group_size(world.scenario, world.scenario.cohort.patients, limited)
-    needed = -(-len(numbers) // size)
-    groups = np.array_split(numbers, max(needed, min(threads, worth_a_thread), 1))
+    count = max(-(-len(numbers) // size), min(threads, worth_a_thread), 1)
+    if count > threads:  # so that no thread is left with the last group alone
+        count = min(count + -count % threads, len(numbers))
+    groups = np.array_split(numbers, count)
 
     def generate_and_work(number: Array) -> T:
         return work(Group(Population(world, number, seed), rewards))

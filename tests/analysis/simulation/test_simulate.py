@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import nevisim as ns
+from nevisim.analysis.simulation import api
 from nevisim.analysis.simulation.time_to_event import cumulative_incidence
+from nevisim.analysis.study import Study
 from nevisim.cohorts.model import Population, World
 from nevisim.cohorts.scenario import SETTINGS
 from nevisim.cohorts.scenario.scenario import MOST_PATIENTS
@@ -342,3 +344,16 @@ def test_a_melanoma_found_while_it_waits_is_not_caught():
     result = ns.simulate(policies=strategies, patients=1000, settings=SMALL)
     assert result.summary["melanomas_self_detected"].n_unique() == 1
     assert result.melanomas.filter(outcome="caught")["removed_day"].min() >= 3650
+
+
+def test_a_clinic_with_queues_gives_the_same_in_any_order_and_on_threads(monkeypatch):
+    settings = {"cohort.mean_lesions": 5, "melanoma.rate": 0.3, "survival.iv": 0.001}
+    settings |= {"clinic.visits_per_day": 1, "clinic.excisions_per_day": 0.2}
+    scenario = ns.read_scenario(settings | {"cohort.patients": 400, "cohort.replications": 1})
+    study = Study.prepare(scenario, ["naive", "usual-care"])
+    plain = api.run_study(study, follow=lambda group, strategy: group.follow(strategy))
+    monkeypatch.setattr(api, "SURE_OF_A_DEATH", 0)
+    quick = api.run_study(study)
+    assert plain.summary["melanoma_deaths_before_horizon"].min() > 0
+    assert_frame_equal(quick.summary, plain.summary, rel_tol=1e-12)
+    assert_frame_equal(quick.melanomas, plain.melanomas)
