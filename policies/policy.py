@@ -233,8 +233,11 @@ class Learner(Traits, ABC):
     Attributes:
         fits_beside_others: Whether `fit` may run on a thread of its own, where it cannot be
             interrupted. It must then be quick, and change nothing that it is given.
+        reads_patients: Whether `fit` reads more of generated patients' `Training` than its
+            `sequential`. If not, none need be generated.
     """
 
+    reads_patients = True
     fits_beside_others = False
 
     @abstractmethod

@@ -1,15 +1,15 @@
 """Fitting a study's learners on generated training patients."""
 
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 from ...cohorts.model import World
 from ...policies.policy import Learner, Policy, Training
 from ...policies.rewards import RewardTable
-from ...simulator.generated import MOST_THREADS, cores
-from ...simulator.training import TrainingSample, training_from
+from ...simulator.generated import thread_pool
+from ...simulator.training import TrainingSample, training_from, training_without_patients
 from ..interface import Options
 from .economic_rewards import priced_trial
 
@@ -20,8 +20,10 @@ def fit_learners(
     """Fit each learner in its own world. The quick ones are fitted beside the others."""
     shared: dict[Any, Training] = {}
 
-    def training_in(world: World) -> Training:
+    def training_in(world: World, learner: Learner) -> Training:
         scenario, seed = world.scenario, options.seed
+        if not learner.reads_patients and options.weighting == "natural":
+            return training_without_patients(world, rewards, seed, options.device, options.progress)
         key = scenario.clinic, scenario.scores, scenario.doctor, scenario.photographs
         if key not in shared:
             sample = TrainingSample.draw(world, rewards, seed)
@@ -33,17 +35,14 @@ def fit_learners(
 
     fitted: dict[str, Policy] = {}
     started: dict[str, Future[Policy]] = {}
-    pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
-    try:
+    with thread_pool() as pool:
         for name, (learner, world) in learners.items():
             announce(name)
             if learner.fits_beside_others and len(learners) > 1:
-                started[name] = pool.submit(learner.fit, training_in(world))
+                started[name] = pool.submit(learner.fit, training_in(world, learner))
             else:
-                fitted[name] = learner.fit(training_in(world))
+                fitted[name] = learner.fit(training_in(world, learner))
         for name, future in started.items():
             announce(name)
             fitted[name] = future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
     return fitted

@@ -26,6 +26,7 @@ class RlLearner(Learner):
 
     seed: int = 0  # of training; the run's own seed does not retrain it
     needs_change = True
+    reads_patients = False
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Self:

@@ -161,8 +161,7 @@ def tune(
     if thorough:  # a second search gets past many of the ledges on which a first one stops
         search(FIRST_STEP / 2)
     for start in starts[:1]:  # as it was given, since it may beat the levels on either side of it
-        policy = build(**{name: start[name] for name in free})
-        tried[()] = best()[0], policy, trials.follow(policy)
+        trials.with_values([tuple(start[name] for name in free)], [best()[0]])
     _, policy, trial = best()
     if max(goal.excess(trial), default=0) > 0:
         raise InputError(
@@ -200,7 +199,7 @@ class _Trials:
     ) -> None:
         levels_of = cache(lambda each: each.levels(training))
         self._levels = {name: levels_of(each) for name, each in free.items()}
-        self._build, self._map, self.follow = build, training.map_trials, goal.trial_of(training)
+        self._build, self._map, self._follow = build, training.map_trials, goal.trial_of(training)
         self.tried: dict[tuple[float, ...], tuple[Array, Policy, Trial]] = {}
 
     def point_of(self, values: Mapping[str, float]) -> Array:
@@ -215,13 +214,15 @@ class _Trials:
         return self._build(**dict(zip(self._levels, values, strict=True)))
 
     def at(self, points: Sequence[Array]) -> list[Trial]:
-        """Return the trial at each point. Those that are new may run side by side."""
-        wanted = [self.values_at(point) for point in points]
-        new = {
-            each: self.policy_with(each) for each in dict.fromkeys(wanted) if each not in self.tried
-        }
-        for values, trial in zip(new, self._map(self.follow, list(new.values())), strict=True):
-            self.tried[values] = points[wanted.index(values)].copy(), new[values], trial
+        return self.with_values([self.values_at(point) for point in points], points)
+
+    def with_values(self, wanted: list[tuple[float, ...]], points: Sequence[Array]) -> list[Trial]:
+        """Return the trial of each set of values. Those that are new may run side by side."""
+        new = [values for values in dict.fromkeys(wanted) if values not in self.tried]
+        policies = list(map(self.policy_with, new))
+        trials = self._map(self._follow, policies)
+        for values, policy, trial in zip(new, policies, trials, strict=True):
+            self.tried[values] = points[wanted.index(values)].copy(), policy, trial
         return [self.tried[values][-1] for values in wanted]
 
 

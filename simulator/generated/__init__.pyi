@@ -11,5 +11,6 @@ from .groups import (
     lesions_each as lesions_each,
     map_on_threads as map_on_threads,
     over_groups as over_groups,
+    thread_pool as thread_pool,
 )
 from .record import Record as Record

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ from ...policies.policy import Policy
 from ...policies.rewards import RewardTable, tables_from_answers
 from ...policies.rules import UsualCare
 from ..clinic import Clinic, OnDecision
+from .memory import keeping_freed_memory
 from .record import Record
 from .run_in import EarlierNotes, after
 from .scoring import Classifier, LesionArrays
@@ -152,9 +154,16 @@ def over_groups(
     if min(len(groups), threads) == 1:
         yield from map(generate_and_work, groups)
         return
-    pool = ThreadPoolExecutor(threads)
-    try:
+    with keeping_freed_memory(), thread_pool(threads) as pool:
         yield from pool.map(generate_and_work, groups)
+
+
+@contextmanager
+def thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """Give a pool, by default with a thread for each core. An error cancels what has not begun."""
+    pool = ThreadPoolExecutor(threads or min(cores(), MOST_THREADS), "nevisim")
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -167,7 +176,7 @@ def map_on_threads(
     on_worker = threading.current_thread() is not threading.main_thread()
     if on_worker or len(items) < 2 or not all(policy.thread_safe for policy in policies):
         return list(map(work, items))
-    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+    with thread_pool() as pool:
         return list(pool.map(work, items))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.kernels import in_place_kernel
+from ...cohorts.lazy import lazy
 from ...cohorts.model import Population
 from ...cohorts.randomness import Stream, uniforms
 from ...cohorts.scenario import DAYS_PER_YEAR, Scenario
@@ -59,10 +60,16 @@ class GeneratedVisits:
         self._least_level = self._classifier.level_reaching(score)
         return self._least_level > 0
 
+    @lazy
+    def _rank(self) -> Array:
+        """Of each patient's number. Those who are due on one day queue in that order."""
+        return self.population.number.argsort().argsort()
+
     def admit(self, patients: Array) -> Array:
         queueing, seen = self.settings.limited, np.empty_like(patients)
         if queueing:
-            patients = patients[np.lexsort((self.population.number[patients], self.due[patients]))]
+            turn = self.due[patients].astype(np.int64) * len(self.due) + self._rank[patients]
+            patients = patients[turn.argsort()]
         return seen[: admit(self.diary, patients, queueing, seen)]
 
     def show(self, patients: Array, chart: Chart) -> Observation:

@@ -8,12 +8,32 @@ import polars as pl
 
 from ...cohorts.arrays import Array, offsets
 from ...cohorts.diagnoses import Diagnosis
+from ...cohorts.model import World
 from ...policies.observation import Observation, first_sight
 from ...policies.policy import FollowUp, OnBatch, Policy, Training, Trial
+from ...policies.rewards import RewardTable
 from ..generated import Strategy, map_on_threads
 from .patients import TrainingSample
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
+
+
+def training_without_patients(
+    world: World,
+    rewards: RewardTable,
+    seed: int,
+    device: str,
+    progress: Callable[[str, float], None],
+) -> Training:
+    """Return a training that has no rows and no trials, but can give `rl` for this world."""
+
+    def sequential(own_seed: int) -> Policy:
+        from .rl_training import rl_for  # only now, since it imports torch
+
+        return rl_for(world, rewards, own_seed, device, progress)
+
+    seen, truth = first_sight(np.zeros(0), np.zeros(1, np.int64)), np.zeros(0, np.int8)
+    return Training(seen, truth, np.zeros(0), rewards, seed, device, sequential=sequential)
 
 
 def training_from(
@@ -26,17 +46,16 @@ def training_from(
         truth = np.where(lesions.melanoma >= 0, Diagnosis.MEL, Diagnosis.NV)
         rewards = rewards.balanced(truth, sample.weight.repeat(np.diff(lesions.bounds)))
 
-    def sequential(seed: int) -> Policy:
-        from .rl_training import rl_for  # only now, since it imports torch
-
-        return rl_for(population.world, rewards, seed, device, progress)
-
     def trial(policy: Policy, on_batch: OnBatch | None = None) -> Trial:
         return sample.trial(policy, rewards, on_batch)
 
     seen, truth, weight = _routine_visits(sample)
     return replace(
-        Training(seen, truth, weight, rewards, population.seed, device, trial, sequential),
+        training_without_patients(population.world, rewards, population.seed, device, progress),
+        seen=seen,
+        truth=truth,
+        weight=weight,
+        trial=trial,
         watch=trial,
         map_trials=lambda follow, policies: map_on_threads(follow, policies, policies),
         follow_up=lambda policy: _follow_up(sample, policy),
