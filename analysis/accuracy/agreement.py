@@ -8,6 +8,7 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.recorded import PairRows
+from ..reporting import style_for
 from ..statistics import Clusters, Interval, Linearised, cluster_numbers, zou_donner
 
 LIMIT = 1.96  # standard deviations, as Bland and Altman give it
@@ -67,6 +68,11 @@ class Pairs:
             if self.independent < (FEWEST_FOR_SQUARES if name in OF_SQUARES else FEWEST_PAIRS):
                 found[name] = Interval(interval.value)
         return found
+
+    @cached_property
+    def style(self) -> str:
+        """One number format for every measure that is in the values' own units."""
+        return style_for([self.metrics["mae"].value], 3)
 
     @cached_property
     def independent(self) -> int:

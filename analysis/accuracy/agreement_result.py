@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from ..reporting import Figures, Result, Run, View
-from ..statistics import Interval, metrics_frame
+from ..statistics import Interval, metrics_frame, number
 from .agreement import FEWEST_FOR_SQUARES, FEWEST_PAIRS, Pairs
 
 # Normal errors have an RMSE 1.25 times their MAE, and Laplace errors 1.41 times.
 HEAVY_TAILS = 1.5
+SLOPES, SLOPE_STYLE = ("proportional_bias", "slope_on_measured"), ".3f"
 HEADINGS = {
     "mae": "Mean absolute error (MAE)",
     "rmse": "Root mean square error (RMSE)",
@@ -45,7 +46,10 @@ class Agreement(Result):
 
     def views(self) -> list[View]:
         columns = {"Measure ": list(HEADINGS.values())} | {
-            name: [pairs.metrics[metric].words(".4g") for metric in HEADINGS]
+            name: [
+                pairs.metrics[metric].words(SLOPE_STYLE if metric in SLOPES else pairs.style)
+                for metric in HEADINGS
+            ]
             for name, pairs in self.pairs.items()
         }
         return [
@@ -75,28 +79,30 @@ class Agreement(Result):
 
 
 def _verdict(pairs: Pairs) -> str:
-    found = pairs.metrics
+    found, style = pairs.metrics, pairs.style
     mae, rmse = found["mae"].value, found["rmse"].value
     low, high = (found[f"{end}_limit_of_agreement"].value for end in ("lower", "upper"))
-    sentences = [f"MAE is {mae:.4g} and RMSE {rmse:.4g}."]
+    sentences = [f"MAE is {mae:{style}} and RMSE {rmse:{style}}."]
     if rmse > HEAVY_TAILS * mae:
         sentences.append(f"RMSE is {rmse / mae:.1f} times MAE, which points to outliers.")
-    bias, slope, plain = (found[n] for n in ("bias", "proportional_bias", "slope_on_measured"))
-    limits = f"The limits of agreement are {low:z.4g} to {high:z.4g}."
+    bias, slope, plain = (found[n] for n in ("bias", *SLOPES))
+    limits = f"The limits of agreement are {number(low, style)} to {number(high, style)}."
     if pairs.independent < FEWEST_PAIRS:
-        few = f"The mean difference is {bias.words('.3g')}, from too few pairs to judge any bias."
+        few = f"The mean difference is {bias.words(style)}, from too few pairs to judge any bias."
         return " ".join([*sentences, few, limits])
     sentences.append(
-        f"There is {'a' if _sign(bias, mae) else 'no clear'} fixed bias: {bias.words('.3g')}."
+        f"There is {'a' if _sign(bias, mae) else 'no clear'} fixed bias: {bias.words(style)}."
     )
     # Noise in either value alone tilts one of the slopes, so they are read together.
     if _sign(slope) == _sign(plain):
         kind = "a" if _sign(slope) else "no clear"
-        sentences.append(f"There is {kind} proportional bias: slope {slope.words('.3f')}.")
+        sentences.append(f"There is {kind} proportional bias: slope {slope.words(SLOPE_STYLE)}.")
+        limits += " With that bias, they do not hold at every size." * bool(_sign(slope))
     else:
         sentences.append(
-            f"Proportional bias is in doubt: the slope is {slope.words('.3f')} on the pair's mean "
-            f"but {plain.words('.3f')} on the measured value, as noise in one value would make it."
+            f"Proportional bias is in doubt: the slope is {slope.words(SLOPE_STYLE)} on the "
+            f"pair's mean but {plain.words(SLOPE_STYLE)} on the measured value, as noise in one "
+            "value would make it."
         )
     return " ".join([*sentences, limits])
 

@@ -101,6 +101,7 @@ def evaluate(
     tables = _tables(sources, columns, models)
     training_tables = _tables(training, columns, models) if training else []
     run = Run("evaluate", arguments | {"folds": folds, "seed": seed}, paths)  # after all reading
+    unfitted = replace(run, arguments=arguments)  # with no scores, folds and seed play no part
 
     def refuse_score_options() -> None:
         if training or models or positive is not None or aim != Aim():
@@ -109,7 +110,7 @@ def evaluate(
     if holds_pairs(tables, columns):
         refuse_score_options()
         return Agreement(
-            {n: Pairs.of(rows) for n, rows in read_pairs(tables, columns).items()}, run
+            {n: Pairs.of(rows) for n, rows in read_pairs(tables, columns).items()}, unfitted
         )
     logs = [table for table in tables if holds_reads(table, columns)]
     rest = [table for table in tables if not any(table is log for log in logs)]
@@ -117,7 +118,7 @@ def evaluate(
     reads = read_reads(logs, columns, lambda: _truth_by_case(found)) if logs else None
     if reads and not found.models:
         refuse_score_options()
-        return ReaderStudy(reads, run)
+        return ReaderStudy(reads, unfitted)
     if reads and not found.has_truth:
         cases = reads.rows.select(image_id="case", diagnosis="truth").unique(maintain_order=True)
         found.labels.append(

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..reporting import INK, MARKERS, colours, literal, new_figure
-from ..statistics import RATE_HEADINGS, Interval
+from ..statistics import RATE_HEADINGS, Interval, number
 from .agreement import Pairs
 from .model_accuracy import ModelAccuracy
 from .risk_calibration import decision_curve
@@ -81,12 +81,10 @@ def readers_figure(intervals: Arms) -> Figure:
     if len(intervals) > MOST_COLOURS:
         return _many_arms_figure(intervals, names[0])
     figure, (axes,) = new_figure("Rates by arm, with 95% intervals", height=5.4)
-    for number, (arm, colour) in enumerate(colours(list(intervals)).items()):
+    for at, (arm, colour) in enumerate(colours(list(intervals)).items()):
         ends = np.array([intervals[arm].get(name, Interval(np.nan)) for name in names])
-        rows = np.arange(len(names)) + 0.6 * ((number + 0.5) / len(intervals) - 0.5)
-        axes.plot(
-            ends[:, 0], rows, MARKERS[number % len(MARKERS)], color=colour, label=literal(arm)
-        )
+        rows = np.arange(len(names)) + 0.6 * ((at + 0.5) / len(intervals) - 0.5)
+        axes.plot(ends[:, 0], rows, MARKERS[at % len(MARKERS)], color=colour, label=literal(arm))
         axes.hlines(rows, ends[:, 1], ends[:, 2], color=colour)
     axes.set_yticks(range(len(names)), [RATE_HEADINGS[name] for name in names])
     axes.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
@@ -120,14 +118,15 @@ def bland_altman_figure(sets: Mapping[str, Pairs]) -> Figure:
         for metric in "bias", "lower_limit_of_agreement", "upper_limit_of_agreement":
             value, low, high = found[metric]
             axes.axhline(value, color=INK, linewidth=1, linestyle="-" if metric == "bias" else "--")
-            axes.annotate(f"{value:z.3g}", (1.01, value), xycoords=("axes fraction", "data"))
+            label = f"{'Bias' if metric == 'bias' else 'Limit'} {value:z{pairs.style}}"
+            axes.annotate(label, (1.01, value), xycoords=("axes fraction", "data"), va="center")
             if not np.isnan(low):
                 axes.axhspan(low, high, color=GREY, alpha=0.15, linewidth=0)
         ends, slope = np.array([x.min(), x.max()]), found["proportional_bias"].value
         trend = y.mean() + slope * (ends - x.mean())
-        axes.plot(ends, trend, ":", color=INK, label=f"Slope {slope:z.2g}")
-        axes.legend(frameon=False, loc="upper left")
-        axes.set(xlabel="Mean of the pair", title=literal(name) if len(sets) > 1 else "")
+        axes.plot(ends, trend, ":", color=INK)
+        axes.set_xlabel(f"Mean of the pair\nDotted: slope {number(slope, '.3f')}")
+        axes.set_title(literal(name) if len(sets) > 1 else "")
         if axes is not panels[0]:
             axes.sharey(panels[0])
     panels[0].set_ylabel("Predicted less measured")

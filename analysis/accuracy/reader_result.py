@@ -105,6 +105,13 @@ class ReaderStudy(Result):
         return differences_frame(rows, "arm")
 
     def findings(self) -> list[str]:
+        """Open with what each arm changes from the first, which is what a study is for."""
+        gaps = self._gap_sentences()
+        few = self.arms[1:] if len(self.arms) <= MOST_FOR_ALL_PAIRS else []
+        lead = " ".join(gaps.pop(pair) for arm in few if (pair := (arm, self.arms[0])) in gaps)
+        return [*filter(None, [lead]), *self._arm_sentences(), *gaps.values()]
+
+    def _arm_sentences(self) -> list[str]:
         found = []
         for arm in self.arms:
             rates = self.intervals[arm]
@@ -117,6 +124,10 @@ class ReaderStudy(Result):
             known = [n for n in phrases if n in rates and not np.isnan(rates[n].value)]
             parts = [phrases[name].format(rates[name].words()) for name in known]
             found.append(f"{'Readers' if len(self.arms) == 1 else arm}: {'; '.join(parts)}.")
+        return found
+
+    def _gap_sentences(self) -> dict[tuple[str, str], str]:
+        found = {}
         for (name, versus), gaps in self._gaps_shown.items():
             order = [ROC_AREA] if name in self.models else ["accuracy", "best_management"]
             if metric := next((metric for metric in order if metric in gaps), None):
@@ -126,7 +137,7 @@ class ReaderStudy(Result):
                     if metric == ROC_AREA
                     else rate_heading(metric)
                 )
-                found.append(
+                found[name, versus] = (
                     f"{what}, {name} less {versus}: {_points(gap)} percentage points"
                     + verdict(gap, "reads")
                 )
@@ -155,7 +166,7 @@ class ReaderStudy(Result):
         }
         if gaps:
             frame = pl.DataFrame({"Measure": [rate_heading(name) for name in main], **gaps})
-            views.append(View("Differences, in percentage points", frame))
+            views.append(View("Differences, in percentage points", frame, caption))
         return views
 
     def notes(self) -> list[str]:

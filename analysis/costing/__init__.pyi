@@ -34,7 +34,6 @@ from .wording import (
     item_label as item_label,
     items_shown as items_shown,
     ranked as ranked,
-    style_for as style_for,
     tied as tied,
     verdict as verdict,
     with_net_benefit as with_net_benefit,

@@ -1,12 +1,10 @@
 """Costs, effects and decisions worded for people."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from ..reporting import View, listed, number, with_interval
+from ..reporting import View, listed, number, style_for, with_interval
 from ..valuation import FIXED_ITEMS, ITEMS
 from .frontier import FRONTIER
 
@@ -42,12 +40,6 @@ class Units:
 
     def heading(self, words: str) -> str:
         return f"{words}, {self.currency}" if self.currency else words
-
-
-def style_for(values: Sequence[float], digits: int) -> str:
-    """A number format that shows this many digits of the largest value."""
-    largest = max(map(abs, values), default=0) or 10**digits
-    return f",.{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
 
 
 def item_label(item: str) -> str:

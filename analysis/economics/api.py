@@ -9,9 +9,9 @@ import numpy as np
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource
 from ...cohorts.scenario import Economics, Scenario, ScenarioSource
-from ..costing import Units, style_for
+from ..costing import Units
 from ..interface import EconomicsKeywords, Options, analysis
-from ..reporting import Run
+from ..reporting import Run, style_for
 from ..uncertainty import DrawsAnalysis, ResearchOptions, parameter_groups, read_draws
 
 if TYPE_CHECKING:

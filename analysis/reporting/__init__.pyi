@@ -27,5 +27,6 @@ from .wording import (
     listed as listed,
     number as number,
     rewards_view as rewards_view,
+    style_for as style_for,
     with_interval as with_interval,
 )

@@ -14,6 +14,12 @@ Measures = Mapping[str, tuple[str, str]]  # a heading and a number format, by me
 INTERVALS = "In brackets: 95% intervals. There is none where the cases are too few, or all alike."
 
 
+def style_for(values: Sequence[float], digits: int) -> str:
+    """Return a number format that shows this many digits of the largest value."""
+    largest = max(map(abs, values), default=0) or 10**digits
+    return f",.{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
+
+
 def listed(items: Sequence[str]) -> str:
     """Return "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

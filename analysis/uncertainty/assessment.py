@@ -8,8 +8,8 @@ import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.scenario import DEFAULT, converted_prices, doubt_about, field_of
-from ..costing import Appraisal, Units, style_for, too_few_melanomas
-from ..reporting import Run, View
+from ..costing import Appraisal, Units, too_few_melanomas
+from ..reporting import Run, View, style_for
 from ..statistics import MonteCarloEstimate, estimate
 from ..study import Parameter
 from .probabilistic import PsaSample

@@ -42,6 +42,8 @@ def test_errors_with_one_mae_are_told_apart(errors, outliers, fixed, proportiona
     assert ("outliers" in words) == outliers
     assert ("is a fixed bias" in words) == fixed
     assert ("is a proportional bias" in words) == proportional
+    assert ("do not hold at every size" in words) == proportional
+    assert words.startswith(("MAE is 0.100 ", "MAE is 0.1000 "))  # 0.1 may be a hair under
 
 
 def test_slopes_in_closed_form(tmp_path):

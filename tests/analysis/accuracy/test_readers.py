@@ -35,6 +35,12 @@ def test_the_published_votes(data):
     assert "108,038 reads" in " ".join(result.notes())
 
 
+def test_a_study_opens_with_the_difference_between_its_arms():
+    result = ns.evaluate(STUDY)
+    assert result.findings()[0].startswith("Correct diagnosis, aided less alone: +50.0")
+    assert len(result.findings()) == 3 and "folds" not in result.run.arguments
+
+
 def test_the_papers_four_rates_by_hand(tmp_path):
     result = ns.evaluate(STUDY)
     names = "accuracy", "melanoma_sensitivity", "best_management", "best_management_of_melanoma"
@@ -90,7 +96,7 @@ def test_two_arms_compare_the_same_whatever_other_arms_there_are():
 def test_one_reader_gives_no_interval(tmp_path):
     result = ns.evaluate(many_arms(2, readers=1))
     assert result.metrics["low"].is_null().all()
-    assert result.findings()[-1].endswith("from too few reads for an interval.")
+    assert result.findings()[0].endswith("from too few reads for an interval.")
     ns.save(result, tmp_path)
 
 
