@@ -16,10 +16,10 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F, **options: bool) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile a function on first use. It releases the GIL, and divides by zero as NumPy does."""
-    compile_with = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    compiled: Any = compile_with(function)
+    options["no_cfunc_wrapper"] = True  # one thing less to compile
+    compiled: Any = njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each run compiles for itself
         compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(F, compiled)
@@ -35,7 +35,7 @@ def in_place_kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """Mark a function that kernels call, and that makes no array. Python can still call it."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
+    return register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function)
 
 
 class _Cache(FunctionCache):

@@ -70,25 +70,26 @@ class Distribution(Section):
         """Return the value below which this share of the distribution lies."""
         if self.file:
             return np.quantile(self.draws, share)
-        from scipy import stats  # slow to import
+        from scipy.special import betaincinv, gammaincinv, ndtri  # scipy.stats is slow to import
 
         mean, sd, low, high = self.mean, self.sd or 0, self.low or 0, self.high or 0
         match self.distribution:
             case "beta":
                 size = mean * (1 - mean) / sd**2 - 1
-                return stats.beta.ppf(share, mean * size, (1 - mean) * size)
+                return betaincinv(mean * size, (1 - mean) * size, share)
             case "gamma":
-                return stats.gamma.ppf(share, (mean / sd) ** 2, scale=sd**2 / mean)
+                return gammaincinv((mean / sd) ** 2, share) * (sd**2 / mean)
             case "lognormal":
                 variance = log1p((sd / mean) ** 2)
-                return stats.lognorm.ppf(share, sqrt(variance), scale=mean * exp(-variance / 2))
+                return np.exp(sqrt(variance) * ndtri(share)) * (mean * exp(-variance / 2))
             case "normal":
-                return stats.norm.ppf(share, mean, sd)
+                return mean + sd * ndtri(share)
             case "triangular":
                 peak = ((self.mode or 0) - low) / (high - low)
-                return stats.triang.ppf(share, peak, low, high - low)
+                rising, falling = np.sqrt(peak * share), 1 - np.sqrt((1 - peak) * (1 - share))
+                return low + (high - low) * np.where(share < peak, rising, falling)
             case _:
-                return stats.uniform.ppf(share, low, high - low)
+                return low + (high - low) * share
 
     def check_fits(self, setting: FieldInfo) -> None:
         """Cutting much off a distribution would move its mean away from the base case."""

@@ -204,7 +204,8 @@ class _Trials:
 
     def point_of(self, values: Mapping[str, float]) -> Array:
         steps = [own.searchsorted(values[name]) for name, own in self._levels.items()]
-        return np.array(steps) / (LEVELS - 1)
+        point: Array = np.array(steps) / (LEVELS - 1)
+        return point
 
     def values_at(self, point: Array) -> tuple[float, ...]:
         steps = zip(self._levels.values(), (point.clip(0, 1) * (LEVELS - 1)).round(), strict=True)

@@ -1,7 +1,7 @@
 """What the classifier and the kept dermoscopy images show of generated lesions at a visit."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -254,7 +254,9 @@ def _score(
 
 
 @inlined
-def _list_due(eight_due: Array, size: int, start: Any, shown: Array, row: Any) -> Any:
+def _list_due(
+    eight_due: Array, size: np.int32, start: np.uint64, shown: Array, row: np.uint64
+) -> np.uint64:
     """Add the due lesions to `shown` from `row` on, and return the next free row.
 
     `eight_due` has a byte for each of the `size` lesions from `start`, in little-endian words.
