@@ -71,6 +71,11 @@ class Policy(Traits, ABC):
         """
         return 0
 
+    @property
+    def least_score_shown(self) -> float:
+        """`dismisses_below`, unless the policy needs every lesion for some other purpose."""
+        return 0 if self.reads_earlier_scores or self.visit_months else self.dismisses_below
+
     @abstractmethod
     def act(self, seen: Observation) -> Array:
         """Decide on a batch of lesions.
@@ -231,14 +236,11 @@ class Learner(Traits, ABC):
     """A policy that must first be fitted. A subclass need only define `fit`.
 
     Attributes:
-        fits_beside_others: Whether `fit` may run on a thread of its own, where it cannot be
-            interrupted. It must then be quick, and change nothing that it is given.
         reads_patients: Whether `fit` reads more of generated patients' `Training` than its
             `sequential`. If not, none need be generated.
     """
 
     reads_patients = True
-    fits_beside_others = False
 
     @abstractmethod
     def fit(self, training: Training) -> Policy:

@@ -62,8 +62,8 @@ class Clinic:
     def run(self, policy: Policy, on_decision: OnDecision | None = None) -> None:
         """Let a policy decide every batch."""
         self._note_scores = policy.reads_earlier_scores or on_decision is not None
-        if policy.dismisses_below and not (self._note_scores or policy.visit_months):
-            few_rows = self.source.leave_out_below(policy.dismisses_below)
+        if policy.least_score_shown and on_decision is None:
+            few_rows = self.source.leave_out_below(policy.least_score_shown)
             self._batch_lesions *= LARGER_IF_FEW_ROWS if few_rows else 1
         while (seen := self.next_batch()) is not None:
             if policy.told_truth:

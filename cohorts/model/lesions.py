@@ -39,23 +39,34 @@ class Lesions:
     melanoma_look: Array  # what `look` becomes
     # After a run-in, each lesion's former position among its patient's, which keys its habits.
     former_position: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    # Where `only` has left some out, each lesion's true position, which keys its daily numbers.
+    position: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def only(self, kept: Array) -> Self:
+        """Return the `kept` lesions, whose scores, changes and pathology stay the same.
+
+        Their impressions, flags and keys do not, so they suit only a rule with `dismisses_below`.
+        """
+        some = self.later(0, kept)
+        former = self.former_position[kept] if len(self.former_position) else some.former_position
+        return replace(some, position=some.former_position, former_position=former)
 
     def later(self, days: int, kept: Array) -> Self:
         """Return the `kept` lesions, with days counted from a later day."""
-        before, still = offsets(kept), kept[self.of_melanoma]
-        melanoma = self.melanoma[kept]
+        rows, still = np.flatnonzero(kept), kept[self.of_melanoma]
+        bounds, melanoma = rows.searchsorted(self.bounds), self.melanoma[rows]
         melanoma[melanoma >= 0] = offsets(still)[melanoma[melanoma >= 0]]
         same = "suspicious", "look", "later_look", "private_look"
         return replace(
             self,
-            bounds=before[self.bounds],
-            appears=self.appears[kept] - days,
-            gone=self.gone[kept] - days,
+            bounds=bounds,
+            appears=self.appears[rows] - days,
+            gone=self.gone[rows] - days,
             melanoma=melanoma,
-            of_melanoma=before[self.of_melanoma[still]],
+            of_melanoma=rows.searchsorted(self.of_melanoma[still]),
             melanoma_look=self.melanoma_look[still],
-            former_position=ranges(0 * self.bounds[1:], np.diff(self.bounds))[kept],
-            **{name: getattr(self, name)[kept] for name in same},
+            former_position=rows - self.bounds[:-1].repeat(np.diff(bounds)),
+            **{name: getattr(self, name)[rows] for name in same},
         )
 
 

@@ -37,7 +37,6 @@ class ThresholdLearner(Learner):
     monitor: float | None = None
     by_class: bool = False  # a cut-off for each cancer, if the classifier tells them apart
     goal: Goal = field(default_factory=Goal)
-    fits_beside_others = True
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:
@@ -102,7 +101,7 @@ class ChangeLearner(Learner):
 
     given: dict[str, float]
     goal: Goal = field(default_factory=Goal)
-    needs_change = fits_beside_others = True
+    needs_change = True
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Policy | Learner:

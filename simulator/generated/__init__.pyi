@@ -11,6 +11,5 @@ from .groups import (
     lesions_each as lesions_each,
     map_on_threads as map_on_threads,
     over_groups as over_groups,
-    thread_pool as thread_pool,
 )
 from .record import Record as Record

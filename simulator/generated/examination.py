@@ -15,7 +15,7 @@ from ...cohorts.randomness import NORMALS, Stream, branch, normal_index
 from ...cohorts.scenario import DAYS_PER_YEAR, Scenario
 from ...policies.observation import NEVER, Observation
 from ...policies.perception import Eyes, Photograph, impression
-from .scoring import LesionArrays, development, row_of_melanoma
+from .scoring import LesionArrays, development, position_of, row_of_melanoma
 
 NOTHING, CHANGED, NEW = (np.int8(each) for each in Photograph)
 
@@ -72,9 +72,8 @@ class GeneratedExaminer:
         """Return a key for each row that is the lesion's own in any group or batch."""
         visits = seen.visits
         first = visits.per_row(self._lesions.bounds[visits.patient])
-        keys: Array = branch(
-            visits.per_row(self._policy_keys[visits.patient]), seen._lesion - first
-        )
+        position = seen._lesion - first
+        keys: Array = branch(visits.per_row(self._policy_keys[visits.patient]), position)
         return keys
 
 
@@ -152,7 +151,8 @@ def photograph_of(
     if melanoma >= 0 and day >= lesions.onset[melanoma]:
         growing = day - max(lesions.onset[melanoma], since)
         changes = 1 - (1 - changes) * np.exp(-camera.melanoma_hazard * growing)
-    bits = branch(branch(camera.keys[patient], day), lesion - lesions.bounds[patient])
+    position = position_of(lesions, lesion, lesions.bounds[patient])
+    bits = branch(branch(camera.keys[patient], day), position)
     return _flag(camera, bits, lesions.appears[lesion] > since, changes)
 
 

@@ -13,7 +13,7 @@ from ...cohorts.scenario import Scenario
 from .booking import Book, open_book, take_slot
 from .diary import Diary
 from .examination import Camera, photograph_of
-from .scoring import LesionArrays
+from .scoring import LesionArrays, position_of
 
 
 class Route(IntEnum):
@@ -110,7 +110,8 @@ def excise(
         done = take_slot(surgery.book, entry + day + surgery.wait_days) - entry
         flagged = not recalls[visit] and photograph_of(lesions, camera, patient, lesion, day) > 0
         benign = melanoma < 0 or done < outcomes.onset[melanoma]
-        report = uniform(branch(surgery.keys[patient], lesion - lesions.bounds[patient]))
+        position = position_of(lesions, lesion, lesions.bounds[patient])
+        report = uniform(branch(surgery.keys[patient], position))
         overcalled = benign and report < surgery.overcall
         booked[0, at], booked[1, at], booked[2, at], booked[3, at] = patient, lesion, day, done
         booked[4, at] = IMAGED + changed[row] if imaged[row] else flagged

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -96,6 +97,12 @@ class Group:
     def _classifier(self) -> Classifier:
         return Classifier.of(self.population, self.population.world)
 
+    def with_only(self, kept: Array) -> "Group":
+        """Return these patients with only the `kept` lesions, which include every melanoma's."""
+        population, notes = copy(self.population), self.earlier_notes
+        vars(population).update(lesions=self.population.lesions.only(kept))
+        return Group(population, self.rewards, self.tables, notes and notes.only(kept))
+
     def open(self, strategy: Strategy, *, lethal: bool = True) -> Record:
         """Return a clinic that has seen nobody yet. Read the record only once it has run."""
         population, own = self.population, strategy.world
@@ -154,12 +161,12 @@ def over_groups(
     if min(len(groups), threads) == 1:
         yield from map(generate_and_work, groups)
         return
-    with keeping_freed_memory(), thread_pool(threads) as pool:
+    with keeping_freed_memory(), _thread_pool(threads) as pool:
         yield from pool.map(generate_and_work, groups)
 
 
 @contextmanager
-def thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
+def _thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
     """Give a pool, by default with a thread for each core. An error cancels what has not begun."""
     pool = ThreadPoolExecutor(threads or min(cores(), MOST_THREADS), "nevisim")
     try:
@@ -176,7 +183,7 @@ def map_on_threads(
     on_worker = threading.current_thread() is not threading.main_thread()
     if on_worker or len(items) < 2 or not all(policy.thread_safe for policy in policies):
         return list(map(work, items))
-    with thread_pool() as pool:
+    with _thread_pool() as pool:
         return list(pool.map(work, items))
 
 

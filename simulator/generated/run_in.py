@@ -10,12 +10,20 @@ from ...policies.actions import Action
 from ...policies.observation import NEVER, Chart
 from .record import Record
 
+BY_LESION = "imaged", "times_compared", "times_changed", "last_day"
+
 
 class EarlierNotes(NamedTuple):
     """What the clinic keeps from those years. No classifier has scored the lesions yet."""
 
     chart: dict[str, Array]  # columns of the `Chart`
     photographed: Array  # by patient: the day of the last photographs, which is negative, or NEVER
+
+    def only(self, kept: Array) -> "EarlierNotes":
+        """Return the notes without those on the lesions that are not `kept`."""
+        return self._replace(
+            chart=self.chart | {name: self.chart[name][kept] for name in BY_LESION}
+        )
 
     def hand_over(self, record: Record) -> None:
         """Give the notes to a clinic that has seen nobody yet."""
@@ -32,13 +40,8 @@ def after(run_in: Record) -> tuple[Population, EarlierNotes]:
     days = population.run_in
     kept = (chart.last_action != Action.EXCISE) & (population.lesions.gone > days)
     photographed = run_in.source.examiner.camera.last_day
-    notes = {
-        "imaged": chart.imaged[kept],
-        "times_compared": chart.times_compared[kept],
-        "times_changed": chart.times_changed[kept],
-        "last_day": chart.last_day[kept] - days,
-        "routine_lesions": chart.routine_lesions,
-        "images_kept": chart.images_kept,
-    }
+    notes = {name: getattr(chart, name)[kept] for name in BY_LESION}
+    notes["last_day"] -= days
+    notes |= {"routine_lesions": chart.routine_lesions, "images_kept": chart.images_kept}
     later = population.after_run_in(kept, run_in.source.outcomes.first_report <= days)
     return later, EarlierNotes(notes, np.where(photographed == NEVER, NEVER, photographed - days))

@@ -1,7 +1,7 @@
 """What the classifier and the kept dermoscopy images show of generated lesions at a visit."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -35,6 +35,7 @@ class LesionArrays(NamedTuple):
     of_melanoma: Array
     melanoma_look: Array
     former_position: Array
+    position: Array
     melanomas: Array  # patient i has those from melanomas[i] to melanomas[i + 1]
     onset: Array
     featureless: Array
@@ -210,7 +211,7 @@ def _score(
                 due[own] = (chart.last_action[start + own] == MONITOR) & (np.int32(own) < size)
             for at in range(row, _list_due(eight_due, size, start, shown, row)):
                 lesion = np.uint64(shown[at])
-                jitter = noise[normal_index(branch(key, lesion - start))]
+                jitter = noise[normal_index(branch(key, position_of(lesions, lesion, start)))]
                 shown[row] = lesion
                 scores[row] = benign[_index(_level(lesions, lesion, terms) + jitter)]
                 row += np.uint64(lesions.gone[lesion] > day)
@@ -218,8 +219,12 @@ def _score(
             for own in range(padded):
                 left = (chart.last_action[start + own] != EXCISE) & (np.int32(own) < size)
                 due[own] = left & (lesions.gone[start + own] > day)
-            for own in range(padded):
-                levels[own] = normal_index(branch(key, own))
+            if len(lesions.position):  # `position_of` in one loop would not be vectorised
+                for own in range(padded):
+                    levels[own] = normal_index(branch(key, lesions.position[start + own]))
+            else:
+                for own in range(padded):
+                    levels[own] = normal_index(branch(key, own))
             for own in range(np.uint64(size)):
                 jitters[own] = noise[levels[own]]
             for own in range(padded):
@@ -245,7 +250,7 @@ def _score(
                 lesion = np.uint64(shown[found])
                 full = middle + classifier.melanoma_weight * lesions.melanoma_look[melanoma]
                 full += classifier.melanoma_loading * (effect - classifier.melanoma_centre)
-                jitter = noise[normal_index(branch(key, lesion - start))]
+                jitter = noise[normal_index(branch(key, position_of(lesions, lesion, start)))]
                 before = logits[0, _index(_level(lesions, lesion, terms) + jitter)]
                 kind = 2 if lesions.featureless[melanoma] else 1
                 after = logits[kind, _index(np.float32(full * PER_SD) + jitter)]
@@ -268,6 +273,14 @@ def _list_due(
                 shown[row] = start + first + np.uint64(own)
                 row += (eight >> np.uint64(8 * own)) & np.uint64(1)
     return row
+
+
+@inlined
+def position_of(lesions: LesionArrays, lesion: Any, first: Any) -> np.uint64:
+    """Return a lesion's position among its patient's, which start at the row `first`."""
+    return (
+        np.uint64(lesions.position[lesion]) if len(lesions.position) else np.uint64(lesion - first)
+    )
 
 
 @inlined

@@ -14,6 +14,7 @@ from ...policies.policy import FollowUp, OnBatch, Policy, Training, Trial
 from ...policies.rewards import RewardTable
 from ..generated import Strategy, map_on_threads
 from .patients import TrainingSample
+from .shortlists import Shortlists
 
 EXAMPLE_ROWS = 600_000  # of visits with a melanoma, and again of those without
 
@@ -46,10 +47,13 @@ def training_from(
         truth = np.where(lesions.melanoma >= 0, Diagnosis.MEL, Diagnosis.NV)
         rewards = rewards.balanced(truth, sample.weight.repeat(np.diff(lesions.bounds)))
 
-    def trial(policy: Policy, on_batch: OnBatch | None = None) -> Trial:
-        return sample.trial(policy, rewards, on_batch)
+    seen, truth, weight, highest = _routine_visits(sample)
+    shortlists = Shortlists(sample, highest)
 
-    seen, truth, weight = _routine_visits(sample)
+    def trial(policy: Policy, on_batch: OnBatch | None = None) -> Trial:
+        tried_on = sample if on_batch else shortlists.sample_for(policy)
+        return tried_on.trial(policy, rewards, on_batch)
+
     return replace(
         training_without_patients(population.world, rewards, population.seed, device, progress),
         seen=seen,
@@ -69,15 +73,17 @@ def _follow_up(sample: TrainingSample, policy: Policy) -> FollowUp:
     return FollowUp(sample.weight, record.end, pl.DataFrame(melanomas))
 
 
-def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:
-    """Return `seen`, `truth` and `weight`, from a clinic that excises nothing.
+def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array, Array]:
+    """Return `seen`, `truth`, `weight` and each lesion's highest score, if nothing is excised.
 
     Visits are kept or left out whole, so that each lesion is seen among the patient's others.
     """
     record, batches = sample.group.open(sample.idle, lethal=False), []
+    highest = np.zeros(sample.group.population.lesions.bounds[-1])
 
     def on_decision(seen: Observation, actions: Array) -> None:
         visits = seen.visits
+        np.maximum.at(highest, seen._lesion, seen.score)
         batches.append((seen.score, record.source.truth(seen), visits.patient, visits.sizes))
 
     record.clinic.run(sample.idle.policy, on_decision)
@@ -91,4 +97,4 @@ def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array]:
     if sample.group.tables is not None:
         seen = replace(seen, visits=replace(seen.visits, tables=sample.group.tables[patient[kept]]))
     weight = (sample.weight[patient] / chance)[kept].repeat(sizes[kept])
-    return seen, truth[kept_rows], weight / weight.mean()
+    return seen, truth[kept_rows], weight / weight.mean(), highest

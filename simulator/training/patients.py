@@ -34,6 +34,7 @@ class TrainingSample:
     group: Group
     weight: Array  # by patient, with a mean of 1
     clinic: ClinicSettings
+    left_out: Array | int = 0  # by patient: nevi that the group lacks, which count as dismissed
 
     @classmethod
     def draw(
@@ -109,6 +110,7 @@ class TrainingSample:
         record.clinic.run(policy, on_batch and on_decision)
         outcomes, visits, excisions = record.outcomes, record.visits, record.excisions
         if worth is None:
+            outcomes.count[: 3 * outcomes.patients : 3] += self.left_out
             values = outcomes.by_patient(outcomes.reward(rewards, self.group.tables))
         else:
             values = worth(record)
