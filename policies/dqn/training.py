@@ -77,8 +77,7 @@ def _relative_to(expected: Array, episodes: Episodes) -> tuple[Episodes, float]:
     """
     surprise = episodes.payoffs - expected
     surprise -= surprise.mean(axis=1, keepdims=True)
-    unit = (
-        float(np.average(np.square(surprise).mean(axis=1), weights=episodes.weight) ** 0.5) or 1.0
-    )
+    variance = np.average(np.square(surprise).mean(axis=1), weights=episodes.weight)
+    unit = float(variance**0.5) or 1.0
     baseline = (expected - expected.max(axis=1, keepdims=True)) / unit
     return replace(episodes, payoffs=baseline + surprise / unit, baseline=baseline), unit
