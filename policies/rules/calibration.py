@@ -14,7 +14,7 @@ from ..policy import Training
 ROWS_PER_CLASS = 100_000  # more would not move a handful of coefficients
 # Assumptions: the precisions of normal priors on the slopes, which are on standard logits.
 RIDGE = 0.02  # only keeps the fit finite where the classes do not overlap
-SHRINKAGE = 3.0  # of the slopes on class probabilities, towards one common temperature
+SHRINKAGE = 10.0  # of the slopes on class probabilities, towards one common temperature
 
 
 @dataclass(frozen=True)
