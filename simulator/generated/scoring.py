@@ -198,7 +198,7 @@ def _score(
         terms = plain, shift, early, late
         melanomas = range(lesions.melanomas[patient], lesions.melanomas[patient + 1])
         first, stop = lesions.bounds[patient], lesions.bounds[patient + 1]
-        while stop > first and lesions.appears[stop - 1] > day:
+        while not recalls[visit] and stop > first and lesions.appears[stop - 1] > day:
             stop -= 1
 
         # Short loops without branches, so that the compiler can vectorise them. They run on into
@@ -235,9 +235,10 @@ def _score(
                         levels[lesions.of_melanoma[melanoma] - first] = LEVELS - 1
                 for own in range(padded):
                     low = (levels[own] < np.uint32(least_level)) & (not chart.imaged[start + own])
-                    hide = np.uint8(due[own] & low)
-                    chart.times_seen[start + own] += hide
-                    due[own] -= hide
+                    hide = (due[own] != 0) & low
+                    times = chart.times_seen[start + own]
+                    chart.times_seen[start + own] = np.int16(times + 1) if hide else times
+                    due[own] = (due[own] != 0) & (not low)
                     hidden = np.int32(hidden + hide)
             row = _list_due(eight_due, size, start, shown, row)
             for at in range(first_row, row):
