@@ -14,7 +14,7 @@ from ..policy import Training
 ROWS_PER_CLASS = 100_000  # more would not move a handful of coefficients
 # Assumptions: the precisions of normal priors on the slopes, which are on standard logits.
 RIDGE = 0.02  # only keeps the fit finite where the classes do not overlap
-SHRINKAGE = 10.0  # of the slopes on class probabilities, towards one common temperature
+SHRINKAGE = 3.0  # of the slopes on class probabilities, towards one common temperature
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,8 @@ def _regression(evidence: Array, counts: Array, precision: Array) -> tuple[Array
         for one, other in combinations_with_replacement(range(len(counts)), 2):
             covariance = weight * chance[one] * ((one == other) - chance[other])
             blocks[one, :, other] = blocks[other, :, one] = (terms * covariance) @ terms.T
-        return blocks.reshape(prior.shape) + prior
+        hessian: Array = blocks.reshape(prior.shape) + prior
+        return hessian
 
     with threadpool_limits(1):  # on a busy machine, threads for so small a fit only wait
         fit = minimize(
