@@ -55,7 +55,7 @@ def economics(times):
 
 
 def draws(times):
-    count = 30 * times
+    count = 20 * times
     line = f"economics {POLICIES} --draws {count}"
     return Job(f"{count} draws", line, lambda: ns.economics(policies=RULES, draws=count))
 
@@ -96,7 +96,7 @@ def timeline(times):
 
 
 def calibrate(times):
-    options = {"patients": 300 * times, "years": 5, "simulations": 200}
+    options = {"patients": 100 * times, "years": 5, "simulations": 200}
     flags = [
         *(f"--{name} {value}" for name, value in options.items()),
         *map("--fit {}".format, FITTED),

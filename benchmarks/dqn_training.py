@@ -1,7 +1,8 @@
 """Transitions a second in training, against Stable-Baselines3's DQN.
 
 Both have the paper's network (512 features, 7 probabilities, dropout), batch of 100, update every
-35 steps, Huber loss, replay memory and target period.
+35 steps, Huber loss, replay memory and target period. nevisim trains on one thread, so
+Stable-Baselines3 is timed on one too, as well as on all that torch gives it.
 """
 
 import time
@@ -17,6 +18,7 @@ from torch import nn
 from nevisim.cohorts.diagnoses import Diagnosis
 from nevisim.policies.dqn.learner import DqnLearner
 from nevisim.policies.dqn.settings import DqnSettings
+from nevisim.policies.networks import one_thread
 from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rewards.files import read_rewards
@@ -90,6 +92,7 @@ def main():
         "nevisim": nevisim,
         "Stable-Baselines3": lambda: stable_baselines(1),
         "Stable-Baselines3, 35 environments": lambda: stable_baselines(35),
+        "The same, on one thread": one_thread()(lambda: stable_baselines(35)),
     }
     times = [{name: seconds(job) for name, job in jobs.items()} for _ in range(REPEATS)]
     steps = UPDATES * PAPER["update_every"]

@@ -22,7 +22,7 @@ from .settings import DqnSettings
 DROPOUT, GRADIENT_NORM = 0.05, 1.0  # Barata et al. 2023
 ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
 UPDATES_PER_ROUND = 25
-TARGET_ROWS = 2048  # that the target network values at once, which bounds memory
+TARGET_ROWS = 512  # that the target network values at once, so that they stay in the cache
 DROPOUT_POOL = 1 << 16
 
 
@@ -59,7 +59,7 @@ class Episodes:
         return rows[:steps], ended[:steps]
 
 
-@one_thread()
+@one_thread()  # two are half as fast again on idle cores, but ten times slower on busy ones
 def learn(
     network: QNetwork,
     episodes: Episodes,
