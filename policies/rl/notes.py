@@ -10,7 +10,7 @@ from weakref import finalize
 import numpy as np
 
 from ...cohorts.arrays import Array
-from ...cohorts.kernels import kernel
+from ...cohorts.kernels import inlined, kernel
 from ..observation import Chart, Observation
 from .facts import LEVELS, ClinicFacts, RankTable
 
@@ -25,6 +25,7 @@ class Notes(NamedTuple):
 
     asked: Array  # the number of the last showing that was asked about, from 1
     pending: Array  # that showing's marks
+    pending_rank: Array  # and its rank
     marks: Array  # whether it was flagged at its last routine visit, and changed when last seen
     routines: Array  # earlier showings at routine visits
     flags: Array  # and how many of them flagged it
@@ -48,7 +49,7 @@ def take_notes(seen: Observation, facts: ClinicFacts) -> tuple[Notes, Ranks]:
     """Bring the notes up to date for a batch, and return them with its ranks."""
     chart, visits = seen._chart, seen.visits
     if (key := (id(chart.times_seen), facts)) not in _NOTES:
-        kinds = np.int16, np.uint8, np.uint8, np.int16, np.int16, np.float32, np.float32
+        kinds = np.int16, np.uint8, np.float32, np.uint8, np.int16, np.int16, np.float32, np.float32
         by_lesion = [np.zeros(len(chart.times_seen), kind) for kind in kinds]
         _NOTES[key] = Notes._make([*by_lesion, np.zeros((len(chart.excisions), SUMS), np.float32)])
         finalize(chart.times_seen, _NOTES.pop, key)
@@ -57,10 +58,10 @@ def take_notes(seen: Observation, facts: ClinicFacts) -> tuple[Notes, Ranks]:
     return _NOTES[key], Ranks(*_update(batch, rows, chart, _NOTES[key], facts.rank_table))
 
 
-@kernel
-def _level(score: float, lowest: int, levels_per_bit: float) -> np.uint64:
+@inlined
+def _level(score: float, lowest: int, levels_per_bit: float) -> np.uint32:
     bits = np.float64(score / (1.0 - score)).view(np.int64)
-    return np.uint64(np.int32(min(max((bits - lowest) * levels_per_bit + 0.5, 0.0), LEVELS - 1.0)))
+    return np.uint32(np.int32(min(max((bits - lowest) * levels_per_bit + 0.5, 0.0), LEVELS - 1.0)))
 
 
 @kernel
@@ -69,10 +70,12 @@ def _update(
 ) -> tuple[Array, Array, Array]:
     patients, days, recalls, bounds = visits
     lesions, scores, changed, flagged = rows
-    asked, pending, marks, routines, flags, baseline, recent, kept = notes
+    asked, pending, pending_rank, marks, routines, flags, baseline, recent, kept = notes
     ranks, lowest, per_bit = table
     times_seen, last_score, score_sum = chart.times_seen, chart.last_score, chart.score_sum
     today, previous = np.empty(len(lesions), np.float32), np.zeros(len(lesions), np.float32)
+    for row in range(len(scores)):  # apart from the rest, so that it is vectorised
+        today[row] = ranks[_level(scores[row], lowest, per_bit)]
     sums, half = np.zeros((len(patients), SUMS), np.float32), np.float32(0.5)
     for visit, patient in enumerate(patients):
         before = flags_today = most = 0
@@ -80,13 +83,11 @@ def _update(
         at_recall = RECALL * recalls[visit]
         # Unsigned indices spare the check for negative ones.
         for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
-            lesion = np.uint64(lesions[row])
-            today[row] = rank = ranks[_level(scores[row], lowest, per_bit)]
+            lesion, rank = np.uint32(lesions[row]), today[row]
             times = times_seen[lesion]
             if times > 0:
-                previous[row] = last = ranks[_level(last_score[lesion], lowest, per_bit)]
                 if asked[lesion] == times:
-                    then = pending[lesion]
+                    then, last = pending[lesion], pending_rank[lesion]
                     recent[lesion] = half * (recent[lesion] + last) if times > 1 else last
                     if then & RECALL:
                         marks[lesion] = marks[lesion] & FLAGGED | then & CHANGED
@@ -95,15 +96,18 @@ def _update(
                         routines[lesion] += 1
                         flags[lesion] += then & FLAGGED
                         baseline[lesion] += (last - baseline[lesion]) / np.float32(routines[lesion])
-                elif asked[lesion] < times:
-                    mean = ranks[_level(score_sum[lesion] / times, lowest, per_bit)]
-                    baseline[lesion], recent[lesion] = mean, half * (mean + last)
-                    routines[lesion], marks[lesion] = times, 0
+                else:
+                    last = ranks[_level(last_score[lesion], lowest, per_bit)]
+                    if asked[lesion] < times:
+                        mean = ranks[_level(score_sum[lesion] / times, lowest, per_bit)]
+                        baseline[lesion], recent[lesion] = mean, half * (mean + last)
+                        routines[lesion], marks[lesion] = times, 0
+                previous[row] = last
                 rise, step = rank - baseline[lesion], rank - last
                 before, most = before + 1, max(most, routines[lesion])
                 rises, rise_squares = rises + rise, rise_squares + rise * rise
                 steps, step_squares = steps + step, step_squares + step * step
-            asked[lesion] = times + 1
+            asked[lesion], pending_rank[lesion] = times + 1, rank
             pending[lesion] = FLAGGED * flagged[row] + CHANGED * changed[row] + at_recall
             total, squares = total + rank, squares + rank * rank
             flags_today += flagged[row]

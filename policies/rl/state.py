@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...cohorts.arrays import Array
-from ...cohorts.kernels import kernel
+from ...cohorts.kernels import inlined, kernel
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ..actions import Action
 from ..observation import Chart, Observation
@@ -86,13 +86,13 @@ def _visit_inputs(seen: Observation, sums: Array, facts: ClinicFacts) -> Array:
     return inputs
 
 
-@kernel
+@inlined
 def _mean(total: float, count: float, own: float, counted: bool, usual: float) -> float:
     """Return the mean over the other lesions. `counted` is whether `total` includes `own`."""
     return (total - own * counted + PRIOR_LESIONS * usual) / (count - counted + PRIOR_LESIONS)
 
 
-@kernel
+@inlined
 def _spread(total: float, squares: float, count: float, own: float, counted: bool) -> float:
     """Return the same for their variance, as a logarithm against the usual one."""
     total, squares, count = total - own * counted, squares - own * own * counted, count - counted
@@ -101,7 +101,7 @@ def _spread(total: float, squares: float, count: float, own: float, counted: boo
     return spread
 
 
-@kernel
+@inlined
 def _levelled(count: float) -> float:
     return count / (1 + count / 4)
 
@@ -127,11 +127,14 @@ def _passing(
             constant,
         ) = screen[visit]  # fmt: skip
         total, shown, routine = sums[visit, RANK], sums[visit, SHOWN], not recalls[visit]
+        # The others' mean is a straight line in the lesion's own rank, so it joins two weights.
+        others = _mean(total, shown, 0.0, routine, usual)
+        of_rank += np.float32(of_others * (_mean(total, shown, 1.0, routine, usual) - others))
+        constant += np.float32(of_others * others)
         for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
-            lesion, rank = np.uint64(lesions[row]), today[row]
-            margin = constant + of_rank * rank + of_previous * previous[row]
+            lesion = np.uint32(lesions[row])
+            margin = constant + of_rank * today[row] + of_previous * previous[row]
             margin += of_baseline * baseline[lesion]
-            margin += of_others * np.float32(_mean(total, shown, rank, routine, usual))
             if times_seen[lesion] == 0:
                 margin += of_first
             if marks[lesion] & FLAGGED:
