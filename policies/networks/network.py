@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
-from threading import Lock, RLock, Thread
+from threading import Lock, RLock, Thread, current_thread
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -61,7 +61,8 @@ def one_thread() -> Iterator[None]:
     try:
         yield
     finally:
-        if threads > 1:
+        # nevisim's own threads end with the run, and would otherwise pay for this at every batch.
+        if threads > 1 and not current_thread().name.startswith("nevisim"):
             torch.set_num_threads(threads)
 
 

@@ -26,6 +26,7 @@ class Notes(NamedTuple):
     asked: Array  # the number of the last showing that was asked about, from 1
     pending: Array  # that showing's marks
     pending_rank: Array  # and its rank
+    last_rank: Array  # that of the last showing that was entered
     marks: Array  # whether it was flagged at its last routine visit, and changed when last seen
     routines: Array  # earlier showings at routine visits
     flags: Array  # and how many of them flagged it
@@ -39,6 +40,7 @@ class Ranks(NamedTuple):
 
     today: Array
     previous: Array
+    first_sight: Array
     sums: Array  # by visit: its own, or at a recall those of the routine visit before it
 
 
@@ -49,7 +51,17 @@ def take_notes(seen: Observation, facts: ClinicFacts) -> tuple[Notes, Ranks]:
     """Bring the notes up to date for a batch, and return them with its ranks."""
     chart, visits = seen._chart, seen.visits
     if (key := (id(chart.times_seen), facts)) not in _NOTES:
-        kinds = np.int16, np.uint8, np.float32, np.uint8, np.int16, np.int16, np.float32, np.float32
+        kinds = (
+            np.int16,
+            np.uint8,
+            np.float32,
+            np.float32,
+            np.uint8,
+            np.int16,
+            np.int16,
+            np.float32,
+            np.float32,
+        )
         by_lesion = [np.zeros(len(chart.times_seen), kind) for kind in kinds]
         _NOTES[key] = Notes._make([*by_lesion, np.zeros((len(chart.excisions), SUMS), np.float32)])
         finalize(chart.times_seen, _NOTES.pop, key)
@@ -67,13 +79,14 @@ def _level(score: float, lowest: int, levels_per_bit: float) -> np.uint32:
 @kernel
 def _update(
     visits: tuple[Array, ...], rows: tuple[Array, ...], chart: Chart, notes: Notes, table: RankTable
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, ...]:
     patients, days, recalls, bounds = visits
     lesions, scores, changed, flagged = rows
-    asked, pending, pending_rank, marks, routines, flags, baseline, recent, kept = notes
+    asked, pending, pending_rank, last_rank, marks, routines, flags, baseline, recent, kept = notes
     ranks, lowest, per_bit = table
     times_seen, last_score, score_sum = chart.times_seen, chart.last_score, chart.score_sum
     today, previous = np.empty(len(lesions), np.float32), np.zeros(len(lesions), np.float32)
+    first_sight = np.empty(len(lesions), np.bool_)
     for row in range(len(scores)):  # apart from the rest, so that it is vectorised
         today[row] = ranks[_level(scores[row], lowest, per_bit)]
     sums, half = np.zeros((len(patients), SUMS), np.float32), np.float32(0.5)
@@ -85,9 +98,11 @@ def _update(
         for row in range(np.uint64(bounds[visit]), np.uint64(bounds[visit + 1])):
             lesion, rank = np.uint32(lesions[row]), today[row]
             times = times_seen[lesion]
+            first_sight[row] = times == 0
             if times > 0:
                 if asked[lesion] == times:
-                    then, last = pending[lesion], pending_rank[lesion]
+                    then = pending[lesion]
+                    last_rank[lesion] = last = pending_rank[lesion]
                     recent[lesion] = half * (recent[lesion] + last) if times > 1 else last
                     if then & RECALL:
                         marks[lesion] = marks[lesion] & FLAGGED | then & CHANGED
@@ -96,13 +111,12 @@ def _update(
                         routines[lesion] += 1
                         flags[lesion] += then & FLAGGED
                         baseline[lesion] += (last - baseline[lesion]) / np.float32(routines[lesion])
-                else:
-                    last = ranks[_level(last_score[lesion], lowest, per_bit)]
-                    if asked[lesion] < times:
-                        mean = ranks[_level(score_sum[lesion] / times, lowest, per_bit)]
-                        baseline[lesion], recent[lesion] = mean, half * (mean + last)
-                        routines[lesion], marks[lesion] = times, 0
-                previous[row] = last
+                elif asked[lesion] < times:
+                    last_rank[lesion] = last = ranks[_level(last_score[lesion], lowest, per_bit)]
+                    mean = ranks[_level(score_sum[lesion] / times, lowest, per_bit)]
+                    baseline[lesion], recent[lesion] = mean, half * (mean + last)
+                    routines[lesion], marks[lesion] = times, 0
+                previous[row] = last = last_rank[lesion]
                 rise, step = rank - baseline[lesion], rank - last
                 before, most = before + 1, max(most, routines[lesion])
                 rises, rise_squares = rises + rise, rise_squares + rise * rise
@@ -120,4 +134,4 @@ def _update(
         own[RANK], own[RISE], own[STEP] = total, rises, steps
         own[RANK + 1], own[RISE + 1], own[STEP + 1] = squares, rise_squares, step_squares
         kept[patient] = own
-    return today, previous, sums
+    return today, previous, first_sight, sums

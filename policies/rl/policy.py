@@ -37,6 +37,7 @@ class RlPolicy(TablePolicy):
 
     network: RlNetwork
     facts: ClinicFacts
+    reads_earlier_scores = False  # it keeps its own notes of them
 
     def act(self, seen: Observation) -> Array:
         return self.act_with_risk(seen)[0]
@@ -52,7 +53,7 @@ class RlPolicy(TablePolicy):
         """Keep images, and return the rows that pass the screen, with their actions and risks."""
         if (offered := seen.visits.dermoscopy) is not None:
             rank = states.ranks.today
-            wanted = (rank > IMAGED_AT_FIRST_SIGHT) & (seen.times_seen == 0)
+            wanted = (rank > IMAGED_AT_FIRST_SIGHT) & states.ranks.first_sight
             wanted |= (rank > IMAGED_IF_FLAGGED) & seen.flagged
             seen.keep_images(wanted if offered.all() else wanted & seen.visits.per_row(offered))
         with one_thread():
@@ -84,6 +85,8 @@ class RlPolicy(TablePolicy):
         return {"risk": expit(risk)} | cut_offs | self.value_columns(seen, np.array(values))
 
     def _passing(self, seen: Observation, states: States) -> Array:
+        if seen.visits.recall.all() and seen.monitored.all():  # which no screen would stop
+            return np.arange(len(seen))
         visits = np.arange(len(states.visits))
         screen = self._infer(self.network.screen_weights, seen, states.visits.__getitem__, visits)
         return states.passing(screen)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...cohorts.arrays import Array
-from ...cohorts.kernels import inlined, kernel
+from ...cohorts.kernels import in_place_kernel, inlined, kernel
 from ...cohorts.scenario import DAYS_PER_YEAR
 from ..actions import Action
 from ..observation import Chart, Observation
 from .facts import AGE_SPREAD, TYPICAL_AGE, ClinicFacts
-from .inputs import CLINIC, INPUTS, OF_LESION, REACH, TYPICAL_NEVI
+from .inputs import CLINIC, INPUTS, OF_LESION, REACH, TYPICAL_NEVI, VISIT
 from .notes import (
     CHANGED,
     DAY,
@@ -62,28 +62,46 @@ class States:
 
 def _visit_inputs(seen: Observation, sums: Array, facts: ClinicFacts) -> Array:
     """Return the `VISIT` and `CLINIC` inputs, as float32 (visits, inputs)."""
-    visits, routine, recall = seen.visits, facts.routine_days, facts.recall_days
-    left = (facts.horizon - visits.day).clip(1)
-    to_routine = (routine - (visits.day - sums[:, DAY])).clip(1)
-    # A routine visit stands in for a recall that would come shortly before it.
-    room = recall + min(routine, recall) // 2 <= to_routine
-    own = (
-        visits.recall,
-        np.log1p(visits.day / DAYS_PER_YEAR) - 1,
-        np.log1p(left / DAYS_PER_YEAR) - 1,
-        np.exp(-left / DAYS_PER_YEAR) * 2,
-        np.log(np.minimum(to_routine, left) / DAYS_PER_YEAR + 0.1),
-        to_routine < left,
-        room & (recall < left),
-        np.log(np.maximum(sums[:, SHOWN], visits.sizes).clip(1) / TYPICAL_NEVI),
-        seen.melanoma_reported,
-        np.nan_to_num(visits.age - TYPICAL_AGE) / AGE_SPREAD,
-        np.ones(len(left)) if visits.dermoscopy is None else visits.dermoscopy,
-    )
-    inputs = np.empty((len(left), len(INPUTS) - OF_LESION), np.float32)
-    inputs[:, : len(own)] = np.array(own, np.float32).T.clip(-REACH, REACH)
-    inputs[:, len(own) :] = [facts.numbers[name] for name in CLINIC]
+    visits = seen.visits
+    dermoscopy = np.ones(len(sums), bool) if visits.dermoscopy is None else visits.dermoscopy
+    columns = visits.recall, visits.day, visits.sizes, visits.age, dermoscopy
+    inputs = np.empty((len(sums), len(INPUTS) - OF_LESION), np.float32)
+    inputs[:, len(VISIT) :] = [facts.numbers[name] for name in CLINIC]
+    intervals = facts.horizon, facts.routine_days, facts.recall_days
+    _describe_visits(columns, seen.melanoma_reported, sums, intervals, inputs)
     return inputs
+
+
+@in_place_kernel
+def _describe_visits(
+    visits: tuple[Array, ...],
+    reported: Array,
+    sums: Array,
+    intervals: tuple[int, int, int],
+    inputs: Array,
+) -> None:
+    recalls, days, sizes, ages, dermoscopy = visits
+    horizon, routine, recall = intervals
+    for visit, day in enumerate(days):
+        left, age = max(horizon - day, 1), ages[visit]
+        to_routine = max(routine - (day - sums[visit, DAY]), 1)
+        # A routine visit stands in for a recall that would come shortly before it.
+        room = recall + min(routine, recall) // 2 <= to_routine
+        own = (
+            1.0 * recalls[visit],
+            np.log1p(day / DAYS_PER_YEAR) - 1,
+            np.log1p(left / DAYS_PER_YEAR) - 1,
+            np.exp(-left / DAYS_PER_YEAR) * 2,
+            np.log(min(to_routine, left) / DAYS_PER_YEAR + 0.1),
+            1.0 * (to_routine < left),
+            1.0 * (room and recall < left),
+            np.log(max(sums[visit, SHOWN], sizes[visit], 1) / TYPICAL_NEVI),
+            1.0 * reported[visit],
+            0.0 if np.isnan(age) else (np.float64(age) - TYPICAL_AGE) / AGE_SPREAD,
+            1.0 * dermoscopy[visit],
+        )
+        for column in range(len(own)):
+            inputs[visit, column] = min(max(own[column], -REACH), REACH)
 
 
 @inlined
@@ -117,9 +135,8 @@ def _passing(
 ) -> Array:
     recalls, bounds, usual = visits
     lesions, changed, flagged, new, _ = rows
-    today, previous, sums = ranks
-    times_seen, last_action = chart.times_seen, chart.last_action
-    baseline, marks = notes.baseline, notes.marks
+    today, previous, first_sight, sums = ranks
+    last_action, baseline, marks = chart.last_action, notes.baseline, notes.marks
     passing, count = np.empty(len(lesions) + 1, np.int64), np.uint64(0)
     for visit in range(len(recalls)):
         (
@@ -135,7 +152,7 @@ def _passing(
             lesion = np.uint32(lesions[row])
             margin = constant + of_rank * today[row] + of_previous * previous[row]
             margin += of_baseline * baseline[lesion]
-            if times_seen[lesion] == 0:
+            if first_sight[row]:
                 margin += of_first
             if marks[lesion] & FLAGGED:
                 margin += of_last
@@ -158,7 +175,7 @@ def _gather(
 ) -> Array:
     recalls, days, of_visit, usual = visits
     lesions, changed, flagged, new, imaged = rows
-    today, previous, sums = ranks
+    today, previous, _, sums = ranks
     states = np.empty((len(chosen), len(INPUTS)), np.float32)
     for at, row in enumerate(chosen):
         lesion, visit, rank = lesions[row], visit_of[at], 1.0 * today[row]
