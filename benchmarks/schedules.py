@@ -10,12 +10,14 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 import nevisim as ns
 from nevisim.analysis.reporting import with_interval
 
 PER_VISIT = -0.1  # an assumption: ten visits weigh as much as one needless excision
 FIXED_DAYS = {"12 months": 365, "10 months": 305, "15 months": 457}
+SHORTER_DAYS = {"8 months": 244, "6 months": 183}  # so that the best interval is not at an end
 VISITS = 0.85
 MEASURES = {"months_undetected": "+.2f", "melanomas_over_1mm": "+.0f", "melanoma_deaths": "+.0f"}
 
@@ -39,7 +41,8 @@ def main():
     parser.add_argument("--seed", type=int, default=2027)
     given = vars(parser.parse_args())
     policy, patients = given.pop("policy"), given["patients"]
-    strategies = {n: {"policy": policy, "routine_interval_days": d} for n, d in FIXED_DAYS.items()}
+    days = FIXED_DAYS | SHORTER_DAYS
+    strategies = {n: {"policy": policy, "routine_interval_days": d} for n, d in days.items()}
     strategies |= {n: ns.with_schedule(policy, n, visits=VISITS) for n in ("tiers", "personal")}
     table = replace(ns.read_rewards(), name="priced visits", per_visit=PER_VISIT)
     result = ns.simulate(policies=strategies, rewards=table, **given)
@@ -62,6 +65,17 @@ def main():
     for policy, group, _, measure, value, _, _, *difference, _ in result.risk_groups.rows():
         if policy in ("tiers", "personal") and measure in ("visits_per_patient", *MEASURES):
             print(policy, group, measure, f"{value:.2f}", with_interval(difference, "+.2f"))
+
+    best = result.summary.filter(pl.col("policy").is_in(list(days))).sort("reward")["policy"][-1]
+    rivals = {best: strategies[best]} | {
+        name: strategies[best] | {"policy": strategies[name]} for name in ("tiers", "personal")
+    }
+    again = ns.simulate(policies=rivals, rewards=table, **given)
+    print(f"With {VISITS:.0%} of the visits of the best fixed interval, which is {best}:")
+    for pair in ("tiers", best), ("personal", best), ("personal", "tiers"):
+        visits = [again.summary.filter(policy=name)["visits"].item() for name in pair]
+        later = with_interval(again.comparison.difference(*pair, "months_undetected"), "+.2f")
+        print(f"  {pair[0]} has {visits[0] / visits[1]:.1%} of the visits of {pair[1]}; {later}")
 
 
 if __name__ == "__main__":
