@@ -1,7 +1,9 @@
 """Class-weighted training of a network's head and tuned blocks, and scoring with them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from math import ceil
+from typing import Any
 
 import numpy as np
 import torch
@@ -102,10 +104,13 @@ def fit_top(
         schedule.step()
 
 
-def _quick_precision(device: torch.device) -> torch.autocast:
-    """Training on a recent NVIDIA GPU is several times as fast in bfloat16."""
-    quick = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda", torch.bfloat16, enabled=quick)
+def _quick_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Train in bfloat16 on processors that have it built in, and are much faster in it."""
+    if device.type == "cuda":
+        quick = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        quick = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(device.type, torch.bfloat16) if quick else nullcontext()
 
 
 def _some_patches(tokens: Array, random: np.random.Generator) -> Array:
