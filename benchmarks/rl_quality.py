@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/rl_quality.py [PART ...] [--data FOLDER] [--size SHARE] [--seed NUMBER]
 
-The parts are worlds, specialists, tables, headline, risk and stakes; `isic` needs `--data`, the
-folder of the ISIC 2020 scores. All of them together take about an hour on one core.
+The parts are worlds, specialists, afresh (specialists that start from nothing), tables, headline,
+risk and stakes; `isic` needs `--data`, the folder of the ISIC 2020 scores. All of them together
+take about an hour on one core.
 """
 
 import argparse
@@ -213,12 +214,14 @@ def isic_worlds():
         yield scores.name, {"scores.files": [truth, str(scores)]}
 
 
+def specialists(afresh):
+    names = list(WORLDS)[:4]
+    return [delayed(against_specialist)(name, WORLDS[name], TABLE, afresh) for name in names]
+
+
 PARTS = {
-    "specialists": lambda: [
-        delayed(against_specialist)(name, WORLDS[name], TABLE, afresh)
-        for afresh in (True, False)
-        for name in list(WORLDS)[:4]
-    ],
+    "specialists": lambda: specialists(afresh=False),
+    "afresh": lambda: specialists(afresh=True),
     "tables": lambda: [delayed(against_specialist)(n, {}, t, False) for n, t in unseen_tables()],
     "worlds": lambda: [
         delayed(against_rules)(*world) for world in (WORLDS | KNOWN_TO_BE_HARD).items()
