@@ -1,72 +1,44 @@
-"""`rl` by device: decisions a second by batch size, a whole simulation, and a step of training."""
+"""Whole jobs on each device: a simulation under `rl`, and a replay of the paper's network.
 
-from dataclasses import replace
+gpu_check.py times the networks alone.
+"""
+
 from time import perf_counter
 
 import numpy as np
 import torch
 
 import nevisim as ns
-from nevisim.cohorts.model import World
-from nevisim.policies.networks.network import as_float32, one_thread
-from nevisim.policies.rewards.table_range import terms_of
-from nevisim.policies.rl.inputs import INPUTS
-from nevisim.policies.rl.learner import SHIPPED
-from nevisim.policies.rl.learning import Schedule, learn
-from nevisim.policies.rl.network import Prices
+from nevisim.cohorts.diagnoses import Diagnosis
+from nevisim.policies.observation import first_sight
+from nevisim.policies.policy import Training
 from nevisim.policies.specs import make_policy
-from nevisim.simulator.training.rl_training import _sample
 
-BATCHES, PATIENTS, REPEATS = (1, 64, 512, 3000, 12_000, 65_000, 1 << 20), 20_000, 3
+PATIENTS, FEATURES, LESIONS = 100_000, 512, (30_000, 250_000)
 TABLE, RANDOM = ns.read_rewards(), np.random.default_rng(0)
 
 
-def seconds(work, device, times=1):
-    """The median time of some work, after a first run to warm up."""
-    taken = []
-    for _ in range(1 + REPEATS):
-        start = perf_counter()
-        for _ in range(times):
-            work()
-        torch.get_device_module(device).synchronize()
-        taken.append((perf_counter() - start) / times)
-    return np.median(taken[1:])
+def lesions(count):
+    features = RANDOM.standard_normal((count, FEATURES), np.float32)
+    return first_sight(RANDOM.random(count), np.arange(count + 1), features=features)
 
 
-@torch.inference_mode()
-def rates(network, batch, device):
-    """Millions a second with the states on the device, and with both transfers."""
-    states = RANDOM.standard_normal((batch, len(INPUTS)), np.float32)
-    resident, terms = as_float32(states, device), as_float32(terms_of(TABLE.cells[None]), device)
-    prices, times = Prices.of(terms).for_rows(batch), min(max(100_000 // batch, 1), 100)
-    ways = (
-        lambda: network(resident, prices),
-        lambda: network(as_float32(states, device), prices).cpu().numpy(),
-    )
-    return [batch / seconds(way, device, times) / 1e6 for way in ways]
+def timed(work, *arguments, **keywords):
+    start = perf_counter()
+    return work(*arguments, **keywords), perf_counter() - start
 
 
-def step_ms(batch, device):
-    policy = make_policy(SHIPPED, "rl", TABLE, device)
-    schedule = replace(Schedule(), rounds=1, targets_per_round=1, steps_per_target=100, batch=batch)
-    steps = [_sample(World.of(ns.read_scenario()), policy, Schedule(sample_size=0.3), 0, 0)]
-    return seconds(lambda: learn(policy.network, steps, schedule, 0), device) / 100 * 1000
-
-
-for device in "cpu", "cuda", "mps":
-    if not torch.get_device_module(device).is_available():
+few = lesions(1000)
+truth = np.where(few.score > 0.9, Diagnosis.MEL, Diagnosis.NV)
+for device in "cpu", "auto", "cuda", "mps":
+    if device != "auto" and not torch.get_device_module(device).is_available():
         print(f"{device}: not available")
         continue
-    print(torch.cuda.get_device_name() if device == "cuda" else f"{device}, on one thread")
-    network = make_policy(SHIPPED, "rl", TABLE, device).network
-    for batch in BATCHES:
-        with one_thread():
-            resident, moved = rates(network, batch, device)
-        print(f"  {batch:>9,} rows: {resident:8.3f} million a second; {moved:.3f} with transfers")
-    print(f"  a step of training on 2,048 rows: {step_ms(2048, device):.1f} ms")
-    ns.simulate(None, SHIPPED, patients=100, device=device)
-    start = perf_counter()
-    decisions = ns.simulate(None, SHIPPED, patients=PATIENTS, device=device).summary["decisions"][0]
-    print(
-        f"  a whole simulation: {decisions / (perf_counter() - start) / 1e6:.1f} million a second"
-    )
+    learner = make_policy("dqn:preset=paper,updates=1", "dqn", TABLE, device)
+    dqn = learner.fit(Training(few, truth, np.ones(len(few)), TABLE, 0, device))
+    for count in LESIONS:
+        first, again = (timed(dqn.act, seen)[1] for seen in [lesions(count)] * 2)
+        print(f"{device}: dqn decides {count:,} lesions in {first:.2f} s, then in {again:.2f} s")
+    ns.simulate(None, "rl", patients=100, device=device)
+    result, seconds = timed(ns.simulate, None, "rl", patients=PATIENTS, device=device)
+    print(f"{device}: rl, {result.summary['decisions'][0] / seconds / 1e6:.1f} million a second")
