@@ -128,7 +128,7 @@ for module in pkgutil.iter_modules(commands.__path__):
 def _spare_the_collector() -> None:
     """The libraries make a million lasting objects, and each full collection visits them all."""
     gc.set_threshold(2000, 10, 200)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # `import_policy` takes this back
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,7 @@
 """Users' own policies, checked so that a mistake in one cannot become a number."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,6 +48,8 @@ def import_policy(spec: str) -> Any:
         )
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    # The command line skips the last garbage collection, which closes files that a class holds.
+    atexit.unregister(gc.freeze)
     with _blame(spec):
         return getattr(import_module(module), name)
 

@@ -24,3 +24,17 @@ def test_help_and_argument_errors_load_nothing_heavy(arguments):
 
 def test_every_public_name_is_there_and_documented():
     assert all(getattr(ns, name).__doc__ for name in ns.__all__)
+
+
+def test_a_file_that_an_own_policy_leaves_open_is_written_when_the_command_ends(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "class Logs:\n"
+        "    log = open('log.txt', 'w')\n"
+        "    def __init__(self):\n"
+        "        self.log.write('made')\n"
+        "        raise ValueError('enough for this test')\n"
+    )
+    code = "from nevisim.app.cli import main; main()"
+    command = [sys.executable, "-c", code, "simulate", "--policy", "own:Logs"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert (tmp_path / "log.txt").read_text() == "made"
