@@ -20,6 +20,10 @@ NO_CORRECTION = (
     "In at least one fit, validation patients did not show that what the network learnt helps. "
     "Such a fit decides by the calibrated risks alone, as expected-reward does."
 )
+MEAN_TABLE = (
+    "Unlike expected-reward, it does not see each patient's own reward table, and decides by the "
+    "mean of the training patients' tables."
+)
 
 
 def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPolicy:
@@ -54,7 +58,7 @@ def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPoli
         network.load_state_dict(best.weights)
         network.unstandardise(centre, spread, unit * share)
     details |= {"updates_kept": best.updates if share else 0, "correction_share": share}
-    note = "" if share else NO_CORRECTION
+    note = f"{NO_CORRECTION * (not share)} {MEAN_TABLE * (seen.visits.tables is not None)}".strip()
     return DqnPolicy(network, layout, rewards.actions, details, fitted_on, baseline, note)
 
 

@@ -126,3 +126,11 @@ def test_the_baseline_is_saved_with_the_correction(tmp_path):
         policy.save(path := tmp_path / f"{len(trained_on.classes)}.safetensors")
         opened = DqnPolicy.from_weights(*load_weights(path)[1:])
         assert opened.values(seen) == pytest.approx(policy.values(trained_on), abs=1e-9)
+
+
+def test_it_says_that_it_does_not_follow_patients_own_tables():
+    seen = first_sight(np.linspace(0.01, 0.99, 6), np.arange(7))
+    truth, cells = np.array([Diagnosis.NV, Diagnosis.MEL] * 3), ns.read_rewards().over_time().cells
+    own = replace(seen, visits=replace(seen.visits, tables=np.array([cells] * 6)))
+    assert "own reward table" in DQN.fit(task(own, truth, "default")).note
+    assert "own reward table" not in DQN.fit(task(seen, truth, "default")).note
