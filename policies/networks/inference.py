@@ -30,7 +30,8 @@ def infer(
     """
     queued, step = device.type == "cuda", ROWS_PER_CHUNK
     if device.type != "cpu":
-        step = min(VALUES_PER_TRANSFER // states(slice(0)).shape[1] + 1, MOST_PER_TRANSFER)
+        # Rounded down, since torch rounds page-locked memory up to a power of two.
+        step = min(VALUES_PER_TRANSFER // states(slice(0)).shape[1], MOST_PER_TRANSFER) or 1
     send = _queue_for if queued else as_float32
     with torch.inference_mode(), sole_use(device):
         with _own_stream(device):

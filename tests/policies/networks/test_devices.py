@@ -5,10 +5,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from threading import Event
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -120,6 +123,30 @@ def test_auto_takes_a_gpu_only_for_a_batch_that_gains(monkeypatch):
     assert paper.for_batch(250_000) is not paper
     assert moves[-1] == "cuda"
     assert network.moved_to(paper, "cpu").for_batch(250_000) is paper
+
+
+def test_cuda_chunks_are_read_in_order_and_only_after_their_stream_has_finished(monkeypatch):
+    """A stand-in for CUDA's queue, whose copies to the CPU hold NaN until it is waited for."""
+    queued, sent, stream = [], [], Mock()
+
+    def later(output, device, non_blocking):
+        queued.append((torch.full_like(output, torch.nan), output))
+        return queued[-1][0]
+
+    stream.synchronize = lambda: [copy.copy_(output) for copy, output in queued]
+    monkeypatch.setattr(inference, "_THREAD", Mock(stream=stream))
+    monkeypatch.setattr(torch.cuda, "current_stream", Mock())
+    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+    monkeypatch.setattr(inference, "VALUES_PER_TRANSFER", 16)
+    monkeypatch.setattr(
+        inference, "_queue_for", lambda x, _: sent.append(x.size) or torch.tensor(x)
+    )
+    states = np.arange(36.0).reshape(12, 3)
+    found = inference.infer(
+        lambda rows: Mock(to=partial(later, 2 * rows)), states.__getitem__, 12, torch.device("cuda")
+    )
+    np.testing.assert_array_equal(found, 2 * states)
+    assert sent == [15, 15, 6]  # none over the limit, which would double its page-locked memory
 
 
 def test_the_gpu_check_needs_only_torch_and_numpy():
