@@ -51,23 +51,26 @@ def take_notes(seen: Observation, facts: ClinicFacts) -> tuple[Notes, Ranks]:
     """Bring the notes up to date for a batch, and return them with its ranks."""
     chart, visits = seen._chart, seen.visits
     if (key := (id(chart.times_seen), facts)) not in _NOTES:
-        kinds = (
-            np.int16,
-            np.uint8,
-            np.float32,
-            np.float32,
-            np.uint8,
-            np.int16,
-            np.int16,
-            np.float32,
-            np.float32,
-        )
-        by_lesion = [np.zeros(len(chart.times_seen), kind) for kind in kinds]
-        _NOTES[key] = Notes._make([*by_lesion, np.zeros((len(chart.excisions), SUMS), np.float32)])
+        _NOTES[key] = _blank_notes(len(chart.excisions), len(chart.times_seen))
         finalize(chart.times_seen, _NOTES.pop, key)
     batch = visits.patient, visits.day, visits.recall, visits.bounds
     rows = seen._lesion, seen.score, seen.changed, seen.flagged
     return _NOTES[key], Ranks(*_update(batch, rows, chart, _NOTES[key], facts.rank_table))
+
+
+def _blank_notes(patients: int, lesions: int) -> Notes:
+    return Notes(
+        asked=np.zeros(lesions, np.int16),
+        pending=np.zeros(lesions, np.uint8),
+        pending_rank=np.zeros(lesions, np.float32),
+        last_rank=np.zeros(lesions, np.float32),
+        marks=np.zeros(lesions, np.uint8),
+        routines=np.zeros(lesions, np.int16),
+        flags=np.zeros(lesions, np.int16),
+        baseline=np.zeros(lesions, np.float32),
+        recent=np.zeros(lesions, np.float32),
+        sums=np.zeros((patients, SUMS), np.float32),
+    )
 
 
 @inlined

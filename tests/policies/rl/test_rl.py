@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import nevisim as ns
 from nevisim.analysis.simulation import api
+from nevisim.analysis.study import Study
 from nevisim.analysis.study.policy_map import policy_map
 from nevisim.cohorts.model import Population, World
 from nevisim.policies.observation import first_sight
@@ -405,3 +406,16 @@ def test_oversampling_leaves_the_risk_calibrated():
     risk = policy.network.risk_logit(torch.tensor(steps.state).float()).sigmoid().detach().numpy()
     assert steps.weight @ steps.melanoma == pytest.approx(steps.weight @ risk, rel=0.15)
     assert steps.melanoma.sum() > 1.5 * risk.sum()
+
+
+@pytest.mark.parametrize("spec", ["rl", "usual-care:advice=rl"])
+def test_it_decides_alike_whether_or_not_the_chart_keeps_scores(spec):
+    settings = {"cohort.mean_lesions": 15, "melanoma.rate": 0.1, "clinic.routine_attendance": 0.7}
+    study = Study.prepare(ns.read_scenario(settings | {"cohort.years": 4}), [spec])
+    (group,), (strategy,) = (
+        study.over_groups(lambda g: g, np.arange(200)),
+        study.strategies.values(),
+    )
+    quick, noted = group.follow(strategy), group.follow(strategy, on_decision=lambda *_: None)
+    assert noted.clinic.chart.score_sum.any() and not quick.clinic.chart.score_sum.any()
+    np.testing.assert_equal(vars(quick.outcomes), vars(noted.outcomes))
