@@ -15,6 +15,8 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
+import polars as pl
+
 ISIC_FILES = "ISIC_2020_Training_GroundTruth_v2.csv", "oof_768_ef5_01.csv"
 
 
@@ -38,24 +40,29 @@ def main():
     parser.add_argument("--kernels", type=Path, help="keep the compiled kernels in this folder")
     given = parser.parse_args()
     programs = {"old": given.old.absolute(), "new": Path(sys.executable).with_name("nevisim")}
+    isic = [given.data.absolute() / name for name in ISIC_FILES]
     commands = {
         "simulate": ["simulate"],
         "change": ["simulate", "--patients", "100", "--policy", "change"],
-        "replay": ["replay", *(given.data.absolute() / name for name in ISIC_FILES)],
+        "replay": ["replay", *isic, "--out", "isic"],
     }
     with tempfile.TemporaryDirectory() as folder:
         for name in given.only or commands:
             times = {release: [] for release in programs}
             for run in range(given.runs):
                 for release, program in programs.items():
+                    (place := Path(folder, release)).mkdir(exist_ok=True)
                     kernels = Path(given.kernels or folder, f"{release}-{name}").absolute()
                     if given.first_run:
                         kernels = Path(folder, f"{release}-{name}-{run}")
                     elif not kernels.exists():
-                        seconds(program, commands[name], folder, kernels)
-                    times[release].append(seconds(program, commands[name], folder, kernels))
+                        seconds(program, commands[name], place, kernels)
+                    times[release].append(seconds(program, commands[name], place, kernels))
             old, new = map(median, times.values())
             print(f"{name}: {new:.1f} s against {old:.1f} s, or {new / old:.0%}", flush=True)
+        for summary in sorted(Path(folder).glob("*/isic/summary.csv")):
+            rewards = pl.read_csv(summary).select("policy", "reward").rows()
+            print(f"Rewards in the replay, {summary.parts[-3]}:", rewards)
 
 
 if __name__ == "__main__":
