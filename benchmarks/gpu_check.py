@@ -10,6 +10,7 @@ import argparse
 import ast
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -22,6 +23,7 @@ import torch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BATCHES = 1, 64, 512, 4096, 32_768, 262_144, 2_097_152
+REPEATS = 300  # of the recorded rows, for each thread
 TOLERANCE = 1e-3  # of an output, in logits or in needless excisions
 PAYOFFS = np.array([[0, -0.1, -1], [-10, -6, 0]])  # the default table
 
@@ -129,14 +131,21 @@ class Dqn:
 
 
 def compare(case, function, device):
-    """Return whether the device gives the CPU's outputs, having said how its decisions differ."""
-    expected, found = (
-        infer(call, case.states.__getitem__, len(STATES), where)
-        for call, where in [
-            (case.function(case.network()), torch.device("cpu")),
-            (function, device),
-        ]
-    )
+    """Return whether the device gives the CPU's outputs, having said how its decisions differ.
+
+    Two threads each send the recorded rows in an order of their own, often enough for several
+    transfers to be under way at once.
+    """
+    recorded, cpu = len(case.states), torch.device("cpu")
+    expected = infer(case.function(case.network()), case.states.__getitem__, recorded, cpu)
+    repeats = 1 if device == cpu else REPEATS
+    rows = np.random.default_rng(0).permutation(np.arange(2 * repeats * recorded) % recorded)
+
+    def send(own):
+        return infer(function, lambda chunk: case.states[own[chunk]], len(own), device)
+
+    with ThreadPoolExecutor(2) as pool:
+        found, expected = np.concatenate(list(pool.map(send, np.split(rows, 2)))), expected[rows]
     differ, gap = (case.actions(expected) != case.actions(found)).sum(), abs(found - expected).max()
     print(f"  {differ} of {len(found):,} decisions differ from the CPU's; outputs by {gap:.0e}")
     return gap < TOLERANCE

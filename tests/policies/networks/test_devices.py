@@ -155,7 +155,7 @@ def test_the_gpu_check_needs_only_torch_and_numpy():
     code += f"runpy.run_path({str(CHECKOUT / 'benchmarks/gpu_check.py')!r}, run_name='__main__')"
     command = [sys.executable, "-c", code, "--device", "cpu", "--largest", "64"]
     printed = subprocess.check_output(command, text=True)
-    assert printed.count("0 of 2,048 decisions differ") == 3
+    assert printed.count("0 of 4,096 decisions differ") == 3
 
 
 @pytest.mark.parametrize("kind", ["dqn", "rl"])
