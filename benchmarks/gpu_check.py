@@ -197,19 +197,20 @@ def rates(case, rows, function, device):
 
 @torch.inference_mode()
 def compiled(case, rows, function, device):
-    """Say what torch.compile adds for resident states, at full precision and with TF32."""
+    """Say what torch.compile adds for resident states, at full precision and at two lower ones."""
     resident = as_float32(np.resize(case.states, (rows, case.states.shape[1])), device)
     expected = case.actions(function(resident).cpu().numpy())
-    for precision, words in ("highest", "float32"), ("high", "TF32"):
-        torch.set_float32_matmul_precision(precision)
+    torch.compiler.reset()
+    for precision in "float32", "TF32", "bfloat16":
+        torch.set_float32_matmul_precision("high" if precision == "TF32" else "highest")
         start, fast = perf_counter(), torch.compile(function, dynamic=False)
-        differ = np.mean(case.actions(fast(resident).cpu().numpy()) != expected)
-        seconds = perf_counter() - start
-        rate = millions_a_second(partial(fast, resident), rows, device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+            moved = np.mean(case.actions(fast(resident).float().cpu().numpy()) != expected)
+            seconds = perf_counter() - start
+            rate = millions_a_second(partial(fast, resident), rows, device)
         print(
-            f"  compiled in {seconds:.0f} s, {words}: {rate:,.0f}; {differ:.2%} of decisions move"
+            f"  {precision}, compiled in {seconds:.0f} s: {rate:,.0f}; {moved:.2%} decide otherwise"
         )
-    torch.set_float32_matmul_precision("highest")
 
 
 def main():
