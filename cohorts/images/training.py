@@ -22,8 +22,8 @@ from .network import ImageNetwork, Top
 BATCH, HEAD_RATE, BLOCK_RATE, DECAY, WARM_UP = 32, 1e-3, 1e-4, 0.05, 0.1
 AUGMENTED_BATCH = 64  # which keeps a GPU busy
 LOWER_BLOCK = 0.85  # each block learns at this share of the rate of the one above it
-# Cached tokens cannot be flipped or recoloured. Showing a random half of the patches varies
-# them instead, and halves the work (Liu et al. 2023, PatchDropout).
+# Showing a random half of the patches halves the work, and varies even cached tokens, which
+# cannot be flipped or recoloured (Liu et al. 2023, PatchDropout).
 PATCHES_KEPT = 0.5
 
 
@@ -85,16 +85,11 @@ def fit_top(
     weights = torch.as_tensor(weight[batches].astype(np.float32), device=device)
     for step, drawn in enumerate(batches):
         progress(step / steps)
-        shown = kept[rows[drawn]]
-        if network.layout.augmented:
-            pixels = varied(torch.as_tensor(shown, device=device), random)
-        elif top.tuned:
-            shown = _some_patches(shown, random)
+        shown = torch.as_tensor(kept[rows[drawn]], device=device)
+        shown = varied(shown, random) if network.layout.augmented else shown
         with _quick_precision(device):
-            if network.layout.augmented:
-                hidden = network.frozen(pixels)
-            else:
-                hidden = torch.as_tensor(shown, device=device).float()
+            hidden = network.frozen(shown) if network.layout.augmented else shown
+            hidden = (_some_patches(hidden, random) if top.tuned else hidden).float()
             logits = top.head(top.features(hidden))
         losses = nn.functional.cross_entropy(logits.float(), truths[step], reduction="none")
         optimiser.zero_grad()
@@ -113,12 +108,11 @@ def _quick_precision(device: torch.device) -> AbstractContextManager[Any]:
     return torch.autocast(device.type, torch.bfloat16) if quick else nullcontext()
 
 
-def _some_patches(tokens: Array, random: np.random.Generator) -> Array:
+def _some_patches(tokens: Tensor, random: np.random.Generator) -> Tensor:
     order = random.random(tokens.shape[:2])
     order[:, 0] = -1  # the class token stays, and stays first
     kept = order.argsort(axis=1)[:, : 1 + ceil(PATCHES_KEPT * (tokens.shape[1] - 1))]
-    chosen: Array = tokens[np.arange(len(tokens))[:, None], kept]
-    return chosen
+    return tokens.take_along_dim(torch.as_tensor(kept[..., None], device=tokens.device), 1)
 
 
 @torch.no_grad()
