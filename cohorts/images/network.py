@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..files import check_undamaged, checksum, open_input
+from ..products import affine
 
 # The first had no checksum, and the first two had a single top.
 FORMAT_1, FORMAT_2, FORMAT = (f"nevisim-classifier-{version}" for version in (1, 2, 3))
@@ -35,6 +36,11 @@ class NetworkLayout:
     sd: list[float]
     augmented: bool = False
     tops: int = 1
+
+
+class _QuickLinear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return affine(inputs, self.weight, self.bias)
 
 
 class Top(nn.Module):
@@ -58,6 +64,9 @@ class ImageNetwork(nn.Module):
 
     def __init__(self, backbone: Any, layout: NetworkLayout) -> None:
         super().__init__()
+        for layer in backbone.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = _QuickLinear
         self.backbone, self.layout = backbone.requires_grad_(False), layout
         self.trained_on: list[str] = []  # the files' hashes
         blocks = layout.tuned_blocks

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ...cohorts.arrays import Array
+from ...cohorts.products import affine
 from ..networks import PortableNetwork, as_float32, linear
 
 
@@ -21,7 +22,7 @@ class Layers(NamedTuple):
 
     def units(self, state: Tensor) -> Tensor:
         """Return the hidden layer's output."""
-        return torch.addmm(self.hidden_bias, self._inputs(state), self.of_inputs).relu_()
+        return affine(self._inputs(state), self.of_inputs.T, self.hidden_bias).relu_()
 
     def values(self, state: Tensor, units: Tensor) -> Tensor:
         """Return the Q-values. The head is in two parts, which spares joining its inputs."""
@@ -40,7 +41,7 @@ class Layers(NamedTuple):
         torch.mm(slope.T, self._scores(state), out=gradient.of_scores)
         torch.sum(slope, 0, out=gradient.head_bias)
         passed_back = torch.mm(slope / kept, self.of_units).mul_(units.sign_())
-        torch.mm(self._inputs(state).T, passed_back, out=gradient.of_inputs)
+        gradient.of_inputs.copy_(affine(self._inputs(state).T, passed_back.T))
         torch.sum(passed_back, 0, out=gradient.hidden_bias)
 
     def packed(self) -> tuple[Tensor, "Layers"]:
