@@ -90,9 +90,9 @@ def evaluate(times):
 
 
 def timeline(times):
-    nevi = {"cohort.mean_lesions": 150 * times}
-    line = f"timeline --set cohort.mean_lesions={150 * times}"
-    return Job(f"{150 * times:,} nevi", line, lambda: ns.timeline(settings=nevi))
+    count = 100 * times  # past 1,000, `rl` would first train
+    line, nevi = f"timeline --set cohort.mean_lesions={count}", {"cohort.mean_lesions": count}
+    return Job(f"{count:,} nevi", line, lambda: ns.timeline(settings=nevi))
 
 
 def calibrate(times):

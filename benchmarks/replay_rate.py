@@ -16,7 +16,7 @@ CLASSES = tuple(Diagnosis(code) for code in range(1, 8))
 
 
 def random_cohort(prefix, lesions):
-    random, number = np.random.default_rng(0), pl.int_range(lesions, eager=True)
+    random, number = np.random.default_rng(lesions), pl.int_range(lesions, eager=True)
     probabilities = random.dirichlet(np.ones(len(CLASSES)), lesions)
     rows = pl.select(
         patient_id=prefix + (number // PER_PATIENT).cast(pl.String).str.zfill(7),
