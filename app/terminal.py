@@ -40,7 +40,8 @@ R = TypeVar("R")
 def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with plain_warnings(), ProgressBar(*columns, console=console, transient=True) as bar:
+    bar = ProgressBar(*columns, console=console, transient=True, disable=not console.is_interactive)
+    with plain_warnings(), bar:
         task = bar.add_task("Starting", total=1.0)
         yield lambda stage, done: bar.update(task, description=printable(stage), completed=done)
 

@@ -22,6 +22,11 @@ def test_help_and_argument_errors_load_nothing_heavy(arguments):
     assert done.returncode == (0 if "--help" in arguments else 2)
 
 
+def test_progress_leaves_nothing_in_a_log(cli):
+    status, _, log = cli("simulate", "--patients", 5, "--policy", "naive")
+    assert (status, log) == (0, "")
+
+
 def test_every_public_name_is_there_and_documented():
     assert all(getattr(ns, name).__doc__ for name in ns.__all__)
 
