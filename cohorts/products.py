@@ -13,6 +13,7 @@ WORTH_ONEDNN = 1 << 22  # multiplications. It has a fixed cost, and a larger one
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `inputs @ weight.T + bias`, as `torch.nn.functional.linear` does."""
     if HAS_ONEDNN and inputs.is_cpu and _suits_onednn(inputs, weight):
+        bias = None if bias is None else bias.contiguous()  # oneDNN ignores its stride
         # The call that torch.compile makes for such a layer. It has no gradient.
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
         return outputs

@@ -27,7 +27,7 @@ class Layers(NamedTuple):
     def values(self, state: Tensor, units: Tensor) -> Tensor:
         """Return the Q-values. The head is in two parts, which spares joining its inputs."""
         of_scores = torch.addmm(self.head_bias, self._scores(state), self.of_scores.T)
-        return of_scores.addmm_(units, self.of_units.T)
+        return torch.addmm(of_scores, units, self.of_units.T)
 
     def backpropagate(
         self, state: Tensor, units: Tensor, slope: Tensor, kept: float, gradient: Self

@@ -27,7 +27,7 @@ def test_a_layer_gives_the_product_in_any_layout(rows, of_inputs, of_weight):
     inputs, weight, bias = whole_numbers(rows, 130), whole_numbers(200, 130), whole_numbers(200)
     x, w, b = floats(inputs, weight, bias)
     with torch.inference_mode(), torch.profiler.profile() as profile:
-        found = affine(LAYOUTS[of_inputs](x), LAYOUTS[of_weight](w), b)
+        found = affine(LAYOUTS[of_inputs](x), LAYOUTS[of_weight](w), b.repeat_interleave(2)[::2])
     np.testing.assert_array_equal(found, inputs @ weight.T + bias)
     by_onednn = any("mkldnn::" in event.name for event in profile.events())
     assert by_onednn == (HAS_ONEDNN and rows == 300 and of_weight != "cut from a wider one")

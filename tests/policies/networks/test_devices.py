@@ -1,5 +1,6 @@
 """Threads and devices. The limits of Apple's MPS are imitated on the CPU."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -153,8 +154,10 @@ def test_the_gpu_check_needs_only_torch_and_numpy():
     blocked = "lazy_loader", "numba", "polars", "safetensors", "scipy", "nevisim"
     code = f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked}))\n"
     code += f"runpy.run_path({str(CHECKOUT / 'benchmarks/gpu_check.py')!r}, run_name='__main__')"
-    command = [sys.executable, "-c", code, "--device", "cpu", "--largest", "64"]
-    printed = subprocess.check_output(command, text=True)
+    command = [sys.executable, "-c", code, "--device", "cpu", "--largest", "64", "--compiled"]
+    uncompiled = os.environ | {"TORCH_COMPILE_DISABLE": "1"}  # compiling would take minutes
+    printed = subprocess.check_output(command, text=True, env=uncompiled)
+    assert printed.count("bfloat16") == 3
     assert printed.count("0 of 4,096 decisions differ") == 3
 
 
