@@ -46,13 +46,14 @@ def compare_bootstraps(truth, score, patient):
     start = time.perf_counter()
     aucs = their_bootstrap(*rows, resamples)
     peer = (time.perf_counter() - start) * roc_bootstrap.RESAMPLES / resamples
-    if patient.max() < roc_bootstrap.MOST_PATIENTS:  # past that, ours draws pools of patients
+    if alike := patient.max() < roc_bootstrap.MOST_PATIENTS:
         same = roc_bootstrap.resampled_aucs(truth == 1, score, patient, 0)[:resamples]
         np.testing.assert_allclose(same, aucs, rtol=1e-12)
     ours = best_time(lambda: our_bootstrap(truth, score, patient))
     print(f"{'roc_auc_score, bootstrap over patients':42}{peer * 1000:9.0f} ms", end=" ")
     print(f"(from {resamples} resamples)")
-    print(f"{'ns.roc_auc, the same bootstrap':42}{ours * 1000:9.1f} ms {peer / ours:6.0f}x")
+    name = "ns.roc_auc, the same bootstrap" if alike else "ns.roc_auc, over pools of patients"
+    print(f"{name:42}{ours * 1000:9.1f} ms {peer / ours:6.0f}x")
 
 
 def compare(rows, share):

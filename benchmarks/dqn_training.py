@@ -23,7 +23,7 @@ from nevisim.policies.observation import first_sight
 from nevisim.policies.policy import Training
 from nevisim.policies.rewards.files import read_rewards
 
-LESIONS, PER_PATIENT, FEATURES, UPDATES, REPEATS = 7000, 14, 512, 500, 3
+LESIONS, PER_PATIENT, FEATURES, UPDATES, REPEATS = 7000, 14, 512, 500, 5
 CLASSES = tuple(Diagnosis(code) for code in range(1, 8))
 PAPER = {"batch": 100, "update_every": 35, "memory": 10_000, "target_every": 5800}
 RANDOM, REWARDS = np.random.default_rng(0), read_rewards("paper-monitoring")
@@ -76,7 +76,11 @@ def stable_baselines(environments):
         exploration_initial_eps=0.2,
         exploration_final_eps=0.1,
         max_grad_norm=1,
-        policy_kwargs={"features_extractor_class": PaperLayers, "net_arch": []},
+        policy_kwargs={
+            "features_extractor_class": PaperLayers,
+            "net_arch": [],
+            "optimizer_kwargs": {"fused": True},  # as nevisim's is
+        },
         device="cpu",
     ).learn(UPDATES * PAPER["update_every"])
 

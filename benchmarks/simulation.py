@@ -12,6 +12,7 @@ from commands import command
 
 import nevisim as ns
 from nevisim.policies.rules.fixed import Threshold
+from nevisim.simulator.generated import cores
 
 
 class EveryRow(Threshold):
@@ -36,7 +37,13 @@ CASES = {
     "queues": (RULE, 20_000, 150, QUEUES),
     "queues-every-row": (EveryRow(0.4, 0.25), 20_000, 150, QUEUES),
 }
-baseline = cache(runpy.run_path(sys.argv[1])["decisions_per_second"])
+RUNS = 3
+decisions_per_second = runpy.run_path(sys.argv[1])["decisions_per_second"]
+
+
+@cache
+def baseline(patients, lesions):
+    return max(decisions_per_second(patients, lesions) for _ in range(RUNS))
 
 
 def call(policy, patients, settings):
@@ -46,12 +53,13 @@ def call(policy, patients, settings):
     return summary["decisions"][0] / seconds, seconds
 
 
+print(f"Best of {RUNS}. nevisim may use {cores()} cores, and the baseline uses one.")
 for name in sys.argv[2:] or CASES:
     policy, patients, lesions, settings = CASES[name]
     call(policy, 500, settings)  # loads the compiled kernels
     peer = baseline(patients, lesions)
     rate, seconds = max(
-        call(policy, patients, settings | {"cohort.mean_lesions": lesions}) for _ in range(3)
+        call(policy, patients, settings | {"cohort.mean_lesions": lesions}) for _ in range(RUNS)
     )
     print(
         f"{name}: {patients:,} patients with {lesions:,} lesions in {seconds:.3g} s; "
