@@ -12,15 +12,20 @@ from polars.testing import assert_frame_equal
 import nevisim as ns
 
 STORED = Path(__file__).with_name("baseline")
-FIXED = ["naive", "threshold:excise=0.3,monitor=0.1", "change:excise=0.5,monitor=0.1"]
-UNTUNED = ["usual-care", "no-surveillance", *FIXED]
-# Each result, and how far it may move. Processors round differently, which moves networks, and can
-# take the tuner's search to a neighbouring cut-off.
+FIXED = ["naive", "threshold:excise=0.3,monitor=0.1", "expected-reward"]
+# Each result, and how far it may move. Processors round differently, which moves networks, and in
+# the small replay takes the tuner's search to a neighbouring cut-off.
 RESULTS = {
-    "replay": (lambda: ns.replay(policies=[*FIXED[:2], "expected-reward"]).summary, 1e-9),
-    "simulate": (lambda: ns.simulate(policies=UNTUNED).summary, 1e-6),
+    "replay": (lambda: ns.replay(policies=FIXED).summary, 1e-9),
     "tuned_replay": (lambda: ns.replay(policies="threshold").summary.select("reward"), 0.01),
-    "tuned": (lambda: ns.simulate(policies=["threshold", "change"]).summary.select("reward"), 0.01),
+    "simulate": (
+        lambda: (
+            ns.simulate(
+                policies=["usual-care", "no-surveillance", "naive", "threshold", "change"]
+            ).summary
+        ),
+        1e-6,
+    ),
     "rl": (
         lambda: ns.simulate(policies="rl").summary.select(
             "melanomas_caught", "benign_excised", "reward"
@@ -28,7 +33,7 @@ RESULTS = {
         0.003,
     ),
     "dqn": (lambda: ns.replay(policies="dqn").summary.select("reward"), 0.15),
-    "economics": (lambda: ns.economics(policies=UNTUNED).cea, 1e-6),
+    "economics": (lambda: ns.economics().cea, 1e-6),
 }
 
 
