@@ -58,7 +58,8 @@ def train_dqn(training: Training, preset: str, settings: DqnSettings) -> DqnPoli
         network.load_state_dict(best.weights)
         network.unstandardise(centre, spread, unit * share)
     details |= {"updates_kept": best.updates if share else 0, "correction_share": share}
-    note = f"{NO_CORRECTION * (not share)} {MEAN_TABLE * (seen.visits.tables is not None)}".strip()
+    applies = {NO_CORRECTION: not share, MEAN_TABLE: seen.visits.tables is not None}
+    note = " ".join(sentence for sentence, said in applies.items() if said)
     return DqnPolicy(network, layout, rewards.actions, details, fitted_on, baseline, note)
 
 
