@@ -22,6 +22,8 @@ EXPERTS = [f"paper-expert-{number}" for number in range(1, 11)]
 DIAGNOSIS = ["accuracy", "mean_recall", "sensitivity_melanoma", "sensitivity_bcc"]
 EXCISION = ["cancers_excised_rate", "sensitivity_melanoma", "benign_excised"]
 MANAGEMENT = ["mismanagement_rate", "mismanaged", "cancers", "benign_excised"]
+PAPERS_SENSITIVITY = 0.795  # for melanoma, with reinforcement learning
+MELANOMA_WEIGHTS = [1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0, 8.0]
 
 
 def trained_model(data, out, **settings):
@@ -43,6 +45,39 @@ def scored_test_set(data, out, model):
             result = ns.classify(model, data / "test-images", labels, progress=progress)
         ns.save(result, file.parent)
     return ns.read_cohort(file)
+
+
+def by_image(file):
+    """Make each image a case, as the authors' code does. A lesion's images still share a fold."""
+    return ns.read_cohort(pl.read_parquet(file).with_columns(lesion_id="image_id"))
+
+
+def trade_off(cohort, fit_on):
+    """What it costs to find more melanomas, by multiplying their row of the paper's table."""
+    table, is_melanoma = (
+        ns.read_rewards("paper-diagnosis").to_frame(),
+        pl.col("class") == "melanoma",
+    )
+    rows = []
+    for weight in MELANOMA_WEIGHTS:
+        factor = pl.when(is_melanoma).then(weight).otherwise(1)
+        rewards = table.with_columns(pl.exclude("class") * factor)
+        result = ns.replay(cohort, "expected-reward", rewards=rewards, fit_on=fit_on)
+        rows.append(result.summary.select(pl.lit(weight).alias("melanoma_weight"), *DIAGNOSIS))
+    return pl.concat(rows)
+
+
+def chosen_weight(curve):
+    """The least weight that reaches the paper's sensitivity, or None."""
+    reached = curve.filter(pl.col("sensitivity_melanoma") >= PAPERS_SENSITIVITY)
+    return reached["melanoma_weight"].min()
+
+
+def publish(table, file):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    table.write_csv(file)
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=120, float_precision=3):
+        print(file, table, sep="\n")
 
 
 def paper_tables(cohort, fit_on, weighting, policies=POLICIES, experts=EXPERTS):
@@ -87,12 +122,12 @@ def main():
     parser.add_argument(
         "--validation",
         action="store_true",
-        help="report on the held-out training lesions, for choosing settings without the test set",
+        help="report on the held-out training images, for choosing settings without the test set",
     )
     given = parser.parse_args()
     names = ("backbone", "size", "tune_blocks", "epochs", "augment", "all_folds", "cache")
     model = trained_model(given.data, given.out, **{name: getattr(given, name) for name in names})
-    held_out = ns.read_cohort(model / "cohort.parquet")
+    held_out = by_image(model / "cohort.parquet")
     if given.validation:
         cohort, fit_on, folder = held_out, None, given.out / "validation-tables"
     else:
@@ -100,11 +135,11 @@ def main():
         fit_on, folder = held_out, given.out / "tables"
     policies, experts = given.policy or POLICIES, EXPERTS[: given.experts]
     for weighting in given.weighting or WEIGHTINGS:
-        (folder / weighting).mkdir(parents=True, exist_ok=True)
         for name, table in paper_tables(cohort, fit_on, weighting, policies, experts).items():
-            table.write_csv(folder / weighting / f"{name}.csv")
-            with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=120, float_precision=3):
-                print(f"{name}, {weighting} weighting", table, sep="\n")
+            publish(table, folder / weighting / f"{name}.csv")
+    chosen = pl.col("melanoma_weight").eq_missing(chosen_weight(trade_off(held_out, None)))
+    curve = trade_off(cohort, fit_on).with_columns(chosen_on_training_images=chosen)
+    publish(curve, folder / "trade_off.csv")
 
 
 if __name__ == "__main__":

@@ -228,6 +228,9 @@ def test_the_papers_script_on_a_tiny_data_set(ham, tmp_path, monkeypatch):
     runpy.run_path(str(script), run_name="__main__")
     assert pl.read_csv(tmp_path / "tables/natural/diagnosis.csv")["accuracy"][0] > 0.8
     assert pl.read_csv(tmp_path / "tables/balanced/management.csv")["cancers"].to_list() == [9] * 3
+    curve = pl.read_csv(tmp_path / "tables/trade_off.csv")
+    assert curve["sensitivity_melanoma"].is_sorted()
+    assert curve["chosen_on_training_images"].sum() == 1
 
 
 @pytest.mark.parametrize("augment", [False, True])
