@@ -19,6 +19,7 @@ from scipy.special import expit, softmax
 
 import nevisim as ns
 from nevisim.analysis.costing.appraisal import Appraisal, contrast
+from nevisim.analysis.costing.budget import budget_impact
 from nevisim.analysis.interface import Options
 from nevisim.analysis.reporting.run import no_progress
 from nevisim.analysis.sensitivity.points import read_axis
@@ -46,7 +47,7 @@ POLICIES = {
 }
 SETTINGS = {"cohort.mean_lesions": 30}
 QUEUE = SETTINGS | {"cohort.patients": 2000, "clinic.excisions_per_day": 0.12}
-CLINICS, PRICED_PATIENTS = 200, 455_000
+CLINICS, PRICED_PATIENTS = 200, 570_000  # the second holds 100 cohorts of 1,000 melanomas
 COUNTS = ("melanomas", "melanomas_caught", "melanomas_missed", "benign_excised")
 WAITS = ("mean_excision_wait_days",)
 TIMED = {
@@ -180,7 +181,8 @@ def economic_intervals(first, what_if):
     for name in others if what_if else ():
         arms = [(what_if, name), (first, reference)], [(first, name), (what_if, reference)]
         found["What-if", name] = contrast("net_benefit", *arms)[:3]
-    for name, year, *ends in first.budget["strategy", "year", "impact", "low", "high"].rows():
+    budget = budget_impact(first)
+    for name, year, *ends in budget["strategy", "year", "impact", "low", "high"].rows():
         if name != reference and year in (1, 5, 10):
             found["Budget impact", (name, year)] = ends
     return found

@@ -58,11 +58,15 @@ class ReplicatedComparison(Comparison):
 
 
 def _around_first(values: pl.Series, if_independent: Ends) -> Ends:
-    """Never narrower than for independent patients, whose intervals allow for rare events."""
+    """Never narrower than for independent patients, and withheld wherever their interval is.
+
+    Theirs allows for rare events, which the spread between a few clinics does not show.
+    """
     known = values.drop_nulls().to_numpy()
     if values[0] is None or len(known) < FEWEST_REPLICATIONS:
         return WITHHELD
     first, margin = known[0], student(len(known)) * known.std(ddof=1)
     if margin <= ROUNDING * abs(first):
         return WITHHELD
-    return np.fmin(first - margin, if_independent[0]), np.fmax(first + margin, if_independent[1])
+    low, high = if_independent
+    return np.minimum(first - margin, low), np.maximum(first + margin, high)

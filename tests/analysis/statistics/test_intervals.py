@@ -142,6 +142,15 @@ def test_replications_leave_the_first_clinic_as_it_was():
     assert any("cohort.replications" in note for note in one.notes())
 
 
+def test_replications_give_no_interval_to_a_figure_that_rests_on_a_few_deaths():
+    settings = QUEUE | {"cohort.patients": 100}
+    queued = ns.simulate(policies=BOTH, settings=settings)
+    years = queued.replications.pivot("policy", index="replication", values="patient_years")
+    assert (years["rule"] - years["none"]).std() > 0
+    assert queued.comparison.difference("rule", "none", "patient_years")[1:] == (None, None)
+    assert None not in queued.comparison.difference("rule", "none", "melanomas_caught")
+
+
 def test_the_explorer_replicates_only_when_asked_for_intervals(monkeypatch):
     firsts = clinics_followed(monkeypatch)
     result = Exploration(policy=RULE, settings=QUEUE).base.result
