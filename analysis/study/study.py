@@ -115,8 +115,9 @@ class Study:
         if personal and weighting != "natural":
             raise InputError("Patients' own reward tables cannot be combined with --weighting.")
 
+        worlds = {name: world.under(each) for name, each in scenarios.items()}
         learners = {
-            name: (policy, world.under(scenarios[name]))
+            name: (policy, worlds[name])
             for name, policy in made.items()
             if isinstance(policy, Learner)
         }

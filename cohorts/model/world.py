@@ -82,17 +82,17 @@ class World:
         """Return the world of a changed scenario."""
         if scenario.cohort.life_table != self.scenario.cohort.life_table:
             return self.of(scenario)
+        # Read now, and not on first use, when the user's file options may no longer be in force.
+        settings = scenario.scores
+        if settings.files and (key := (settings.files, settings.columns)) not in self._fits:
+            self._fits[key] = fit_scores(_scored_cohort(settings), built_in_scores())
         return replace(self, scenario=scenario)
 
     @property
     def fitted_scores(self) -> ScoreModel:
         """What one visit shows of the classifier: built in, or fitted to the scenario's files."""
         settings = self.scenario.scores
-        if not settings.files:
-            return built_in_scores()
-        if (key := (settings.files, settings.columns)) not in self._fits:
-            self._fits[key] = fit_scores(_scored_cohort(settings), built_in_scores())
-        return self._fits[key]
+        return self._fits[settings.files, settings.columns] if settings.files else built_in_scores()
 
     @lazy
     def scores(self) -> ScoreModel:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
@@ -168,7 +169,13 @@ def over_groups(
 @contextmanager
 def _thread_pool(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
     """Give a pool, by default with a thread for each core. An error cancels what has not begun."""
-    pool = ThreadPoolExecutor(threads or min(cores(), MOST_THREADS), "nevisim")
+    context = copy_context()  # such as the file options, which a user's policy may read under
+
+    def inherit() -> None:
+        for variable, value in context.items():
+            variable.set(value)
+
+    pool = ThreadPoolExecutor(threads or min(cores(), MOST_THREADS), "nevisim", inherit)
     try:
         yield pool
     finally:

@@ -7,9 +7,11 @@ from pytest import approx
 
 import nevisim as ns
 from nevisim.analysis.study.parameters import draw_parameters, drawn, uncertain
+from nevisim.cohorts.files import options_in_force
 from nevisim.cohorts.model import World
 from nevisim.cohorts.model.score_fitting import auc_error
 from nevisim.cohorts.scenario import DEFAULT, scenario_argument, to_toml, value_of, with_own
+from nevisim.simulator.generated.groups import map_on_threads
 
 INTERVENTION = {
     "scores.auc": None,
@@ -79,6 +81,23 @@ def test_a_strategys_own_classifier_keeps_its_own_accuracy(tmp_path):
         values = {"scores.auc": 0.94} | ({"strategies.weak.scores.auc": given} if given else {})
         scenario, settings = drawn(DEFAULT, own, values)
         assert with_own(scenario, settings["weak"]).scores.auc == given
+
+
+def test_a_strategys_own_scores_are_read_under_the_options_of_the_call(tmp_path):
+    path = scores_file(tmp_path, 60, 2)[0]
+    (renamed := tmp_path / "renamed.csv").write_text(path.read_text().replace("nevus", "type A"))
+    summaries = []
+    for file in path, renamed:
+        own = {"own": {"policy": "threshold:excise=0.3", "scores.files": [file]}}
+        with ns.file_options(diagnoses={"type A": "nv"}):
+            summaries.append(ns.simulate(policies=own, patients=10_000, years=1).summary)
+    assert summaries[0].equals(summaries[1])
+
+
+def test_the_pools_threads_have_the_callers_file_options():
+    with ns.file_options(encoding="cp1252"):
+        seen = map_on_threads(lambda _: options_in_force(), [1, 2], [])
+    assert seen == [{"encoding": "cp1252"}] * 2
 
 
 def test_the_built_in_doubt_is_that_of_its_source(data):
