@@ -69,7 +69,7 @@ class ReplayStudy:
             used = len(np.unique(fold_of))
             how = f"in {used} folds by patient, and reported on held-out patients"
         else:
-            apart = _with_own_tables(Timeline.of(fit_on), table, weighting)
+            apart = _with_own_tables(Timeline.of(fit_on, seed=options.seed), table, weighting)
             fold_of = np.zeros(timeline.patients, np.int32)
             notes += [check_apart(cohort, fit_on), *(f"To fit on: {n}" for n in fit_on.notes)]
             if learners:
@@ -189,4 +189,4 @@ def _with_own_tables(timeline: Timeline, table: RewardTable, weighting: str) -> 
         return timeline
     if weighting != "natural":
         raise InputError("Patients' own reward tables cannot be combined with --weighting.")
-    return Timeline(timeline.cohort, timeline.rows, tables)
+    return replace(timeline, tables=tables)

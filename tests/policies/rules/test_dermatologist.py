@@ -60,6 +60,15 @@ def test_a_replay_draws_by_lesion_and_seed_whatever_the_folds():
     assert (whole != replayed("clinician", rows=rows, seed=1)[0]).mean() > 0.1
 
 
+def test_patients_own_tables_do_not_change_what_a_doctor_sees():
+    rows = ROWS[:2000].with_row_index("lesion_id")
+    plain, personal = (
+        replayed("clinician", rows=each, seed=1)[0]
+        for each in (rows, rows.with_columns(excisions_per_melanoma=30))
+    )
+    assert (plain == personal).all()
+
+
 def test_a_replay_says_where_the_defaults_come_from():
     notes = " ".join(ns.replay(policies=["clinician", "clinician:advice=threshold"]).notes())
     assert "fitted to the paper's rates" in notes and "impressions are simulated" in notes
