@@ -164,7 +164,7 @@ def roc_auc(
         InputError: If the lengths differ, a value is missing, or there is no case or no control.
     """
     truth, score = np.asarray(truth), np.asarray(score, float)
-    ids = None if patients is None else pl.Series(np.asarray(patients))
+    ids = None if patients is None else _ids(patients)
     if (
         score.ndim != 1
         or truth.shape != score.shape
@@ -182,6 +182,14 @@ def roc_auc(
     if case.all() or not case.any():
         raise InputError("An AUC needs both cases and controls.")
     return Roc(case, score, None if ids is None else cluster_numbers(ids), seed).auc
+
+
+def _ids(patients: ArrayLike) -> pl.Series:
+    """NumPy and pandas mark a missing id with NaN, even among text."""
+    values = np.asarray(patients, object if isinstance(patients, list | tuple) else None)
+    if values.dtype != object:
+        return pl.Series(values, nan_to_null=True)
+    return pl.Series([value if value == value else None for value in values], strict=False)
 
 
 def roc_area(sensitivity: float, specificity: float) -> float:

@@ -90,6 +90,15 @@ def test_copying_each_patients_row_does_not_narrow_intervals(patients):
         assert high_often - low_often == approx(high - low, rel=0.12)
 
 
+@pytest.mark.parametrize("kind", [list, np.array, lambda ids: np.array(ids, object), pl.Series])
+def test_a_missing_patient_id_is_refused_however_it_is_held(kind):
+    truth, score, ids = [0, 1] * 20, np.arange(40), [float(row // 2) for row in range(40)]
+    assert ns.roc_auc(truth, score, kind(ids)) == ns.roc_auc(truth, score, np.arange(40) // 2)
+    for ids_with_gap in kind([*ids[:-1], np.nan]), [*map(str, ids[:-1]), np.nan]:
+        with pytest.raises(ns.InputError, match="At position 39, there is no patient"):
+            ns.roc_auc(truth, score, ids_with_gap)
+
+
 def test_roc_area_is_not_the_auc():
     controls = np.linspace(0.0005, 0.9995, 1000)
     cases = np.r_[np.full(5, 0.1), np.linspace(0.7, 0.99, 95)]
