@@ -3,6 +3,7 @@
 import importlib
 import io
 import pickle
+import site
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from .fingerprint import code_version
 
 PartFunction = Callable[[Any, Any], pl.DataFrame]
 
+SCRIPT = "__main__", "__mp_main__"  # the names of the running program
 _OPENING = threading.Lock()
 _IMPORTED: dict[str, "_OwnModule"] = {}  # on a worker: what earlier jobs imported
 
@@ -33,7 +35,7 @@ class Job(NamedTuple):
 
 
 class _OwnModule(NamedTuple):
-    """The module of a user's policy."""
+    """The module of a user's policy, or one that was imported from beside it."""
 
     name: str
     folder: str  # from which it is imported
@@ -52,6 +54,7 @@ class Parcel:
         self._version, self._options = code_version(), options_in_force()
         self._hashes = {str(path): hash_as_read(path) for path in job.files}
         self._modules = _own_modules(job.policies)
+        self._code = _with_helpers(self._modules)
         self._opened: tuple[PartFunction, Any, Sequence[Any]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,8 +80,7 @@ class Parcel:
                     "the same file, and leave it unchanged until the run ends."
                 )
         try:
-            for module in self._modules:
-                _import(module)
+            _import(self._modules, self._code)
             return pickle.loads(self._content)
         except ModuleNotFoundError as error:
             raise InputError(
@@ -94,48 +96,80 @@ def own_sources(policies: Mapping[str, Any]) -> list[Path] | None:
     """
     if not all(isinstance(spec, str) for spec in own_policies(policies)):
         return None
-    if not (modules := _own_modules(policies)):
-        return []
-    loaded = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
-    files = {name: Path(own["__file__"]) for name, own in loaded.items() if own.get("__file__")}
-    folders = {files[module.name].parent for module in modules}
-    return sorted({file for file in files.values() if file.parent in folders})
+    return sorted({_file_of(module.name) for module in _with_helpers(_own_modules(policies))})
 
 
 def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
     """Those of `module:name` specs and of objects. A script's own policies travel whole."""
-    found = set()
+    names = set()
     for spec in own_policies(policies):
         if isinstance(spec, str):
-            name = spec.partition(":")[0].removesuffix(".py")
+            names.add(spec.partition(":")[0].removesuffix(".py"))
         else:
             own = spec.policy if isinstance(spec, WithOptions) else spec
-            name = getattr(own, "__module__", None) or ""
-        built_in = name.partition(".")[0] in ("nevisim", "__main__", *sys.stdlib_module_names)
-        file = getattr(sys.modules.get(name), "__file__", None)
-        if file and not built_in:
-            path = Path(file).absolute()
-            folder = path.parents[name.count(".") + (path.stem == "__init__")]
-            found.add(_OwnModule(name, str(folder), file_hash(path)))
-    return sorted(found)
+            names.add(getattr(own, "__module__", None) or "")
+    return [_described(name) for name in sorted(names - {*SCRIPT}) if _may_be_own(name)]
 
 
-def _import(module: _OwnModule) -> None:
-    """A worker outlives a run, so the module that it holds may be from before an edit."""
-    earlier = _IMPORTED.get(module.name, module)
-    _IMPORTED[module.name] = module
-    if earlier != module:
-        sys.modules.pop(module.name, None)
-        sys.path[:] = [folder for folder in sys.path if folder != earlier.folder]
-    sys.path += [folder for folder in (module.folder, str(Path.cwd())) if folder not in sys.path]
+def _with_helpers(modules: list[_OwnModule]) -> list[_OwnModule]:
+    """These modules, the rest of their packages, and the user's others from the same folders."""
+    packages = {module.name.partition(".")[0] for module in modules}
+    installed = {*site.getsitepackages(), site.getusersitepackages()}
+    folders = {module.folder for module in modules} - installed
+    return [
+        _described(name)
+        for name in (sorted(filter(_may_be_own, list(sys.modules))) if modules else [])
+        if name.partition(".")[0] in packages or _folder_of(name) in folders
+    ]
+
+
+def _may_be_own(name: str) -> bool:
+    package = name.partition(".")[0]
+    built_in = package == "nevisim" or package in sys.stdlib_module_names
+    return not built_in and bool(getattr(sys.modules.get(name), "__dict__", {}).get("__file__"))
+
+
+def _file_of(name: str) -> Path:
+    return Path(vars(sys.modules[name])["__file__"]).absolute()
+
+
+def _folder_of(name: str) -> str:
+    """The folder from which a module's package is imported."""
+    file = _file_of(name)
+    return str(Path(*file.parts[: -1 - name.count(".") - (file.stem == "__init__")]))
+
+
+def _described(name: str) -> _OwnModule:
+    return _OwnModule(name, _folder_of(name), file_hash(_file_of(name)))
+
+
+def _import(modules: list[_OwnModule], code: list[_OwnModule]) -> None:
+    """A worker outlives a run, so any of the `code` that it holds may be from before an edit."""
+    code = [module for module in code if module.name not in SCRIPT]
+    if edited := [_IMPORTED[new.name] for new in code if _IMPORTED.get(new.name, new) != new]:
+        moved = {old.folder for old in edited} - {module.folder for module in code}
+        sys.path[:] = [folder for folder in sys.path if folder not in moved]
+        _forget_own_code()
+    _IMPORTED.update({module.name: module for module in code})
+    wanted = dict.fromkeys([*(module.folder for module in modules), str(Path.cwd())])
+    sys.path += [folder for folder in wanted if modules and folder not in sys.path]
     importlib.invalidate_caches()
-    file = importlib.import_module(module.name).__file__
-    if file_hash(Path(file or "")) != module.digest:
-        del sys.modules[module.name]
-        raise InputError(
-            f"A worker's {file} is not the '{module.name}' that this run uses. Give every machine "
-            "the same file."
-        )
+    for module in modules:
+        importlib.import_module(module.name)
+    for name, _, digest in code:
+        if _may_be_own(name) and file_hash(file := _file_of(name)) != digest:
+            _forget_own_code()
+            raise InputError(
+                f"A worker's {file} is not the '{name}' that this run uses. Give every machine "
+                "the same file."
+            )
+
+
+def _forget_own_code() -> None:
+    """All of it, since a module that has not changed may hold parts of one that has."""
+    for name in _IMPORTED:
+        sys.modules.pop(name, None)
+    _IMPORTED.clear()
 
 
 def _pickled(value: Any) -> bytes:

@@ -232,6 +232,23 @@ def test_workers_run_own_policies_with_the_file_options_until_all_die(
         assert "No worker is left: waiting for one" in stages
 
 
+def test_a_worker_notices_an_edit_to_a_package_that_a_policy_imports(
+    dask_scheduler, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("own_helpers").mkdir()
+    rule = "from own_helpers.choice import ACTION\nrule = lambda seen: [ACTION] * len(seen)"
+    Path("helped_rule.py").write_text(rule)
+    study = {"settings": {"cohort.mean_lesions": 5}, "patients": 20, "draws": 2}
+    for action in ("excise", "dismiss"):
+        Path("own_helpers/choice.py").write_text(f"ACTION = '{action}'")
+        for name in "helped_rule", "own_helpers.choice":
+            sys.modules.pop(name, None)
+        there = ns.economics(policies="helped_rule:rule", **study, scheduler=dask_scheduler[0])
+        assert there.draws.equals(ns.economics(policies="helped_rule:rule", **study).draws)
+
+
 def sent(shared, files=(), policies=None):
     """A job whose one part is `shared` itself, as it reaches the scheduler and the workers."""
     job = sending.Job(lambda shared, part: shared, shared, [0], files, policies or {})
