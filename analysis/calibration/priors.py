@@ -25,6 +25,7 @@ from ...cohorts.scenario import (
 from ..costing import is_priced
 
 REACH = 4  # no normal score goes beyond this
+DECIMALS = 6  # of a drawn normal score
 SCORES = np.linspace(-REACH, REACH, 321)
 MOST_SETTINGS = 60
 # What each clinic has of its own: its patients' risk, and its doctors' habits. These priors are
@@ -115,7 +116,8 @@ class Prior:
         """Return evenly spread draws, a row each."""
         independent = ndtri(qmc.LatinHypercube(len(self), seed=random).random(count))
         points: Array = (independent @ self._root.T).clip(0.01 - REACH, REACH - 0.01)
-        return points
+        # Processors round that product differently, and the sampler would magnify the last digit.
+        return points.round(DECIMALS)
 
     def log_density(self, points: Array) -> Array:
         density: Array = -((points @ self._whiten) ** 2).sum(axis=1) / 2

@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
+from scipy.special import ndtri
 
 import nevisim as ns
+from nevisim.analysis.calibration import priors
 from nevisim.analysis.calibration.clinics import score_rise
 from nevisim.analysis.calibration.emulator import Emulator
 
@@ -139,6 +141,13 @@ def test_cohorts_share_a_history_and_keep_their_own_risk(tmp_path):
     assert high > 3 * low and result.fit["within"].to_list() == [True, True, True, False]
     assert "0 of 1 held-out figures" in result.findings()[2]
     assert "misses some of your figures" in result.findings()[0]
+
+
+def test_another_processors_rounding_does_not_move_the_posterior(calibrated, monkeypatch):
+    monkeypatch.setattr(priors, "ndtri", lambda share: ndtri(share) * (1 + 4e-16))
+    figures = targets(melanomas_per_year=0.08, benign_excised_per_year=0.06)
+    again = ns.calibrate(figures, fit=calibrated.posterior.columns, **QUICK)
+    assert again.posterior.to_numpy() == approx(calibrated.posterior.to_numpy(), rel=1e-9)
 
 
 def test_workers_give_the_same_posterior(calibrated):
