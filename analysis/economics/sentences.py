@@ -107,7 +107,9 @@ def _worth(row: dict[str, Any], units: Units) -> str:
     interval = f"95% interval: {low} to {high}" if low else "the run is too small for an interval"
     against = f"against {row['comparator']}"
     if row["threshold_fee"] < 0:
-        return f"would not pay {against} even if free: it breaks even at {fee} a visit ({interval})"
+        verb = "would" if high is not None and row["high"] < 0 else "may"
+        free = f"{verb} not pay {against} even if free"
+        return f"{free}: it breaks even at {fee} a visit ({interval})"
     return f"is worth up to {fee} a visit {against} ({interval})"
 
 
@@ -145,17 +147,25 @@ def every(days: int | None) -> str:
 
 
 def budget(yearly: pl.DataFrame, name: str, scenario: Scenario, units: Units) -> str:
-    """What a strategy does to the clinic's spending in its first years."""
-    own = yearly.filter(strategy=name)[:BUDGET_YEARS]
-    impact, errors = own["impact"], own["standard_error"]
-    total, span = float(impact.sum()), f"{len(impact)} years" if len(impact) > 1 else "a year"
+    """What a strategy does to spending in the first years, and in all if that is the opposite."""
+    every_year = yearly.filter(strategy=name)
+    first, whole = (years["impact"].sum() for years in (every_year[:BUDGET_YEARS], every_year))
+    verb, amount, doubt = _spending(every_year[:BUDGET_YEARS], units)
+    words = f"For {clinic(scenario)}, {name} {verb} spending by {amount}, in the base case.{doubt}"
+    if float(first) * float(whole) < 0:
+        verb, amount, doubt = _spending(every_year, units)
+        words += f" Later years reverse that: it {verb} spending by {amount}.{doubt}"
+    return words
+
+
+def _spending(years: pl.DataFrame, units: Units) -> tuple[str, str, str]:
+    """The direction of these years' impact, its amount, and any doubt about it."""
+    total, errors = float(years["impact"].sum()), years["standard_error"]
+    span = f"{len(years)} years" if len(years) > 1 else "a year"
     # However the years are correlated, their sum's error is at most the sum of their errors.
     unsure = errors.has_nulls() or abs(total) < Z_95 * float(errors.sum())
     doubt = " That may be chance." * bool(total and unsure)
-    return (
-        f"For {clinic(scenario)}, {name} {'lowers' if total < 0 else 'raises'} spending by "
-        f"{units.money(abs(total))} over {span}, in the base case.{doubt}"
-    )
+    return "lowers" if total < 0 else "raises", f"{units.money(abs(total))} over {span}", doubt
 
 
 def clinic(scenario: Scenario) -> str:

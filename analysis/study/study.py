@@ -40,7 +40,7 @@ from ...policies.specs import (
 from ...simulator.generated import Group, Strategy, group_size, over_groups
 from ..interface import Options
 from ..outcomes import USUAL_CARE
-from ..reporting import Run
+from ..reporting import Run, listed
 from .economic_rewards import table_for
 from .fitting import fit_learners
 
@@ -186,11 +186,26 @@ class Study:
             f"{n}: {p.note}" for n, p in self.policies.items() if p.note and not p.trained_for
         ]
         notes += [f"{name}: {goal.note}" for name, goal in self.goals.items() if goal.note]
+        if refitted := self._fitted_apart():
+            notes.append(
+                f"{listed(refitted)} were each fitted for their own settings, so they decide "
+                "differently too. To compare the settings alone, give the rule its cut-offs."
+            )
         if self.limited and self.fitted:
             notes.append("Policies were fitted without the limits on capacity.")
         if self.weighting == "balanced":
             notes.append("Fitting weighed each class the same. The reward shown is per lesion.")
         return notes
+
+    def _fitted_apart(self) -> list[str]:
+        """The strategies that share a policy as it was named, but not as it was fitted."""
+        named = {n: spec if isinstance(spec, str) else id(spec) for n, spec in self.specs.items()}
+        fits = {name: self.policies[name].describe() for name in self.fitted}
+        return [
+            name
+            for name in fits
+            if any(named[name] == named[other] and fits[name] != fits[other] for other in fits)
+        ]
 
     def under(self, settings: Mapping[str, Any]) -> Self:
         """Return the study under changed settings, without fitting its policies again."""

@@ -9,6 +9,8 @@ from pytest import approx
 
 import nevisim as ns
 from nevisim.analysis.costing.ledger import is_priced
+from nevisim.analysis.costing.wording import Units
+from nevisim.analysis.economics import sentences
 from nevisim.analysis.economics.subgroups import FOLDS, best_plan, held_out_gains
 from nevisim.cohorts.scenario.scenario_files import value_of
 
@@ -144,6 +146,29 @@ def test_at_the_threshold_price_the_ai_breaks_even(run):
     # At each end of the fee's interval, the net benefit's own interval just reaches 0.
     assert (gaps[1].low, gaps[2].high) == approx((0, 0), abs=0.1 * gaps[0].error)
     assert "even if free" in " ".join(repriced(run, 0, visit_cost=900).findings())
+
+
+@pytest.mark.parametrize(("high", "verb"), [(-1.0, "would"), (16.0, "may"), (None, "may")])
+def test_a_free_ai_is_said_not_to_pay_only_if_the_whole_interval_agrees(high, verb):
+    row = {"threshold_fee": -10.0, "low": high and -40.0, "high": high, "comparator": "usual"}
+    assert sentences._worth(row, Units()).startswith(f"{verb} not pay against usual even if free")
+
+
+@pytest.mark.parametrize("later", [10, 30])
+def test_the_budgets_finding_says_if_later_years_reverse_it(later):
+    impact = [-20.0] * 5 + [later] * 5
+    yearly = pl.DataFrame({"strategy": "ai", "impact": impact, "standard_error": 0.1})
+    words = sentences.budget(yearly, "ai", ns.read_scenario(), Units())
+    assert "lowers spending by 100 over 5 years" in words
+    assert ("raises spending by 50 over 10 years" in words) == ("reverse" in words) == (later == 30)
+
+
+def test_a_note_says_when_a_rule_was_fitted_again_for_another_interval():
+    rules = {"yearly": "threshold", "twice": "threshold@routine_interval_days=183", "ai": AI}
+    notes = ns.simulate(None, rules, settings=SMALL, years=3).notes()
+    assert any(note.startswith("yearly and twice were each fitted") for note in notes)
+    rules["twice"] = "threshold@economics.ai_fee=5"
+    assert "each fitted" not in " ".join(ns.simulate(None, rules, settings=SMALL, years=3).notes())
 
 
 @pytest.mark.parametrize("uncertain", ["ai_fee", "visit_cost"])
