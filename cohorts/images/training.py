@@ -85,11 +85,12 @@ def fit_top(
     weights = torch.as_tensor(weight[batches].astype(np.float32), device=device)
     for step, drawn in enumerate(batches):
         progress(step / steps)
-        shown = torch.as_tensor(kept[rows[drawn]], device=device)
-        shown = varied(shown, random) if network.layout.augmented else shown
+        shown = torch.as_tensor(kept[rows[drawn]])
+        shown = varied(shown.to(device), random) if network.layout.augmented else shown
         with _quick_precision(device):
             hidden = network.frozen(shown) if network.layout.augmented else shown
-            hidden = (_some_patches(hidden, random) if top.tuned else hidden).float()
+            # Cached tokens are thinned before they are sent, which halves the transfer.
+            hidden = (_some_patches(hidden, random) if top.tuned else hidden).to(device).float()
             logits = top.head(top.features(hidden))
         losses = nn.functional.cross_entropy(logits.float(), truths[step], reduction="none")
         optimiser.zero_grad()
