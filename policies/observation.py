@@ -289,15 +289,18 @@ def first_sight(
     probabilities: Array | None = None,
     features: Array | None = None,
     patient: Array | None = None,
+    age: Array | None = None,
 ) -> Observation:
     """Return an observation of lesions with no history, grouped into visits by `bounds`.
 
     `patient` numbers each visit's patient. By default, every visit is another patient's.
+    `age` is the patient's at each visit.
     """
     count = len(bounds) - 1
     zeros = np.zeros(count, np.int32)
     patient = np.arange(count) if patient is None else patient
-    visits = Visits(patient, zeros, zeros.astype(bool), np.full(count, np.nan), bounds)
+    age = np.full(count, np.nan) if age is None else age
+    visits = Visits(patient, zeros, zeros.astype(bool), age, bounds)
     unchanged, lesion = np.zeros(len(score), bool), np.zeros(len(score), np.int32)
     chart = Chart.blank(int(patient.max(initial=0)) + 1, 1)
     return Observation(score, unchanged, visits, chart, lesion, classes, probabilities, features)

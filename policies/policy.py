@@ -112,7 +112,7 @@ class Policy(Traits, ABC):
         """Return the actions, and each lesion's risk of melanoma if the policy estimates one."""
         return self.act(seen), self.explain(seen).get("risk")
 
-    def act_on_truth(self, truth: Array) -> Array:
+    def act_on_truth(self, seen: Observation, truth: Array) -> Array:
         """Return an action for each `Diagnosis`. It replaces `act` where `told_truth` is set."""
         raise NotImplementedError
 

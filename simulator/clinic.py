@@ -67,7 +67,7 @@ class Clinic:
             self._batch_lesions *= LARGER_IF_FEW_ROWS if few_rows else 1
         while (seen := self.next_batch()) is not None:
             if policy.told_truth:
-                actions = policy.act_on_truth(self.source.truth(seen))
+                actions = policy.act_on_truth(seen, self.source.truth(seen))
             elif policy.visit_months:
                 actions, months = policy.plan(seen)
                 self.source.reschedule(seen.visits, months)

@@ -136,8 +136,8 @@ class Timeline:
         rows = np.flatnonzero(~column["recall"])
         routine = ~column["recall"][starts]
         bounds = offsets(np.diff(self.visit_rows)[routine])
-        patient = column["patient"][starts[routine]]
-        seen = first_sight(column["score"][rows], bounds, *self.inputs(rows), patient)
+        patient, age = (column[name][starts[routine]] for name in ("patient", "age"))
+        seen = first_sight(column["score"][rows], bounds, *self.inputs(rows), patient, age)
         seen = replace(seen, extra=self.extra(rows))
         return seen, self.truth(column["lesion"][rows], column["day"][rows])
 
@@ -249,7 +249,8 @@ class RecordedVisits:
         rows = self.rows[excised]
         column = self.timeline.column
         # Pathology reports what the lesion was on that day, not what it later became.
-        found = rows[column["diagnosis"][rows] == Diagnosis.MEL]
+        arisen = column["day"][rows] >= self.timeline.lesions["onset"][column["lesion"][rows]]
+        found = rows[arisen & (column["diagnosis"][rows] == Diagnosis.MEL)]
         np.minimum.at(chart.first_melanoma_day, column["patient"][found], column["day"][found])
         patients = seen.visits.patient
         self.visit[patients] += 1

@@ -114,7 +114,8 @@ def evaluate(
         )
     logs = [table for table in tables if holds_reads(table, columns)]
     rest = [table for table in tables if not any(table is log for log in logs)]
-    found = read_score_files(rest, columns, models, positive)
+    given_folds = {"fold": "fold"} if any(map(_has_folds, sources)) else {}
+    found = read_score_files(rest, given_folds | columns, models, positive)
     reads = read_reads(logs, columns, lambda: _truth_by_case(found)) if logs else None
     if reads and not found.models:
         refuse_score_options()
@@ -128,7 +129,6 @@ def evaluate(
     sample = EvaluatedRows(
         align_models(found, merge_images=not reads), positive is None, folds, seed
     )
-    origin = f"chosen {aim.words} on the other {folds - 1} of {folds} folds"
     rocs: list[Roc | None] = [None] * len(found.models)
     remarks = []
     if cut_off is not None:
@@ -136,11 +136,16 @@ def evaluate(
     elif training:
         fitted = read_score_files(training_tables, columns, models, positive)
         earlier = replace(sample, scored=align_models(fitted, merge_images=not reads))
-        seen = _identities(fitted, earlier).fingerprints()
-        remarks = [refuse_overlap(_identities(found, sample), seen, "The cut-off was chosen")]
+        seen = _identities(fitted, earlier, training).fingerprints()
+        reported = _identities(found, sample, sources)
+        remarks = [refuse_overlap(reported, seen, "The cut-off was chosen")]
         remarks += _match_models(earlier, sample)
         rocs = [earlier.roc(name) for name in earlier.scored.models]
         origin = f"chosen {aim.words} on {len(earlier.truth):,} training rows"
+    else:
+        origin = (
+            f"chosen {aim.words} on the other {sample.fold_count - 1} of {sample.fold_count} folds"
+        )
     accuracies = {
         name: ModelAccuracy(name, sample, aim, roc)
         for name, roc in zip(sample.scored.models, rocs, strict=True)
@@ -153,6 +158,10 @@ def evaluate(
 
 def _named(sources: list[Any]) -> list[str]:
     return [str(s) if isinstance(s, str | Path) else "<data in memory>" for s in sources]
+
+
+def _has_folds(source: Any) -> bool:
+    return isinstance(source, Cohort) and "fold" in source.rows.columns
 
 
 def _tables(sources: list[Any], columns: Mapping[str, str], models: Sequence[str]) -> list[Table]:
@@ -179,13 +188,18 @@ def _truth_by_case(found: ScoreFiles) -> pl.DataFrame | None:
     return pl.concat(cases).unique() if cases else None
 
 
-def _identities(files: ScoreFiles, sample: EvaluatedRows) -> Identities:
+def _identities(files: ScoreFiles, sample: EvaluatedRows, sources: list[Any]) -> Identities:
     """Ids come from the files, since the sample may have lost its images' and gained others."""
     whole = join_and_label([next(iter(files.models.values())), *files.labels])
     qualify_lesions(whole)
     ids = {kind: whole.rows[f"{kind}_id"] for kind in KINDS if f"{kind}_id" in whole.rows.columns}
     if whole.renumbered:
         del ids["lesion"]
+    # A cohort's table holds ids that were made up, and lacks those of its images.
+    if own := [Identities.of(source).ids for source in sources if isinstance(source, Cohort)]:
+        ids = {kind: ids[kind] for kind in ids if any(kind in each for each in own)}
+        if images := [each["image"] for each in own if "image" in each]:
+            ids["image"] = pl.concat(images)
     return Identities(ids, next(iter(sample.scored.models.values()))["score"].to_numpy())
 
 

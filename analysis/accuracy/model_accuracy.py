@@ -11,6 +11,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.recorded import AlignedScores
 from ...policies.rules import NAIVE_CUT_OFF
+from ..replay import check_whole_patients
 from ..statistics import (
     Clusters,
     Interval,
@@ -73,13 +74,46 @@ class EvaluatedRows:
 
     @cached_property
     def fold(self) -> Array:
-        """Each row's fold. Whole patients are dealt at random, whatever their labels."""
+        """Each row's fold. Unless it is given, whole patients are dealt blindly at random."""
+        if "fold" in self.scored.rows.columns:
+            return self._given_folds(self.scored.rows["fold"])
         number = self.patient
         if number is None:
-            number = np.arange(len(self.truth)) if self._ids is None else numbered(self._ids)
+            number = self._in_order_of_scores() if self._ids is None else numbered(self._ids)
         order = np.random.default_rng(self.seed).permutation(int(number.max()) + 1)
         fold: Array = order[number] % self.folds
         return fold
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.fold.max()) + 1 if "fold" in self.scored.rows.columns else self.folds
+
+    @cached_property
+    def lesions_repeat(self) -> bool:
+        """Whether a row is one of several showings of its lesion."""
+        rows = self.scored.rows
+        return "lesion_id" in rows.columns and rows["lesion_id"].n_unique() < len(rows)
+
+    @property
+    def counted_cases(self) -> str:
+        """How many cases there are, in words."""
+        rows = int(self.truth.sum())
+        if not self.lesions_repeat:
+            return f"{rows:,} {self.cases}"
+        lesions = self.scored.rows["lesion_id"].filter(self.truth).n_unique()
+        return f"{rows:,} showings of " * (lesions < rows) + f"{lesions:,} {self.cases}"
+
+    def _given_folds(self, given: pl.Series) -> Array:
+        if self._ids is not None:
+            check_whole_patients(self._ids, given)
+        if given.has_nulls() or given.n_unique() < 2:
+            raise InputError("Every row needs a fold, and there must be at least two folds.")
+        return numbered(given)
+
+    def _in_order_of_scores(self) -> Array:
+        """Numbers for rows that have no ids, which the order of the file does not affect."""
+        scores = (model["score"].to_numpy() for model in self.scored.models.values())
+        return np.lexsort((self.diagnosis, *scores)).argsort()
 
     def roc(self, model: str) -> Roc:
         score = self.scored.models[model]["score"].to_numpy()

@@ -104,6 +104,8 @@ class Evaluation(Result):
         name = max(self.auc, key=lambda name: self.auc[name].value)
         point, cases = self.models[name].point, self.sample.cases
         ill, rows = 1000 * self.sample.truth.mean(), "lesions" if self.sample.melanoma else "rows"
+        if self.sample.lesions_repeat:
+            rows, cases = "showings", f"of {cases}"
         style = ".0f" if ill >= 10 else ".2g"
         start = f"Of 1,000 {rows} like these, {ill:{style}} are {cases}."
         if not point:
@@ -117,7 +119,7 @@ class Evaluation(Result):
 
     def basis(self) -> list[str]:
         return [
-            f"This rests on {self.sample.truth.sum():,} {self.sample.cases}. In brackets are 95% "
+            f"This rests on {self.sample.counted_cases}. In brackets are 95% "
             "intervals, which allow for chance but not for another clinic's patients or cameras.",
             "If a model was trained on any of these patients, it looks better here than it is.",
             "Accuracy does not say what to do with a lesion. The command nevisim replay does.",
@@ -197,7 +199,7 @@ class Evaluation(Result):
 
     def notes(self) -> list[str]:
         truth, patient = self.sample.truth, self.sample.patient
-        size = f"{len(truth):,} rows, of which {truth.sum():,} are {self.sample.cases}"
+        size = f"{len(truth):,} rows, with {self.sample.counted_cases}"
         size += (
             ". No patient is known to repeat, so intervals take the rows as independent."
             if patient is None

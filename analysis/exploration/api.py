@@ -11,6 +11,7 @@ import polars as pl
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import command_words
+from ...cohorts.model import built_in_cohort
 from ...cohorts.recorded import Cohort, is_preference
 from ...cohorts.scenario import DEFAULT, Preferences, Scenario, changed, to_toml
 from ...simulator.generated import lesions_each
@@ -161,6 +162,8 @@ class Exploration:
         words = ["simulate", SCENARIO_FILE]
         if isinstance(cohort := self._given, Cohort):
             files = [str(path.resolve()) for path in cohort.sources]
+            if not files and cohort is not built_in_cohort():
+                return "# No command gives these numbers, because the cohort is not from a file."
             if self.preferences_set_aside:  # `replay` would apply them
                 options |= {"columns": cohort.columns, "rewards": table_file}
                 return _python_command(files, self.policy, options, file_options)

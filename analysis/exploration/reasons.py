@@ -19,7 +19,7 @@ def rule(policies: Sequence[Policy], table: RewardTable | None) -> str:
     """
     policy = policies[0]
     if cut_offs := _cut_offs(policy):
-        fitted = "Cut-offs of the score, each fitted to this table on other patients."
+        fitted = "Cut-offs of the score, each fitted on other patients."
         return cut_offs if len(policies) == 1 else fitted
     if type(policy).class_risks is Policy.class_risks:
         if policy.table_range:

@@ -61,8 +61,7 @@ def replay(
     table, columns, progress = read_rewards(options.rewards), options.columns, options.progress
     to_save = _network_to_save(specs, Path(save_network)) if save_network else None
     progress("Reading", 0)
-    cohort = as_cohort(cohort, columns)
-    fit_on = None if fit_on is None else as_cohort(fit_on, columns)
+    cohort, fit_on = _both_read(cohort, fit_on, columns)
     if save_network:
         check_destination(Path(save_network), input_files(cohort, specs, table, fit_on))
     study = ReplayStudy.prepare(cohort, specs, replace(options, rewards=table), fit_on)
@@ -93,10 +92,26 @@ def run_replay(study: ReplayStudy, progress: Progress = no_progress) -> Replay:
 def as_cohort(cohort: Any, columns: Mapping[str, str] | None = None) -> Cohort:
     """Return a `Cohort` as it is, read one from files, or give the built-in one for None."""
     if isinstance(cohort, Cohort):
+        if columns and dict(columns) != cohort.columns:
+            raise InputError("This cohort has been read already. Give `columns` to read_cohort.")
         return cohort
     if cohort is None or (isinstance(cohort, str) and cohort == "built-in"):
         return built_in_cohort()
     return read_cohort(cohort, columns=columns)
+
+
+def _both_read(
+    cohort: Any, fit_on: Any, columns: Mapping[str, str] | None
+) -> tuple[Cohort, Cohort | None]:
+    """If only one of the two has still to be read, `columns` is for that one."""
+    if fit_on is None:
+        return as_cohort(cohort, columns), None
+    if isinstance(cohort, Cohort) == isinstance(fit_on, Cohort):
+        return as_cohort(cohort, columns), as_cohort(fit_on, columns)
+    first, second = (
+        c if isinstance(c, Cohort) else as_cohort(c, columns) for c in (cohort, fit_on)
+    )
+    return first, second
 
 
 def _fitted_on_all(study: ReplayStudy, name: str) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from ...cohorts.arrays import Array
 from ...cohorts.diagnoses import BENIGN_KINDS, Diagnosis
@@ -29,9 +30,14 @@ def assign_folds(timeline: Timeline, folds: int, seed: int) -> Array:
         if folds < 2:
             raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
         return np.random.default_rng(seed).permutation(timeline.patients).astype(np.int32) % folds
-    given = rows.select("patient_id", "fold").unique(maintain_order=True)
-    if len(bad := given.filter(given["patient_id"].is_duplicated() | given["fold"].is_null())):
-        raise InputError(f"Patient '{bad['patient_id'][0]}' must be in exactly one fold.")
+    return check_whole_patients(rows["patient_id"], rows["fold"])
+
+
+def check_whole_patients(patient: pl.Series, fold: pl.Series) -> Array:
+    """Return each patient's fold, in order of appearance, or refuse one who is not in just one."""
+    given = pl.DataFrame({"patient": patient, "fold": fold}).unique(maintain_order=True)
+    if len(bad := given.filter(given["patient"].is_duplicated() | given["fold"].is_null())):
+        raise InputError(f"Patient '{bad['patient'][0]}' must be in exactly one fold.")
     return given["fold"].to_numpy()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.errors import InputError
+from ...cohorts.files import options_in_force
 from ...cohorts.model import built_in_cohort
 from ...cohorts.recorded import Cohort
 from ...policies.policy import Learner, Policy
@@ -91,7 +92,8 @@ class ReplayStudy:
             notes.append(f"Fitted {how}: {', '.join(learners)}. Intervals hold those fits fixed.")
         for name, learner in learners.items():
             said = dict.fromkeys(fold.policies[name].note for fold in folds)
-            notes += [f"{name}: {note}" for note in said if note and note != learner.note]
+            more = (note.removeprefix(learner.note).strip() for note in said)
+            notes += [f"{name}: {note}" for note in more if note]
         fixed = {name: policy for name, policy in made.items() if isinstance(policy, Policy)}
         options = Options(**{name: getattr(options, name) for name in FITTING_OPTIONS})
         return cls(timeline, rewards, specs, fixed, folds, fold_of, fit_on, options, notes)
@@ -144,21 +146,23 @@ class ReplayStudy:
     def run(self) -> Run:
         """Return what it takes to repeat this replay."""
         cohort = self.timeline.cohort
+        read = next((each for each in (cohort, self.fit_on) if each and each.sources), cohort)
+        reading = read.columns, options_in_force() or read.file_options
         arguments = {
-            "cohort": _cohort_argument(cohort),
-            "columns": cohort.columns,
+            "cohort": _cohort_argument(cohort, reading),
+            "columns": read.columns,
             "policies": specs_argument(self.specs),
             "rewards": rewards_argument(self.given_rewards),
             **{name: getattr(self.options, name) for name in FITTING_OPTIONS},
         }
         if self.fit_on:
-            arguments["fit_on"] = _cohort_argument(self.fit_on) or "built-in"
+            arguments["fit_on"] = _cohort_argument(self.fit_on, reading) or "built-in"
         details = {
             "rewards_in_force": self.rewards.to_frame().to_dicts(),
             "fitted": {n: [p.describe() for p in by.values()] for n, by in self.fitted.items()},
         }
         inputs = input_files(cohort, self.specs, self.given_rewards, self.fit_on)
-        return Run("replay", arguments, inputs, details)
+        return Run("replay", arguments, inputs, details, file_options=reading[1])
 
 
 def table_in_force(table: RewardTable, *, several_visits: bool) -> RewardTable:
@@ -174,9 +178,12 @@ def input_files(
     return (*cohort.sources, *filter(None, [rewards.source]), *policy_files(specs), *others)
 
 
-def _cohort_argument(cohort: Cohort) -> list[str] | str | None:
-    """How `run.json` names a cohort. None stands for the built-in one."""
-    if cohort.sources:
+def _cohort_argument(cohort: Cohort, reading: tuple[Any, Any]) -> list[str] | str | None:
+    """How `run.json` names a cohort. None stands for the built-in one.
+
+    A repeat has one way of `reading`: the columns and the file options that are recorded.
+    """
+    if cohort.sources and (cohort.columns, cohort.file_options) == reading:
         return [str(path) for path in cohort.sources]
     return None if cohort.simulated and cohort is built_in_cohort() else "<a cohort in memory>"
 

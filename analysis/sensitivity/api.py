@@ -12,14 +12,14 @@ from ...policies.specs import PolicySpecs
 from ..execution import Runner
 from ..interface import Options, SweepKeywords, analysis
 from ..replay import as_cohort, table_in_force
-from ..reporting import Run
+from ..reporting import Run, listed
 from ..study import as_scenario, table_for
 from .cells import Tables, cell_axes, is_cell, median_table, read_tables, same_cells
 from .points import Vary, check_size, grid, ranges_by_key
 from .reward_sweep import RewardSweep
 from .setting_result import SettingSweepResult
 from .settings import sweep_settings
-from .studies import has_several_visits, prepare_study
+from .studies import has_several_visits, personal_cells, prepare_study
 from .table_result import RewardSweepResult
 from .tables import at_random, cut_to_trained_range, given_tables, one_way, together
 
@@ -105,12 +105,18 @@ def sweep(
             study = prepare_study(source, policies, replace(options, rewards=base))
             return RewardSweep(study, runner)
 
-        timed = has_several_visits(source)
+        timed, personal = has_several_visits(source), personal_cells(source)
         options = replace(options, rewards=table_for(options.rewards, source))
         if tables is not None:
             base = None if keywords.get("rewards") is None else options.rewards
-            return _over_given_tables(start, read_tables(tables), base, timed=timed)
-        return _over_cells(start, options, ranges, method, samples, timed=timed)
+            result = _over_given_tables(start, read_tables(tables), base, timed=timed)
+        else:
+            result = _over_cells(start, options, ranges, personal, method, samples, timed=timed)
+    if personal:
+        result.remarks.append(
+            f"Patients' own preferences set {listed(list(personal))}, whatever a swept table says."
+        )
+    return result
 
 
 def _over_given_tables(
@@ -139,6 +145,7 @@ def _over_cells(
     start: Callable[[RewardTable], RewardSweep],
     options: Options,
     ranges: dict[str, Any],
+    personal: dict[str, str],
     method: str,
     samples: int | None,
     *,
@@ -146,7 +153,13 @@ def _over_cells(
 ) -> RewardSweepResult:
     base = read_rewards(options.rewards)
     points = {1: POINTS_OF_ONE, 2: POINTS_OF_TWO}.get(len(ranges), POINTS_OF_MANY)
+    if taken := [key for key in ranges if key in personal]:
+        raise InputError(
+            f"Patients' own {personal[taken[0]]} sets {taken[0]}, so varying that cell would "
+            "mislead. Vary another, or leave out that preference."
+        )
     axes = cell_axes(table_in_force(base, several_visits=timed), ranges, points, timed=timed)
+    axes = [axis for axis in axes if axis.key not in personal]
     pairs = grid(axes) if method == "two-way" else None  # refused before any fitting
     sweep = start(base)
     if pairs is not None:

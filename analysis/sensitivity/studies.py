@@ -7,9 +7,9 @@ afresh with the new table; only fitting that does not depend on the table is ski
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from ...cohorts.recorded import Cohort
+from ...cohorts.recorded import Cohort, is_preference
 from ...cohorts.scenario import Scenario
-from ...policies.rewards import RewardTable
+from ...policies.rewards import ANSWERS, RewardTable, cells_set_by
 from ...policies.specs import PolicySpecs, make_policy, named
 from ...simulator.recorded import Timeline
 from ..interface import Options
@@ -22,6 +22,15 @@ AnyStudy: TypeAlias = ReplayStudy | Study
 def has_several_visits(source: Cohort | Scenario) -> bool:
     """Whether lesions are followed over time, so that a table's prices of time count."""
     return isinstance(source, Scenario) or Timeline.of(source).several_visits
+
+
+def personal_cells(source: Cohort | Scenario) -> dict[str, str]:
+    """Return the cells of the shared table that patients' preferences override, and by which."""
+    if isinstance(source, Scenario):
+        given = [name for name in ANSWERS if getattr(source.preferences, name)]
+    else:
+        given = [own.name for own in source.rows if is_preference(own.name) and own.count()]
+    return {cell: name for name in given for cell in cells_set_by(name)}
 
 
 def prepare_study(source: Cohort | Scenario, policies: PolicySpecs, options: Options) -> AnyStudy:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from scipy.special import ndtri
@@ -38,6 +39,7 @@ class Cohort:
         notes: The columns that were used, and the rows that were merged or left out.
         sources: The files that were read; none if any part was given in memory.
         columns: The roles that the user named.
+        file_options: The options, such as an encoding, under which the files were read.
         simulated: Whether the patients were generated.
         id_columns: The ids that the files gave. The others were made up.
         images: The lesion_id and image_id of each image.
@@ -53,12 +55,27 @@ class Cohort:
     simulated: bool = False
     id_columns: tuple[str, ...] = ("patient_id", "lesion_id")
     images: pl.DataFrame | None = None
+    file_options: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def latent_in_class(self) -> Array:
-        """Each row's score as a standard normal, ranked among the melanomas or among the rest."""
-        share = ((pl.col("score").rank() - 0.5) / pl.len()).over(
-            pl.col("diagnosis") == Diagnosis.MEL
+        """Each row's score as a standard normal, ranked among the melanomas or among the rest.
+
+        As in a replay, a lesion's truth is its last diagnosis, from its onset.
+        """
+        last = pl.col("diagnosis").last().over("lesion_id")
+        rows = self.rows.select(
+            "score", melanoma=(last == Diagnosis.MEL) & ~before_onset(self.rows)
         )
-        latent: Array = ndtri(self.rows.select(share).to_series().to_numpy())
+        share = ((pl.col("score").rank() - 0.5) / pl.len()).over("melanoma")
+        latent: Array = ndtri(rows.select(share).to_series().to_numpy())
         return latent
+
+
+def before_onset(rows: pl.DataFrame) -> pl.Expr:
+    """Whether a row shows its lesion before the date on which it became a melanoma."""
+    if not {"date", "onset_date"} <= {*rows.columns}:
+        return pl.repeat(False, pl.len())
+    onset = pl.col("onset_date")
+    onset = onset.min().over("lesion_id") if "lesion_id" in rows.columns else onset
+    return (pl.col("date") < onset).fill_null(False)

@@ -10,7 +10,7 @@ import polars as pl
 from ..diagnoses import LABELS, PROBABILITIES, TRUTH_COLUMNS, Diagnosis, holds_truth
 from ..errors import InputError, suggestion
 from ..files import Table, column_name
-from .cohort import Cohort
+from .cohort import Cohort, before_onset
 from .ids import without_folders
 from .joining import stack_alike, visit_key
 from .labelling import join_and_label
@@ -97,10 +97,19 @@ def align_models(files: ScoreFiles, *, merge_images: bool = True) -> AlignedScor
     frames = {name: whole.rows for name, whole in wholes.items()}
     if len(frames) > 1:
         frames = _paired(frames, notes)
-    first = next(iter(frames.values()))
+    first = _benign_before_onset(next(iter(frames.values())), notes)
     return AlignedScores(
         first, {name: _outputs(rows) for name, rows in frames.items()}, tuple(notes)
     )
+
+
+def _benign_before_onset(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    early = before_onset(rows) & (pl.col("diagnosis") == Diagnosis.MEL)
+    if not (count := rows.select(early.sum()).item()):
+        return rows
+    notes.append(f"Counted as benign: {count:,} rows of melanomas from before their onset date.")
+    benign = pl.lit(Diagnosis.BENIGN.value, pl.Int8)
+    return rows.with_columns(diagnosis=pl.when(early).then(benign).otherwise("diagnosis"))
 
 
 def from_cohort(cohort: Cohort) -> pl.DataFrame:
@@ -110,9 +119,12 @@ def from_cohort(cohort: Cohort) -> pl.DataFrame:
         "lesion_id",
         "date",
         "score",
+        pl.col("^onset_date$"),
         pl.col("diagnosis").replace_strict(LABELS),
         simulated=pl.lit(cohort.simulated),
     )
+    if "fold" in cohort.rows.columns:
+        rows = rows.with_columns(cohort.rows["fold"])
     if cohort.probabilities is None:
         return rows
     classes = [PROBABILITIES[kind] for kind in cohort.classes]

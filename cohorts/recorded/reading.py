@@ -11,7 +11,7 @@ import polars as pl
 from ..arrays import Array
 from ..diagnoses import PROBABILITIES, Diagnosis, holds_truth
 from ..errors import InputError
-from ..files import TableSource, as_list, as_read, open_input, read_table
+from ..files import TableSource, as_list, as_read, open_input, options_in_force, read_table
 from .cohort import Cohort
 from .extras import refuse_giveaways
 from .ids import without_folders
@@ -102,6 +102,7 @@ def read_cohort(
         simulated="simulated" in rows.columns and rows["simulated"].any(),
         id_columns=id_columns,
         images=images,
+        file_options=options_in_force(),
     )
 
 

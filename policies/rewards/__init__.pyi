@@ -5,6 +5,8 @@ from .files import (
 )
 from .named import ECONOMIC as ECONOMIC, NAMED as NAMED
 from .preferences import (
+    ANSWERS as ANSWERS,
+    cells_set_by as cells_set_by,
     rewards_from_answers as rewards_from_answers,
     tables_from_answers as tables_from_answers,
     tables_from_columns as tables_from_columns,

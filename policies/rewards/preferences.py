@@ -69,6 +69,15 @@ def tables_from_answers(base: RewardTable, patients: int, answers: dict[str, Arr
     return tables
 
 
+def cells_set_by(preference: str) -> list[str]:
+    """Return the cells, as CLASS.COLUMN, that a patient's answer or own reward takes over."""
+    if preference == "excisions_per_melanoma":
+        return ["melanoma.dismiss"]
+    if preference == "recalls_per_excision":
+        return ["benign.monitor", "benign.per_recall", "melanoma.per_recall"]
+    return [preference.removeprefix("reward_").replace("_", ".", 1)]
+
+
 def tables_from_columns(base: RewardTable, rows: pl.DataFrame) -> Array | None:
     """Return each patient's cells from a cohort's preference columns, if it has any."""
     given = [name for name in rows.columns if name in ANSWERS or name.startswith("reward_")]

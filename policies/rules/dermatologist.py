@@ -227,7 +227,9 @@ class AdvisedLearner(Learner):
         self.note = self.doctor.note
 
     def fit(self, training: Training) -> Policy:
-        return replace(self.doctor, adviser=self.adviser.fit(training))
+        adviser = self.adviser.fit(training)
+        learnt = f" The adviser: {adviser.note}" * (adviser.note not in ("", self.adviser.note))
+        return replace(self.doctor, adviser=adviser, note=(self.doctor.note + learnt).strip())
 
 
 def _habits(spec: Spec) -> dict[str, float]:

@@ -95,8 +95,14 @@ class Perfect(Policy):
     def act(self, seen: Observation) -> Array:
         raise TypeError("An observation does not hold the truth; only a clinic can run `perfect`.")
 
-    def act_on_truth(self, truth: Array) -> Array:
-        return self.rewards.best_action.take(truth)
+    def act_on_truth(self, seen: Observation, truth: Array) -> Array:
+        table, visits = self.rewards, seen.visits
+        best = table.best_action.take(truth)
+        if visits.tables is None:
+            return best
+        own = table.codes[visits.tables[:, :, : len(table.actions)].argmax(axis=2)]
+        row = table.row_of[truth]
+        return np.where(row >= 0, own[visits.per_row(np.arange(len(own))), row], best)
 
 
 @register(

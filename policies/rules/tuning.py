@@ -1,7 +1,7 @@
 """Tuning the free options of any rule, on trials of training patients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import inf, isfinite, nan
 from typing import Any, Self
@@ -71,6 +71,7 @@ class Goal:
 
     objective: str = "reward"
     limits: dict[str, float] = field(default_factory=dict)
+    of_adviser: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, options: Mapping[str, Any], policy: str, *, free: bool = True) -> Self:
@@ -92,6 +93,8 @@ class Goal:
             return ""
         limits = f", with at most {_listed(self.limits)} a patient-year" * bool(self.limits)
         caveat = " Other patients may exceed a limit by chance." * bool(self.limits)
+        if self.limits and self.of_adviser:
+            caveat = " That holds for the adviser acting alone. The doctor may do far more."
         return f"Tuned for {self.objective.replace('-', ' ')} on training patients{limits}.{caveat}"
 
     def trial_of(self, training: Training) -> Callable[[Policy], Trial]:
@@ -249,4 +252,5 @@ def _number(value: Any) -> float:
 
 def goal_of(learner: Any) -> Goal:
     """Return what a learner, or else its adviser, is tuned for."""
-    return getattr(learner.adviser or learner, "goal", None) or Goal()
+    goal: Goal = getattr(learner.adviser or learner, "goal", None) or Goal()
+    return replace(goal, of_adviser=True) if learner.adviser else goal

@@ -84,16 +84,17 @@ def _routine_visits(sample: TrainingSample) -> tuple[Observation, Array, Array, 
     def on_decision(seen: Observation, actions: Array) -> None:
         visits = seen.visits
         np.maximum.at(highest, seen._lesion, seen.score)
-        batches.append((seen.score, record.source.truth(seen), visits.patient, visits.sizes))
+        truth = record.source.truth(seen)
+        batches.append((seen.score, truth, visits.patient, visits.age, visits.sizes))
 
     record.clinic.run(sample.idle.policy, on_decision)
-    score, truth, patient, sizes = map(np.concatenate, zip(*batches, strict=True))
+    score, truth, patient, age, sizes = map(np.concatenate, zip(*batches, strict=True))
     has_melanoma = np.diff(offsets(truth == Diagnosis.MEL)[offsets(sizes)]).astype(bool)
     rows_alike = np.bincount(has_melanoma, sizes)[has_melanoma.astype(int)]
     chance = np.minimum(1, EXAMPLE_ROWS / rows_alike.clip(1))
     kept = np.random.default_rng(record.population.seed).random(len(sizes)) < chance
     kept_rows = kept.repeat(sizes)
-    seen = first_sight(score[kept_rows], offsets(sizes[kept]), patient=patient[kept])
+    seen = first_sight(score[kept_rows], offsets(sizes[kept]), patient=patient[kept], age=age[kept])
     if sample.group.tables is not None:
         seen = replace(seen, visits=replace(seen.visits, tables=sample.group.tables[patient[kept]]))
     weight = (sample.weight[patient] / chance)[kept].repeat(sizes[kept])
