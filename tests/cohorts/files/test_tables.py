@@ -172,7 +172,7 @@ def test_day_and_month_are_settled_by_the_column_or_by_the_user(read):
         ("a,b\n1,2\n3,0,5\n4,5\n", "row 3: there are 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: a quotation mark"),
         ("a,b,B\n1,2,3\n", "several columns named 'B'"),
-        (gzip.compress(b"a,b\n" * 100)[:-9], "Cannot read"),
+        (gzip.compress(b"a,b\n" * 100, mtime=0)[:-9], "Cannot read"),
         (b"PAR1 cut short", "Cannot read"),
         (b"PK\x03\x04 cut short", "as a workbook"),
     ],
