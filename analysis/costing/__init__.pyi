@@ -24,6 +24,7 @@ from .ledger import (
     is_priced as is_priced,
     ledger_files as ledger_files,
     read_ledger as read_ledger,
+    run_in_notes as run_in_notes,
     simulated_differences as simulated_differences,
     too_few_melanomas as too_few_melanomas,
 )

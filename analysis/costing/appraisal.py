@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import Economics
+from ...cohorts.scenario import DAYS_PER_YEAR, Economics
 from ..statistics import MonteCarloEstimate, estimate
-from ..valuation import FIXED, ITEMS, PatientValues, Service, price, prices_for
+from ..valuation import FIXED, ITEMS, History, PatientValues, Service, price, prices_for
 from .frontier import frontier_table
 from .ledger import EVERYONE, Ledger, Patients
 from .wording import with_net_benefit
@@ -57,6 +57,11 @@ class Appraisal:
             name: price(history, self.prices[name].model_copy(update=changes), survival)
             for name, history in self.ledger.histories.items()
         }
+
+    def counted(self, strategy: str) -> History:
+        """Return a strategy's events up to the time horizon, which are those that are priced."""
+        history, years = self.ledger.histories[strategy], self.prices[strategy].time_horizon_years
+        return history.before(years * DAYS_PER_YEAR) if years else history
 
     def by_patient(self, strategy: str) -> dict[str, Array]:
         cost, effect = self.values[strategy].cost, self.values[strategy].qalys

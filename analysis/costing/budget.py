@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ...cohorts.arrays import Array
-from ...cohorts.scenario import DAYS_PER_YEAR
+from ...cohorts.scenario import DAYS_PER_YEAR, with_own
 from ..statistics import MonteCarloEstimate, estimate
 from ..valuation import BATCHES, FIXED, ITEMS, yearly_costs
 from .appraisal import Appraisal, rare_case
@@ -61,13 +61,16 @@ def _still_attending(base: Appraisal, strategy: str, years: Array) -> Array:
     """The share who have neither dropped out nor died of other causes, as each year starts."""
     deaths = base.ledger.histories[strategy].other_death
     alive = np.array([(deaths > year * DAYS_PER_YEAR).mean() for year in years])
-    share: Array = alive * (1 - base.ledger.scenario.clinic.drop_out) ** years
+    clinic = with_own(base.ledger.scenario, base.ledger.own[strategy]).clinic
+    share: Array = alive * (1 - clinic.drop_out) ** years
     return share
 
 
 def _by_batch(base: Appraisal, strategy: str) -> tuple[Array, Array]:
     """Totals by item, independent batch of patients and year; and the batches' sizes."""
-    history, prices = base.ledger.histories[strategy], base.prices[strategy]
+    history = base.ledger.histories[strategy]
+    # A clinic goes on spending after the evaluation has stopped counting.
+    prices = base.prices[strategy].model_copy(update={"time_horizon_years": None})
     cohort, survival = base.ledger.scenario.cohort, base.ledger.scenario.survival
     years = -(-cohort.horizon // DAYS_PER_YEAR)
     if not base.ledger.limited:

@@ -1,7 +1,7 @@
 """A simulated run, kept so that it can be priced again."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -56,7 +56,8 @@ EVERYONE = slice(None)
 
 def is_priced(key: str) -> bool:
     """Whether a setting acts only after the simulation."""
-    return key.startswith(("economics.", "survival.")) or ".economics." in key
+    section = key.split(".")[-2] if key.startswith("strategies.") else key.partition(".")[0]
+    return section in ("economics", "survival")
 
 
 def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
@@ -64,8 +65,21 @@ def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
     for key in settings_of(one) | settings_of(other):
         if not is_priced(key) and value_of(one, key) != value_of(other, key):
             yield key
+    if list(one.groups) != list(other.groups):  # a patient's group is stored as its position
+        yield "groups"
     if _clinics(one) != _clinics(other):
         yield "strategies"
+
+
+def run_in_notes(scenario: Scenario, keys: Iterable[str]) -> list[str]:
+    """Warn that a change to everyone's care also changes an established cohort's past."""
+    key = next((key for key in keys if key.startswith(("clinic.", "doctor.", "photographs."))), "")
+    if not (key and scenario.cohort.years_established):
+        return []
+    return [
+        f"A change to {key} also applies to the patients' earlier years of usual care. For a "
+        "switch that is made now, make it one strategy's own setting."
+    ]
 
 
 def _clinics(scenario: Scenario) -> dict[str, dict[str, Any]]:
@@ -213,7 +227,8 @@ class Ledger:
 
 
 def too_few_melanomas(scenario: Scenario, patients: int) -> bool:
-    return 0 < patients * scenario.cohort.years * scenario.melanoma.rate < FEWEST_EXPECTED_MELANOMAS
+    rate = scenario.melanoma.rate * scenario.followed.relative_risk
+    return 0 < patients * scenario.cohort.years * rate < FEWEST_EXPECTED_MELANOMAS
 
 
 def histories_of(study: Study, group: Group) -> dict[str, History]:

@@ -1,6 +1,7 @@
 """Is a policy worth paying for, how sure is that, and what would change the answer?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -208,6 +209,9 @@ def economics(
     if draws is None and research.arguments():
         draws = RESEARCH_DRAWS
     patients = options.patients if from_run is None else None
+    if thresholds:  # so that policies are fitted for the threshold that they are judged by
+        settings = {**(options.settings or {}), "economics.willingness_to_pay": thresholds[0]}
+        options = replace(options, settings=settings)
     drawing = DrawOptions.of(draws, draw_patients, draw_options, patients)
     with Runner(options) as runner:
         psa = PsaOptions(thresholds, drawing, together, research, runner)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...cohorts.scenario import PRICE_INDEX, PRICE_YEAR, converted_prices
+from ...cohorts.scenario import PRICE_INDEX, PRICE_YEAR, Scenario, converted_prices
 from ..costing import Ledger
 from ..reporting import View
 from ..uncertainty import Uncertainty
@@ -38,11 +38,7 @@ def cheers_view(
         "1. Title": (
             f"A cost-utility analysis of melanoma surveillance: {', '.join(ledger.policies)}."
         ),
-        "5. Study population": (
-            f"{cohort.patients:,} simulated adults, aged about {cohort.mean_age:g} "
-            f"(SD {cohort.age_sd:g}), {cohort.male_share:.0%} male, with {cohort.mean_lesions:g} "
-            f"nevi and {scenario.melanoma.rate:g} melanomas a year on average."
-        ),
+        "5. Study population": _population(scenario),
         "6. Setting and location": (
             f"A skin clinic with a routine visit every {clinic.routine_interval_days} days and "
             f"recalls after {clinic.recall_interval_days}. Default prices are Australian."
@@ -98,3 +94,14 @@ def cheers_view(
 
 def _listed(settings: dict[str, object]) -> str:
     return "".join(f", {key} {value}" for key, value in settings.items())
+
+
+def _population(scenario: Scenario) -> str:
+    cohort, group = scenario.cohort, scenario.followed
+    who = f" of the risk group {cohort.only_group}" * bool(cohort.only_group)
+    return (
+        f"{cohort.patients:,} simulated adults{who}, aged about "
+        f"{cohort.mean_age + group.extra_age:g} (SD {cohort.age_sd:g}), {cohort.male_share:.0%} "
+        f"male, with {cohort.mean_lesions * group.relative_nevi:.4g} nevi and "
+        f"{scenario.melanoma.rate * group.relative_risk:.3g} melanomas a year on average."
+    )

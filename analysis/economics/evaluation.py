@@ -15,6 +15,7 @@ from ...cohorts.scenario import (
     read_scenario,
     scenario_argument,
     value_of,
+    with_file,
     with_own,
 )
 from ...policies.specs import PolicySpecs, kind_of
@@ -204,14 +205,26 @@ def _together(results: list[CostEffectiveness]) -> CostEffectiveness | SideBySid
 
 
 def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
-    """A scenario's prices and survival. Settings that it leaves at their defaults are as stored."""
+    """The stored scenario with all of a source's prices, and any other setting that it states."""
     if source is None:
         return stored
-    given = read_scenario(source)
-    silent = set(simulated_differences(given, stored)) - set(simulated_differences(given, DEFAULT))
+    if isinstance(source, str | Path):
+        return with_file(_with_prices_of(DEFAULT, stored), Path(source))
+    if isinstance(source, Mapping):
+        return changed(_with_prices_of(DEFAULT, stored), source)
+    given = read_scenario(source)  # which cannot tell a default from a value that was left out
+    stated = {*simulated_differences(given, DEFAULT)} & {*simulated_differences(given, stored)}
+    settings = {key: value_of(given, key) for key in stated - {"groups", "strategies"}}
     strategies = given.strategies or stored.strategies
-    filled = changed(given, {key: value_of(stored, key) for key in silent - {"strategies"}})
-    return filled.model_copy(update={"strategies": strategies})
+    priced = changed(_with_prices_of(given, stored), settings)
+    return priced.model_copy(update={"strategies": strategies})
+
+
+def _with_prices_of(priced: Scenario, scenario: Scenario) -> Scenario:
+    uncertainty = {key: given for key, given in scenario.uncertainty.items() if not is_priced(key)}
+    uncertainty |= {key: given for key, given in priced.uncertainty.items() if is_priced(key)}
+    prices = {"economics": priced.economics, "survival": priced.survival}
+    return scenario.model_copy(update=prices | {"uncertainty": uncertainty})
 
 
 def _check_size(scenario: Scenario, specs: dict[str, Any], own: Own, replications: int) -> None:

@@ -28,7 +28,7 @@ def outcome_changes(base: Appraisal) -> pl.DataFrame:
 
 
 def _counts(base: Appraisal, strategy: str) -> dict[str, Array]:
-    history = base.ledger.histories[strategy]
+    history = base.counted(strategy)
     late, excision = history.stage > Stage.IA, history.service == Service.EXCISION
     return {
         "melanoma_deaths": base.values[strategy].melanoma_deaths,

@@ -8,7 +8,16 @@ from functools import cached_property
 import polars as pl
 
 from ...cohorts.scenario import described, own_key, to_toml, value_of
-from ..costing import GAP_COLUMNS, MEASURES, contrast, increments_view, ranked, tied
+from ..costing import (
+    GAP_COLUMNS,
+    MEASURES,
+    contrast,
+    increments_view,
+    ranked,
+    run_in_notes,
+    simulated_differences,
+    tied,
+)
 from ..reporting import Figures, Result, Run, View, listed, with_interval
 from .labels import BASE_CASE, WHAT_IF, labelled_figures, labelled_tables, labelled_views
 from .result import CostEffectiveness
@@ -125,7 +134,9 @@ class SideBySide(Result):
         return self._from_both(CostEffectiveness.brief_notes) + self._unreached()
 
     def notes(self) -> list[str]:
-        return self._from_both(CostEffectiveness.notes) + self._unreached()
+        before, after = self.first.scenario, self.what_if.scenario
+        past = run_in_notes(after, simulated_differences(before, after))
+        return self._from_both(CostEffectiveness.notes) + self._unreached() + past
 
     def _unreached(self) -> list[str]:
         before, after = self.first.scenario, self.what_if.scenario

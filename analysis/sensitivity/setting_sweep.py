@@ -126,7 +126,7 @@ def _rows(appraisal: Appraisal, comparator: str) -> pl.DataFrame:
 
 def _outcomes(appraisal: Appraisal, strategy: str) -> dict[str, float]:
     """The `OUTCOMES` of the events that were priced, in which melanomas are as reported."""
-    history = appraisal.ledger.histories[strategy]
+    history = appraisal.counted(strategy)
     services = np.bincount(history.service, minlength=len(Service))
     counts = {
         "melanomas": len(history.stage),

@@ -16,11 +16,10 @@ from ...cohorts.scenario import (
     Scenario,
     own_key,
     settings_of,
-    value_of,
     with_own,
 )
 from ...policies.specs import PolicySpecs
-from ..costing import is_priced
+from ..costing import is_priced, run_in_notes
 from ..execution import Runner
 from ..interface import Options
 from ..study import (
@@ -70,9 +69,6 @@ def sweep_settings(
     world = World.of(scenario)  # a file of scores may settle some distributions
     scenario = world.scenario
     specs, own = chosen_strategies(scenario, policies or None)
-    for name, key in product(own, SETTINGS):  # varying one strategy's setting makes it its own
-        if f"strategies.{name}.{key}" in ranges and key not in map(own_key, own[name]):
-            own[name] = own[name] | {key.removeprefix("clinic."): value_of(scenario, key)}
     strategies = {name: {"policy": spec, **own[name]} for name, spec in specs.items()}
     if len(own) < 2:
         raise InputError("Net benefit compares strategies: give --policy at least twice.")
@@ -84,7 +80,10 @@ def sweep_settings(
     if not ranges:
         raise InputError("No setting of this scenario has a distribution. Name some with --vary.")
 
+    # A strategy takes a setting as its own only at the points that vary it for that strategy.
+    varied = {f"strategies.{name}.{key}": key for name, key in product(own, SETTINGS)}
     settings = {key: key for key in settings_of(scenario)} | _own_keys(own)
+    settings |= {key: own_key(setting) for key, setting in varied.items() if key in ranges}
     for key in ranges:
         if not is_option_key(key):
             check_choice("setting", key, list(settings))
@@ -127,6 +126,7 @@ def sweep_settings(
     run = study.run("sweep", vary=vary, method=method, samples=samples)
     run.arguments["source"] = run.arguments.pop("scenario")
     remarks = [*sweep.ledger.notes, *sweep.ledger.noise_notes(), *_overridden(ranges, own)]
+    remarks += run_in_notes(scenario, ranges)
     if sum(bool(given.file) for key, given in parameters.items() if key in ranges) > 1:
         remarks.append(
             "Calibrated settings are varied independently here, although the calibration ties them "
@@ -171,9 +171,9 @@ def _check(scenario: Scenario, own: Own, points: Sequence[Changes]) -> None:
 
 def _overridden(ranges: Mapping[str, Any], own: Own) -> list[str]:
     return [
-        f"{key} stays as that strategy sets it, while {setting} varies for the others."
+        f"{key} is that strategy's own, so {setting} varies only for the others."
         for key, setting in _own_keys(own).items()
-        if setting in ranges and key not in ranges
+        if setting in ranges
     ]
 
 

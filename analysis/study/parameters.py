@@ -13,6 +13,7 @@ from ...cohorts.errors import InputError
 from ...cohorts.model import World
 from ...cohorts.scenario import (
     BUILT_IN,
+    OWN_SCORES,
     POSTERIOR,
     Distribution,
     Scenario,
@@ -54,7 +55,7 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
     found = {key: Parameter(key, given) for key, given in sorted(scenario.uncertainty.items())}
     for strategy, settings in own.items():
         for name, value in settings.items():
-            if given := read_distribution(value):
+            if given := with_own(scenario, {name: value}).uncertainty.get(own_key(name)):
                 found[strategy_key(strategy, name)] = Parameter(own_key(name), given)
         if _has_own_fit(scenario, settings) and (
             doubt := World.of(with_own(scenario, settings)).scenario.uncertainty.get(AUC)
@@ -96,20 +97,18 @@ def check_options(study: Study, values: Mapping[str, Array]) -> None:
 def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Scenario, Own]:
     """Return the scenario and each strategy's own settings, under one draw's values."""
     shared = {key: value for key, value in values.items() if not key.startswith("strategies.")}
-    strategies = {}
-    for strategy, each in own.items():
-        # A draw of the scenario's AUC is of another classifier, and must not reach this one.
-        settings = each | {AUC: None} if _has_own_fit(scenario, each) else each
-        strategies[strategy] = {
-            name: values.get(strategy_key(strategy, name), given)
-            for name, given in settings.items()
-        }
+    keys = [key for key in values if key not in shared and not is_option_key(key)]
+    strategies = {name: dict(settings) for name, settings in own.items()}
+    for key in keys:
+        strategy, section, name = key.removeprefix("strategies.").rsplit(".", 2)
+        strategies[strategy][f"{section}.{name}".removeprefix("clinic.")] = values[key]
     return changed(scenario, shared), strategies
 
 
 def _has_own_fit(scenario: Scenario, settings: Mapping[str, Any]) -> bool:
     """Whether a strategy's AUC is that of its own file of scores."""
-    return "scores.files" in settings and AUC not in settings and scenario.scores.auc is None
+    own_scores = bool(settings.keys() & OWN_SCORES)
+    return own_scores and AUC not in settings and scenario.scores.auc is None
 
 
 def draw_parameters(

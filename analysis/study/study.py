@@ -13,6 +13,7 @@ from ...cohorts.lazy import lazy
 from ...cohorts.model import World
 from ...cohorts.scenario import (
     FILE_SETTINGS,
+    OWN_SCORES,
     Scenario,
     ScenarioSource,
     changed,
@@ -171,7 +172,7 @@ class Study:
         """What any result of this study should say."""
         notes = [*self.world.notes, *self.remarks]
         for name, strategy in self.strategies.items():
-            if strategy.world and self.own[name].keys() & {"scores.files", "scores.auc"}:
+            if strategy.world and self.own[name].keys() & {*OWN_SCORES, "scores.auc"}:
                 notes.append(f"{name} has its own classifier. {strategy.world.notes[0]}")
         for name in self.networks:
             if why := self.policies[name].describe().get("trained_because"):

@@ -84,6 +84,20 @@ class History:
             record.population.world.scenario.cohort.horizon,
         )
 
+    def before(self, day: float) -> Self:
+        """Return the services and the melanomas' removals that come before this day."""
+        served, found = self.day < day, self.found < day
+        return replace(
+            self,
+            patient=self.patient[served],
+            day=self.day[served],
+            service=self.service[served],
+            melanoma_patient=self.melanoma_patient[found],
+            found=self.found[found],
+            stage=self.stage[found],
+            clock=self.clock[found],
+        )
+
     def between(self, start: int, stop: int) -> Self:
         """The patients from `start` up to `stop`, numbered from 0."""
         services = (start <= self.patient) & (self.patient < stop)

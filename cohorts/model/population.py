@@ -118,15 +118,10 @@ class Population:
 
 
 def _risk_groups(scenario: Scenario, draws: Array) -> tuple[Array, dict[str, Array]]:
-    """Return each patient's position in `Scenario.all_groups`, and their group's settings.
-
-    Relative risks and counts are scaled to a mean of 1 over the whole cohort.
-    """
-    groups = scenario.all_groups
+    """Return each patient's position in `Scenario.scaled_groups`, and their group's settings."""
+    groups = scenario.scaled_groups
     names = "share", "relative_risk", "relative_nevi", "extra_age", "earlier_melanoma"
     table = {name: np.array([getattr(g, name) for g in groups.values()], float) for name in names}
-    for name in "relative_risk", "relative_nevi":
-        table[name] /= table[name] @ table["share"]
     group = table["share"].cumsum()[:-1].searchsorted(draws)
     if only := scenario.cohort.only_group:
         group[:] = list(groups).index(only)

@@ -33,6 +33,7 @@ from .scenario import (
 from .scenario_files import (
     DEFAULT as DEFAULT,
     FILE_SETTINGS as FILE_SETTINGS,
+    OWN_SCORES as OWN_SCORES,
     SETTINGS as SETTINGS,
     ScenarioSource as ScenarioSource,
     changed as changed,

@@ -147,3 +147,22 @@ class Scenario(Section):
         """The named risk groups, and then the patients who are in none."""
         rest = max(1 - sum(group.share for group in self.groups.values()), 0)
         return self.groups | {NO_GROUP: RiskGroup(share=rest)}
+
+    @property
+    def scaled_groups(self) -> dict[str, RiskGroup]:
+        """`all_groups`, with relative risks and counts scaled to a mean of 1 over the cohort."""
+        groups = self.all_groups
+        means = {
+            name: sum(group.share * getattr(group, name) for group in groups.values())
+            for name in ("relative_risk", "relative_nevi")
+        }
+        return {
+            label: group.model_copy(update={n: getattr(group, n) / means[n] for n in means})
+            for label, group in groups.items()
+        }
+
+    @property
+    def followed(self) -> RiskGroup:
+        """How the patients who are followed differ from the cohort's mean."""
+        only = self.cohort.only_group
+        return self.scaled_groups[only] if only else RiskGroup()

@@ -32,6 +32,7 @@ SETTINGS: dict[str, FieldInfo] = {
     for key, field in type(section).model_fields.items()
 }
 FILE_SETTINGS = ("cohort.life_table", "scores.files")
+OWN_SCORES = {"scores.files", "scores.columns"}  # either gives a strategy another classifier
 # The sections in which a strategy may have settings of its own, and how those settings' names end.
 OWN_SECTIONS = {
     "clinic": ("",),
@@ -335,7 +336,10 @@ def own_key(name: str) -> str:
 
 def with_own(scenario: Scenario, own: Mapping[str, Any]) -> Scenario:
     """Return the scenario as a strategy with these `own_settings` has it."""
-    return changed(scenario, {own_key(name): value for name, value in own.items()})
+    settings = {own_key(name): value for name, value in own.items()}
+    if settings.keys() & OWN_SCORES and scenario.scores.auc is not None:
+        settings.setdefault("scores.auc", None)  # the scenario's AUC is of another classifier
+    return changed(scenario, settings)
 
 
 def _cause(error: ValueError) -> str:

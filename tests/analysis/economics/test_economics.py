@@ -102,7 +102,7 @@ def test_a_horizon_of_five_years_prices_five_yearly_visits():
     result = economics(faithful | young | {"economics.time_horizon_years": 5})
     visits = result.breakdown.filter(strategy="ai", item="visits")["cost_undiscounted"][0]
     assert visits == approx(5, abs=0.03)  # a few die
-    assert result.budget.filter(pl.col("visits") > 0)["year"].to_list() == [1, 2, 3, 4, 5]
+    assert result.budget.filter(strategy="ai")["visits"][:5].sum() == approx(1000 * visits)
 
 
 def test_the_monte_carlo_error_is_the_spread_between_seeds():

@@ -1,0 +1,118 @@
+"""Two ways of asking the same question give the same numbers."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy.special import expit
+
+import nevisim as ns
+from nevisim.analysis.costing.ledger import too_few_melanomas
+
+SMALL = {"cohort.mean_lesions": 10, "cohort.patients": 300, "melanoma.rate": 0.05}
+RULE = "threshold:excise=0.3,monitor=0.1"
+BOTH = {"usual": "usual-care", "ai": RULE}
+GROUPS = {"x": {"share": 0.2, "relative_risk": 8}, "y": {"share": 0.3}}
+
+
+def leads(result, setting, strategy="ai"):
+    return result.rows.filter(setting=setting, strategy=strategy)["lead"].to_list()
+
+
+@pytest.mark.parametrize("given", [dict, lambda prices: ns.read_scenario(prices)])
+def test_new_prices_keep_a_stored_runs_risk_groups(given):
+    scenario, prices = SMALL | {"groups": GROUPS}, {"economics.ai_fee": 10}
+    again = ns.economics(given(prices), from_run=ns.economics(scenario, BOTH))
+    assert again.subgroups.equals(ns.economics(scenario | prices, BOTH).subgroups)
+
+
+def test_groups_in_another_order_are_simulated_again():
+    swapped = SMALL | {"groups": dict(reversed(GROUPS.items()))}
+    both = ns.economics(SMALL | {"groups": GROUPS}, BOTH, versus=swapped)
+    assert both.what_if.subgroups.equals(ns.economics(swapped, BOTH).subgroups)
+
+
+def test_a_file_cannot_put_a_stored_setting_back_to_its_default(tmp_path):
+    stored = ns.economics(SMALL | {"clinic.routine_interval_days": 183}, BOTH)
+    (file := tmp_path / "yearly.toml").write_text("[clinic]\nroutine_interval_days = 365")
+    with pytest.raises(ns.InputError, match=r"another 'clinic\.routine_interval_days'"):
+        ns.economics(file, from_run=stored)
+
+
+def test_policies_are_fitted_for_the_willingness_to_pay_however_it_is_given():
+    options = {"policies": {"usual": "usual-care", "ai": "threshold"}, "rewards": "economic"}
+    setting = ns.economics(SMALL | {"economics.willingness_to_pay": 200_000}, **options)
+    assert ns.economics(SMALL, wtp=200_000, **options).cea.equals(setting.cea)
+
+
+def test_a_time_horizon_ends_the_counts_but_not_the_budget():
+    whole, short = (
+        ns.economics(SMALL | {"economics.time_horizon_years": years}, BOTH) for years in (None, 3)
+    )
+    assert short.budget["cost"].to_numpy() == approx(whole.budget["cost"].to_numpy())
+    histories = short.base.ledger.histories
+    visits = {name: ((h.day < 3 * 365) & (h.service < 2)).sum() for name, h in histories.items()}
+    more = short.outcomes.filter(measure="visits")["value"].item()
+    assert more == approx((visits["ai"] - visits["usual"]) * 1000 / 300)
+
+
+def test_the_budget_follows_a_strategys_own_drop_out():
+    scenario = SMALL | {"economics.uptake": [0.2, 0.5, 1]}
+    own = {name: {"policy": policy, "drop_out": 0.25} for name, policy in BOTH.items()}
+    shared = ns.economics(scenario | {"clinic.drop_out": 0.25}, BOTH)
+    assert ns.economics(scenario, own).budget.equals(shared.budget)
+
+
+def test_one_risk_group_alone_is_described_and_judged_by_its_own_rate():
+    # The cohort's mean relative risk is 0.2 * 8 + 0.8 = 2.4.
+    settings = SMALL | {"groups": GROUPS, "cohort.only_group": "y"}
+    assert too_few_melanomas(ns.read_scenario(settings), 470)
+    assert not too_few_melanomas(ns.read_scenario(settings), 490)
+    checklist = str(ns.economics(settings, BOTH).files()["cheers.csv"].rows())
+    assert "of the risk group y" in checklist and "0.0208 melanomas a year" in checklist
+
+
+def test_varying_a_strategys_own_copy_of_a_setting_leaves_the_shared_one_whole():
+    cost, fee = "economics.visit_cost", "strategies.usual.economics.ai_fee"
+    alone = ns.sweep(SMALL, BOTH, vary={cost: "50,900"})
+    both = ns.sweep(SMALL, BOTH, vary={cost: "50,900", f"strategies.ai.{cost}": "1,2", fee: "1,2"})
+    assert leads(both, cost) == leads(alone, cost) and both.base.equals(alone.base)
+    assert len({*leads(both, f"strategies.ai.{cost}")}) == 2
+
+
+def test_a_strategy_may_be_named_after_a_section():
+    found = []
+    for name in "economics", "ai":
+        key = f"strategies.{name}.clinic.routine_interval_days"
+        result = ns.sweep(SMALL, {"usual": "usual-care", name: RULE}, vary={key: "100,700"})
+        found.append(leads(result, key, name))
+    assert found[0] == found[1]
+
+
+def test_the_scenarios_auc_never_reaches_a_strategys_own_scores(tmp_path):
+    row = np.arange(2000)
+    score = expit(np.random.default_rng(0).normal(2 * (row % 10 == 0) - 3))
+    rows = {"patient_id": row // 5, "lesion_id": row, "target": (row % 10 == 0) * 1, "score": score}
+    pl.DataFrame(rows).write_csv(file := tmp_path / "scores.csv")
+    policies = BOTH | {"own": {"policy": RULE, "scores.files": [str(file)]}}
+    plain, sharp = (ns.economics(SMALL | auc, policies).cea for auc in ({}, {"scores.auc": 0.97}))
+    assert (
+        plain.filter(strategy="own")["cost"].item() == sharp.filter(strategy="own")["cost"].item()
+    )
+    assert plain.filter(strategy="ai")["cost"].item() != sharp.filter(strategy="ai")["cost"].item()
+    own_auc = "strategies.own.scores.auc"
+    assert len({*leads(ns.sweep(SMALL, policies, vary={own_auc: None}), own_auc, "own")}) > 1
+
+
+def test_a_strategys_own_distribution_is_drawn_when_it_is_given_as_text():
+    fee = '{distribution="uniform", low=0, high=100}'
+    policies = {"usual": "usual-care", "ai": {"policy": RULE, "economics.ai_fee": fee}}
+    draws = ns.economics(from_run=ns.economics(SMALL, policies), draws=20).draws
+    assert draws["strategies.ai.economics.ai_fee"].std() > 10
+
+
+def test_a_what_if_says_that_it_changes_an_established_cohorts_past():
+    change = {"clinic.routine_interval_days": 730}
+    for years in 0, 2:
+        both = ns.economics(SMALL | {"cohort.years_established": years}, BOTH, what_if=change)
+        assert ("earlier years of usual care" in " ".join(both.notes())) == bool(years)
