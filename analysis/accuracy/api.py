@@ -20,6 +20,7 @@ from ...cohorts.recorded import (
     Reads,
     ScoreFiles,
     align_models,
+    benign_before_onset,
     check_columns,
     from_cohort,
     holds_pairs,
@@ -183,6 +184,7 @@ def _truth_by_case(found: ScoreFiles) -> pl.DataFrame | None:
     if not found.has_truth:
         return None
     rows = join_and_label([*list(found.models.values())[:1], *found.labels]).rows
+    rows = benign_before_onset([rows], notes=[])
     ids = [name for name in ("image_id", "lesion_id") if name in rows.columns]
     cases = [rows.select(case=name, truth="diagnosis") for name in ids]
     return pl.concat(cases).unique() if cases else None

@@ -11,7 +11,7 @@ from ...cohorts.diagnoses import Diagnosis
 from ...cohorts.errors import InputError
 from ...cohorts.recorded import AlignedScores
 from ...policies.rules import NAIVE_CUT_OFF
-from ..replay import check_whole_patients
+from ..replay import fold_of_each
 from ..statistics import (
     Clusters,
     Interval,
@@ -105,7 +105,7 @@ class EvaluatedRows:
 
     def _given_folds(self, given: pl.Series) -> Array:
         if self._ids is not None:
-            check_whole_patients(self._ids, given)
+            fold_of_each(self._ids, given)  # refuses a patient who is in several
         if given.has_nulls() or given.n_unique() < 2:
             raise InputError("Every row needs a fold, and there must be at least two folds.")
         return numbered(given)

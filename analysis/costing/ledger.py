@@ -48,6 +48,7 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
 }
 # Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
 FEWEST_EXPECTED_MELANOMAS = 100
+NOT_IN_A_RUN_IN = ("clinic.drop_out", "clinic.visits_per_day", "clinic.excisions_per_day")
 STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
 
 Patients = Array | slice  # some of a run's patients: a mask, or `EVERYONE`
@@ -73,7 +74,8 @@ def simulated_differences(one: Scenario, other: Scenario) -> Iterator[str]:
 
 def run_in_notes(scenario: Scenario, keys: Iterable[str]) -> list[str]:
     """Warn that a change to everyone's care also changes an established cohort's past."""
-    key = next((key for key in keys if key.startswith(("clinic.", "doctor.", "photographs."))), "")
+    of_care = (key for key in keys if key.startswith(("clinic.", "doctor.", "photographs.")))
+    key = next((key for key in of_care if key not in NOT_IN_A_RUN_IN), "")
     if not (key and scenario.cohort.years_established):
         return []
     return [

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .result import CostEffectiveness
     from .side_by_side import SideBySide
 
+WTP = "economics.willingness_to_pay"
 MOST_THRESHOLDS = 1000
 RESEARCH_DRAWS = 1000
 
@@ -210,8 +211,9 @@ def economics(
         draws = RESEARCH_DRAWS
     patients = options.patients if from_run is None else None
     if thresholds:  # so that policies are fitted for the threshold that they are judged by
-        settings = {**(options.settings or {}), "economics.willingness_to_pay": thresholds[0]}
-        options = replace(options, settings=settings)
+        if WTP in (what_if or {}):
+            raise InputError(f"--wtp holds for both scenarios, so a what-if cannot change {WTP}.")
+        options = replace(options, settings={**(options.settings or {}), WTP: thresholds[0]})
     drawing = DrawOptions.of(draws, draw_patients, draw_options, patients)
     with Runner(options) as runner:
         psa = PsaOptions(thresholds, drawing, together, research, runner)

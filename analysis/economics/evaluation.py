@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...cohorts.errors import InputError
-from ...cohorts.model import World
+from ...cohorts.model import DYNAMICS, World
 from ...cohorts.scenario import (
     DEFAULT,
     Scenario,
@@ -208,23 +208,30 @@ def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
     """The stored scenario with all of a source's prices, and any other setting that it states."""
     if source is None:
         return stored
+    given, blank = read_scenario(source), _with_prices_of(DEFAULT, stored)
     if isinstance(source, str | Path):
-        return with_file(_with_prices_of(DEFAULT, stored), Path(source))
-    if isinstance(source, Mapping):
-        return changed(_with_prices_of(DEFAULT, stored), source)
-    given = read_scenario(source)  # which cannot tell a default from a value that was left out
-    stated = {*simulated_differences(given, DEFAULT)} & {*simulated_differences(given, stored)}
-    settings = {key: value_of(given, key) for key in stated - {"groups", "strategies"}}
-    strategies = given.strategies or stored.strategies
-    priced = changed(_with_prices_of(given, stored), settings)
-    return priced.model_copy(update={"strategies": strategies})
+        stated = with_file(blank, Path(source))
+    elif isinstance(source, Mapping):
+        stated = changed(blank, source)
+    else:  # a `Scenario` cannot tell a default from a value that was left out
+        keys = {*simulated_differences(given, DEFAULT)} & {*simulated_differences(given, stored)}
+        stated = changed(blank, {k: value_of(given, k) for k in keys - {"groups", "strategies"}})
+    # The stored run's file of scores may have settled these, where a source has the default.
+    fitted = {
+        key: stored.uncertainty.get(key, value_of(stored, key))
+        for key in (f"scores.{name}" for name in DYNAMICS if stored.scores.files)
+        if stated.uncertainty.get(key) == DEFAULT.uncertainty[key]
+    }
+    priced = _with_prices_of(given, changed(stated, fitted))
+    return priced.model_copy(update={"strategies": given.strategies or stored.strategies})
 
 
 def _with_prices_of(priced: Scenario, scenario: Scenario) -> Scenario:
+    """Strategies are left out, since their own prices may be in another currency."""
     uncertainty = {key: given for key, given in scenario.uncertainty.items() if not is_priced(key)}
     uncertainty |= {key: given for key, given in priced.uncertainty.items() if is_priced(key)}
     prices = {"economics": priced.economics, "survival": priced.survival}
-    return scenario.model_copy(update=prices | {"uncertainty": uncertainty})
+    return scenario.model_copy(update=prices | {"uncertainty": uncertainty, "strategies": {}})
 
 
 def _check_size(scenario: Scenario, specs: dict[str, Any], own: Own, replications: int) -> None:

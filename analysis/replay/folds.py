@@ -30,10 +30,10 @@ def assign_folds(timeline: Timeline, folds: int, seed: int) -> Array:
         if folds < 2:
             raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
         return np.random.default_rng(seed).permutation(timeline.patients).astype(np.int32) % folds
-    return check_whole_patients(rows["patient_id"], rows["fold"])
+    return fold_of_each(rows["patient_id"], rows["fold"])
 
 
-def check_whole_patients(patient: pl.Series, fold: pl.Series) -> Array:
+def fold_of_each(patient: pl.Series, fold: pl.Series) -> Array:
     """Return each patient's fold, in order of appearance, or refuse one who is not in just one."""
     given = pl.DataFrame({"patient": patient, "fold": fold}).unique(maintain_order=True)
     if len(bad := given.filter(given["patient"].is_duplicated() | given["fold"].is_null())):

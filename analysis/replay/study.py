@@ -147,7 +147,8 @@ class ReplayStudy:
         """Return what it takes to repeat this replay."""
         cohort = self.timeline.cohort
         read = next((each for each in (cohort, self.fit_on) if each and each.sources), cohort)
-        reading = read.columns, options_in_force() or read.file_options
+        other_files = self.given_rewards.source or policy_files(self.specs) or not read.sources
+        reading = read.columns, (options_in_force() if other_files else {}) or read.file_options
         arguments = {
             "cohort": _cohort_argument(cohort, reading),
             "columns": read.columns,
@@ -185,6 +186,8 @@ def _cohort_argument(cohort: Cohort, reading: tuple[Any, Any]) -> list[str] | st
     """
     if cohort.sources and (cohort.columns, cohort.file_options) == reading:
         return [str(path) for path in cohort.sources]
+    if cohort.sources:
+        return "<columns or file options for one cohort alone in memory>"
     return None if cohort.simulated and cohort is built_in_cohort() else "<a cohort in memory>"
 
 

@@ -114,7 +114,7 @@ def sweep(
             result = _over_cells(start, options, ranges, personal, method, samples, timed=timed)
     if personal:
         result.remarks.append(
-            f"Patients' own preferences set {listed(list(personal))}, whatever a swept table says."
+            f"For most patients, their own preferences set {listed(list(personal))}."
         )
     return result
 
@@ -159,7 +159,8 @@ def _over_cells(
             "mislead. Vary another, or leave out that preference."
         )
     axes = cell_axes(table_in_force(base, several_visits=timed), ranges, points, timed=timed)
-    axes = [axis for axis in axes if axis.key not in personal]
+    if not (axes := [axis for axis in axes if axis.key not in personal]):
+        raise InputError("Patients' own preferences set every cell that could be varied.")
     pairs = grid(axes) if method == "two-way" else None  # refused before any fitting
     sweep = start(base)
     if pairs is not None:

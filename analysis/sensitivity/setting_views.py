@@ -15,7 +15,7 @@ FEWEST_SETTINGS, MOST_POINTS = 8, 45  # in the leading table
 MONTE_CARLO = "In brackets: 95% Monte Carlo intervals."
 COUNTED = (
     "Melanomas are those that a pathologist reports, however late they come to light, and deaths "
-    "are those expected in a lifetime."
+    "are those expected in a lifetime. A time horizon, if one is set, ends all the counts."
 )
 
 

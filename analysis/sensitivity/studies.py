@@ -7,6 +7,8 @@ afresh with the new table; only fitting that does not depend on the table is ski
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import polars as pl
+
 from ...cohorts.recorded import Cohort, is_preference
 from ...cohorts.scenario import Scenario
 from ...policies.rewards import ANSWERS, RewardTable, cells_set_by
@@ -25,11 +27,13 @@ def has_several_visits(source: Cohort | Scenario) -> bool:
 
 
 def personal_cells(source: Cohort | Scenario) -> dict[str, str]:
-    """Return the cells of the shared table that patients' preferences override, and by which."""
+    """Return the cells of the shared table that most patients' preferences override, and how."""
     if isinstance(source, Scenario):
         given = [name for name in ANSWERS if getattr(source.preferences, name)]
     else:
-        given = [own.name for own in source.rows if is_preference(own.name) and own.count()]
+        names = list(filter(is_preference, source.rows.columns))
+        own = source.rows.group_by("patient_id").agg(pl.col(names).max()) if names else None
+        given = [] if own is None else [name for name in names if own[name].count() > len(own) / 2]
     return {cell: name for name in given for cell in cells_set_by(name)}
 
 

@@ -186,10 +186,14 @@ def roc_auc(
 
 def _ids(patients: ArrayLike) -> pl.Series:
     """NumPy and pandas mark a missing id with NaN, even among text."""
-    values = np.asarray(patients, object if isinstance(patients, list | tuple) else None)
+    values = np.asarray(patients)
+    if values.dtype.kind == "U":  # which would spell out a NaN
+        values = np.asarray(patients, object)
     if values.dtype != object:
         return pl.Series(values, nan_to_null=True)
-    return pl.Series([value if value == value else None for value in values], strict=False)
+    from pandas import isna
+
+    return pl.Series(values.astype(str)).scatter(np.flatnonzero(isna(values)), None)
 
 
 def roc_area(sensitivity: float, specificity: float) -> float:

@@ -57,9 +57,7 @@ def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
         for name, value in settings.items():
             if given := with_own(scenario, {name: value}).uncertainty.get(own_key(name)):
                 found[strategy_key(strategy, name)] = Parameter(own_key(name), given)
-        if _has_own_fit(scenario, settings) and (
-            doubt := World.of(with_own(scenario, settings)).scenario.uncertainty.get(AUC)
-        ):
+        if doubt := _own_auc_doubt(scenario, settings):
             found[strategy_key(strategy, AUC)] = Parameter(AUC, doubt)
     for key in sorted(found.keys() & CHOSEN):
         raise InputError(f"{key} is a choice, not an unknown. Give it a plain value.")
@@ -105,10 +103,12 @@ def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Sc
     return changed(scenario, shared), strategies
 
 
-def _has_own_fit(scenario: Scenario, settings: Mapping[str, Any]) -> bool:
-    """Whether a strategy's AUC is that of its own file of scores."""
-    own_scores = bool(settings.keys() & OWN_SCORES)
-    return own_scores and AUC not in settings and scenario.scores.auc is None
+def _own_auc_doubt(scenario: Scenario, settings: Mapping[str, Any]) -> Distribution | None:
+    """The sampling error of a strategy's AUC, if that is fitted to its own file of scores."""
+    if AUC in settings or not settings.keys() & OWN_SCORES:
+        return None
+    held = scenario.scores.auc is None and AUC not in scenario.uncertainty  # by scores.auc=unset
+    return None if held else World.of(with_own(scenario, settings)).auc_doubt()
 
 
 def draw_parameters(

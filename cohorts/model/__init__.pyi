@@ -13,4 +13,4 @@ from .survival import (
     Stage as Stage,
     cumulative_hazard as cumulative_hazard,
 )
-from .world import World as World
+from .world import DYNAMICS as DYNAMICS, World as World

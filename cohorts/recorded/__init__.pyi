@@ -6,6 +6,7 @@ from .model_scores import (
     AlignedScores as AlignedScores,
     ScoreFiles as ScoreFiles,
     align_models as align_models,
+    benign_before_onset as benign_before_onset,
     from_cohort as from_cohort,
     read_score_files as read_score_files,
 )

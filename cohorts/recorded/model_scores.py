@@ -53,6 +53,8 @@ def read_score_files(
     `models` names score columns. `positive` is the truth of a case, if that is not melanoma.
     """
     chosen = {role: name for role, name in columns.items() if role in USUAL_NAMES}
+    if positive is not None:  # a melanoma's onset says nothing of another outcome
+        chosen["onset_date"] = NO_COLUMN
     stems = [Path(table.name).stem for table in tables]
     wanted = list(models) or ([chosen["score"]] if "score" in chosen else [])
     named: list[tuple[str, FileRows]] = []
@@ -97,19 +99,33 @@ def align_models(files: ScoreFiles, *, merge_images: bool = True) -> AlignedScor
     frames = {name: whole.rows for name, whole in wholes.items()}
     if len(frames) > 1:
         frames = _paired(frames, notes)
-    first = _benign_before_onset(next(iter(frames.values())), notes)
+    first = _with_folds(benign_before_onset([*frames.values()], notes), frames)
     return AlignedScores(
         first, {name: _outputs(rows) for name, rows in frames.items()}, tuple(notes)
     )
 
 
-def _benign_before_onset(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    early = before_onset(rows) & (pl.col("diagnosis") == Diagnosis.MEL)
+def benign_before_onset(frames: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
+    """Return the first of some frames of the same rows, heeding the onset dates in any of them."""
+    rows, dated = (
+        frames[0],
+        (pl.lit(each.select(before_onset(each)).to_series()) for each in frames),
+    )
+    early = pl.any_horizontal(dated) & (pl.col("diagnosis") == Diagnosis.MEL)
     if not (count := rows.select(early.sum()).item()):
         return rows
     notes.append(f"Counted as benign: {count:,} rows of melanomas from before their onset date.")
     benign = pl.lit(Diagnosis.BENIGN.value, pl.Int8)
     return rows.with_columns(diagnosis=pl.when(early).then(benign).otherwise("diagnosis"))
+
+
+def _with_folds(rows: pl.DataFrame, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    given = {name: each["fold"] for name, each in frames.items() if "fold" in each.columns}
+    if not (folds := [*given.values()]):
+        return rows
+    if not all(folds[0].equals(other) for other in folds):
+        raise InputError(f"{' and '.join(given)} must put each row in the same fold.")
+    return rows.with_columns(folds[0])
 
 
 def from_cohort(cohort: Cohort) -> pl.DataFrame:

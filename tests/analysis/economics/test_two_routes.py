@@ -8,6 +8,8 @@ from scipy.special import expit
 
 import nevisim as ns
 from nevisim.analysis.costing.ledger import too_few_melanomas
+from nevisim.cohorts.recorded import from_cohort
+from nevisim.cohorts.scenario import scenario_argument
 
 SMALL = {"cohort.mean_lesions": 10, "cohort.patients": 300, "melanoma.rate": 0.05}
 RULE = "threshold:excise=0.3,monitor=0.1"
@@ -39,10 +41,28 @@ def test_a_file_cannot_put_a_stored_setting_back_to_its_default(tmp_path):
         ns.economics(file, from_run=stored)
 
 
+def test_a_stored_run_in_pounds_takes_new_prices_beside_a_strategys_own():
+    england, own = {"economics.base_case": "england"}, {"policy": RULE, "economics.ai_fee": 12}
+    scenario = SMALL | england | {"strategies": {"usual": {"policy": "usual-care"}, "ai": own}}
+    prices = england | {"economics.visit_cost": 80}
+    again = ns.economics(prices, from_run=ns.economics(scenario))
+    assert again.cea.equals(ns.economics(scenario | prices).cea)
+
+
+def test_a_run_whose_scores_settled_some_settings_takes_the_scenario_that_made_it(tmp_path):
+    from_cohort(ns.built_in_cohort()).write_csv(file := tmp_path / "visits.csv")
+    scenario = scenario_argument(ns.read_scenario(SMALL | {"scores.files": [file]}))
+    stored = ns.economics(scenario, BOTH)
+    assert stored.scenario.scores.noise_share != ns.read_scenario().scores.noise_share
+    assert ns.economics(scenario, from_run=stored).cea.equals(stored.cea)
+
+
 def test_policies_are_fitted_for_the_willingness_to_pay_however_it_is_given():
     options = {"policies": {"usual": "usual-care", "ai": "threshold"}, "rewards": "economic"}
     setting = ns.economics(SMALL | {"economics.willingness_to_pay": 200_000}, **options)
     assert ns.economics(SMALL, wtp=200_000, **options).cea.equals(setting.cea)
+    with pytest.raises(ns.InputError, match="a what-if cannot change"):
+        ns.economics(SMALL, BOTH, wtp=1, what_if={"economics.willingness_to_pay": 2})
 
 
 def test_a_time_horizon_ends_the_counts_but_not_the_budget():
@@ -101,6 +121,7 @@ def test_the_scenarios_auc_never_reaches_a_strategys_own_scores(tmp_path):
     )
     assert plain.filter(strategy="ai")["cost"].item() != sharp.filter(strategy="ai")["cost"].item()
     own_auc = "strategies.own.scores.auc"
+    assert own_auc in ns.economics(SMALL | {"scores.auc": 0.97}, policies, draws=2).draws.columns
     assert len({*leads(ns.sweep(SMALL, policies, vary={own_auc: None}), own_auc, "own")}) > 1
 
 

@@ -12,6 +12,7 @@ LESIONS = 8000
 RANDOM = np.random.default_rng(0)
 MELANOMA = RANDOM.random(LESIONS) < 0.2
 SCORE = expit(RANDOM.normal(2 * MELANOMA - 3))
+ONSET = pl.when(diagnosis="melanoma").then(pl.lit("2020-06-01"))
 
 
 def two_visits(first_label):
@@ -48,10 +49,36 @@ def test_a_mole_that_is_excised_before_its_onset_is_no_earlier_melanoma():
 
 @pytest.mark.parametrize("read", [pl.DataFrame.clone, ns.read_cohort])
 def test_evaluate_counts_a_melanoma_as_benign_before_its_onset(read):
-    onset = pl.when(diagnosis="melanoma").then(pl.lit("2020-06-01"))
-    dated = ns.evaluate(read(two_visits("melanoma").with_columns(onset_date=onset)))
+    dated = ns.evaluate(read(two_visits("melanoma").with_columns(onset_date=ONSET)))
     assert [*dated.auc.values()] == [*ns.evaluate(two_visits("nevus")).auc.values()]
     assert f"Counted as benign: {MELANOMA.sum():,} rows" in " ".join(dated.notes())
+
+
+def test_onset_dates_and_folds_count_whichever_models_file_has_them():
+    plain = two_visits("melanoma")
+    full = plain.with_columns(onset_date=ONSET, site=pl.col("patient_id") % 3)
+    first, last = (
+        ns.evaluate(*f, columns={"fold": "site"}) for f in ((full, plain), (plain, full))
+    )
+    assert first.metrics["value"].equals(last.metrics["value"])
+    assert "Counted as benign" in " ".join(last.notes()) and last.origin.endswith("3 folds")
+
+
+def test_onset_dates_do_not_touch_another_outcome():
+    rows, asked = (
+        two_visits("melanoma"),
+        {"columns": {"truth": "diagnosis"}, "positive": "melanoma"},
+    )
+    dated = ns.evaluate(rows.with_columns(onset_date=ONSET), **asked)
+    assert dated.auc == ns.evaluate(rows, **asked).auc
+
+
+def test_readers_take_their_truth_from_the_onset_dates_too():
+    rows = two_visits("melanoma").filter(pl.col("lesion_id") < 100).with_columns(onset_date=ONSET)
+    rows = rows.with_columns(image_id=pl.format("image{}", pl.int_range(200)))
+    reads = rows.select("image_id", reader=pl.int_range(200) % 3, answer=pl.lit("melanoma"))
+    accuracy = ns.evaluate(rows, reads).readers.metrics.filter(metric="accuracy")["value"][0]
+    assert accuracy == approx(MELANOMA[:100].sum() / 200)
 
 
 def test_evaluate_tells_showings_from_melanomas():

@@ -53,6 +53,8 @@ def test_a_cell_that_preferences_set_is_not_swept():
     result = ns.sweep(rows, RULE)
     assert {*result.summary["cell"]} == {"benign.monitor", "benign.excise", "melanoma.monitor"}
     assert "preferences set melanoma.dismiss" in result.notes()[-1]
+    one = ROWS.with_columns(excisions_per_melanoma=pl.when(patient_id=0).then(10))
+    assert ns.sweep(one, vary={"melanoma.dismiss": "-40,-7"}).summary["reward"].n_unique() == 2
 
 
 def test_a_run_records_the_options_that_its_cohort_was_read_under(tmp_path):
