@@ -29,7 +29,7 @@ class Pairs:
     @classmethod
     def of(cls, read: PairRows) -> Self:
         rows = read.rows
-        by = next((role for role in ("patient", "lesion", "image") if role in rows.columns), None)
+        by = next((r for r in ("patient", "lesion", "image", "id") if r in rows.columns), None)
         cluster = cluster_numbers(rows[by]) if by else None
         note = f"{read.note} {len(rows):,} pairs"
         note += "." if cluster is None else f"; intervals are clustered by {by}."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -58,20 +59,39 @@ class ReaderStudy(Result):
         return Clusters(tuple(numbered(rows[n]) for n in ("case", "reader") if n in rows.columns))
 
     @cached_property
-    def _rates(self) -> dict[str, dict[str, Rate]]:
+    def _merged(self) -> list[Diagnosis]:
         rows = self.reads.rows
-        truth, count = rows["truth"].to_numpy(), rows["count"].to_numpy()
-        merged = compared_as_one(truth, rows["answer"].to_numpy()) if "answer" in rows else []
-        rates = {}
-        for own in rows.with_row_index("row").partition_by("arm"):
-            clusters = self._clusters.within(own["row"].to_numpy())
-            rates[own["arm"][0]] = measure_rates(_arm_counts(own, merged), clusters)
-        for name, answer in self.models.items():
-            found = diagnosis_shares(truth, answer, count)
-            if (answer <= Diagnosis.MEL).all():
-                found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
-            rates[name] = measure_rates(found, self._clusters)
-        return rates
+        if "answer" not in rows:
+            return []
+        return compared_as_one(rows["truth"].to_numpy(), rows["answer"].to_numpy())
+
+    @cached_property
+    def _by_arm(self) -> dict[str, pl.DataFrame]:
+        return {
+            own["arm"][0]: own for own in self.reads.rows.with_row_index("row").partition_by("arm")
+        }
+
+    @cached_property
+    def _arm_rates(self) -> dict[str, dict[str, Rate]]:
+        return {
+            arm: measure_rates(
+                _arm_counts(own, self._merged), self._clusters.within(own["row"].to_numpy())
+            )
+            for arm, own in self._by_arm.items()
+        }
+
+    def _model_rates(self, name: str, rows: Array) -> dict[str, Rate]:
+        """A model's rates on the cases of these reads, marked as the readers are."""
+        truth, count = (self.reads.rows[column].to_numpy()[rows] for column in ("truth", "count"))
+        found = diagnosis_shares(truth, self.models[name][rows], count, self._merged or None)
+        if (self.models[name] <= Diagnosis.MEL).all():
+            found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
+        return measure_rates(found, self._clusters.within(rows))
+
+    @cached_property
+    def _rates(self) -> dict[str, dict[str, Rate]]:
+        every = np.arange(len(self.reads.rows))
+        return self._arm_rates | {name: self._model_rates(name, every) for name in self.models}
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, Interval]]:
@@ -83,8 +103,12 @@ class ReaderStudy(Result):
 
     @cached_property
     def _gaps(self) -> dict[tuple[str, str], dict[str, Difference]]:
-        gaps = differences(self._rates)
-        return {pair: found for pair, found in gaps.items() if pair[1] not in self.models}
+        """Arms may have read different cases, so a model meets each on that arm's own."""
+        gaps = differences(self._arm_rates)
+        for (arm, own), name in product(self._by_arm.items(), self.models):
+            model = self._model_rates(name, own["row"].to_numpy())
+            gaps |= differences({arm: self._arm_rates[arm], name: model})
+        return dict(sorted(gaps.items(), key=lambda gap: self.arms.index(gap[0][1])))
 
     @property
     def _gaps_shown(self) -> dict[tuple[str, str], dict[str, Difference]]:

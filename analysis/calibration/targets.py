@@ -55,6 +55,11 @@ def read_targets(table: Table, scenario: Scenario, folder: Path) -> list[CohortT
         fitted=table.coded("use", USES, "fit or check") if "use" in table.columns else pl.lit(True),
     )
     table.refuse("figure", rows.select("cohort", "figure").is_duplicated(), "which is given twice")
+    files = rows["cohort"].unique(maintain_order=True).to_list()
+    stems = [Path(str(file)).stem for file in files]
+    if alike := [file for file, stem in zip(files, stems, strict=True) if stems.count(stem) > 1]:
+        cause = "whose file has the name of another cohort's. Rename one"
+        table.refuse("cohort", rows["cohort"] == alike[1], cause)
     if not rows["fitted"].any():
         raise InputError(f"{table.name} has no figure to fit.")
     return [

@@ -95,6 +95,8 @@ class PsaOptions:
             )
         if study:
             check_options(study, plan.values)
+            if design := plan.research.trial_design:
+                design.check_networks(study)
         if study is None or all(map(is_priced, plan.parameters)):
             sampled = repriced_draws(ledger, plan.values, plan.draws, self.runner)
         else:

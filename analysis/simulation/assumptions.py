@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ...cohorts.printable import score_text
-from ...cohorts.scenario import Scenario, described
+from ...cohorts.scenario import Scenario, described, own_key, value_of, with_own
 from ...policies.policy import SHIPPED_NETWORK, Policy
 from ...policies.specs import kind_of, specs_argument
 from ..outcomes import policy_description
@@ -30,6 +30,8 @@ def strategy_descriptions(
 
 
 def _change(scenario: Scenario, key: str, value: Any) -> str:
+    if (own := with_own(scenario, {key: value})).uncertainty.get(own_key(key)):
+        value = value_of(own, own_key(key))  # a distribution's base case
     if key.endswith("routine_interval_days"):
         return f"routine visits every {value} days, not {scenario.clinic.routine_interval_days}"
     return f"{key} set to {_worded(value)}"

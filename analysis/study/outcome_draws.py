@@ -106,21 +106,36 @@ class OutcomeDraws:
         """Say which of each strategy's differences from the comparator hold in nearly all draws."""
         sentences = []
         for own in self.summary.drop_nulls("comparator").partition_by("policy"):
-            clear, unclear = [], []
+            clear, unclear, drowned = [], [], []
             for measure, mean, low, high, error in own.drop("policy", "comparator").rows():
                 words, style = OUTCOMES[measure]
-                if (low > 0 or high < 0) and abs(mean) > 2 * error:
+                sure = (low > 0 or high < 0) and abs(mean) > 2 * error
+                if sure and self._rests_on_cleaning(measure, own["policy"][0]):
+                    drowned.append(words)
+                elif sure:
                     amount = with_interval([abs(mean), *sorted(map(abs, (low, high)))], style)
                     clear.append(f"{amount} {'more' if mean > 0 else 'fewer'} {words}")
                 else:
                     unclear.append(words)
             parts = [listed(clear)] if clear else []
             parts += [f"no sure change in {listed(unclear)}"] if unclear else []
-            sentences.append(
-                f"Across {self.count:,} draws of the uncertain settings, {own['policy'][0]} gives "
-                f"{PEOPLE:,} patients {', and '.join(parts)}, against {self.comparator}."
+            said = f"gives {PEOPLE:,} patients {', and '.join(parts)}, against" if parts else ""
+            sentence = (
+                f"Across {self.count:,} draws of the uncertain settings, {own['policy'][0]} "
+                f"{said or 'is compared with'} {self.comparator}."
             )
+            if drowned:
+                sentence += f" Each draw needs more patients to judge {listed(drowned)}."
+            sentences.append(sentence)
         return sentences
+
+    def _rests_on_cleaning(self, measure: str, strategy: str) -> bool:
+        """Whether a range excludes 0 only once noise, which was most of its spread, is removed."""
+        at = list(OUTCOMES).index(measure)
+        new, old = map(self.strategies.index, (strategy, self.comparator))
+        noisy, clean = (each[at, new] - each[at, old] for each in (self.noisy, self._cleaned))
+        low, high = np.quantile(noisy, [0.025, 0.975])
+        return bool(low <= 0 <= high and clean.var() < noisy.var() / 2)
 
     def basis(self) -> str:
         few = f" With under {FEW_DRAWS} draws, those ranges are rough." * (self.count < FEW_DRAWS)

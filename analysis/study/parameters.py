@@ -38,6 +38,7 @@ class Parameter:
 
     setting: str | None
     distribution: Distribution
+    drawn_with: str | None = None  # the key of another, whose random numbers it shares
 
     def values(self, shares: Array) -> Array:
         """Return a draw for each uniform number. In a posterior, that number picks the row."""
@@ -53,12 +54,15 @@ class Parameter:
 def uncertain(scenario: Scenario, own: Own) -> dict[str, Parameter]:
     """Return the uncertain settings by key. A strategy's own start with `strategies.NAME.`."""
     found = {key: Parameter(key, given) for key, given in sorted(scenario.uncertainty.items())}
+    first_with = {(scenario.scores.files, scenario.scores.columns): AUC}  # by classifier
     for strategy, settings in own.items():
         for name, value in settings.items():
             if given := with_own(scenario, {name: value}).uncertainty.get(own_key(name)):
                 found[strategy_key(strategy, name)] = Parameter(own_key(name), given)
         if doubt := _own_auc_doubt(scenario, settings):
-            found[strategy_key(strategy, AUC)] = Parameter(AUC, doubt)
+            key, scores = strategy_key(strategy, AUC), with_own(scenario, settings).scores
+            first = first_with.setdefault((scores.files, scores.columns), key)
+            found[key] = Parameter(AUC, doubt, drawn_with=first)
     for key in sorted(found.keys() & CHOSEN):
         raise InputError(f"{key} is a choice, not an unknown. Give it a plain value.")
     return found
@@ -122,7 +126,7 @@ def draw_parameters(
     waiting, redrawn = np.arange(count), 0
     for attempt in range(MOST_ATTEMPTS):
         for key, parameter in parameters.items():
-            stream = _stream(key, parameter.distribution)
+            stream = _stream(parameter.drawn_with or key, parameter.distribution)
             random = np.random.default_rng([seed, zlib.crc32(stream.encode()), attempt])
             values[key][waiting] = parameter.values(random.random(count)[waiting])
         causes = _impossible(scenario, own, values, waiting)

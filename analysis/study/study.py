@@ -178,7 +178,8 @@ class Study:
             if why := self.policies[name].describe().get("trained_because"):
                 notes.append(f"{name} was trained for this scenario, because {why}.")
             then, now = self.policies[name].trained_for or {}, self.world_of(name).experience
-            if other := [key for key in now if then.get(key) != now[key]]:
+            keys = now | {"cohort.only_group": None}  # which is recorded only where it is set
+            if other := [key for key in keys if then.get(key) != now.get(key)]:
                 more = f" and {len(other) - MOST_NAMED} more" * (len(other) > MOST_NAMED)
                 names = ", ".join(other[:MOST_NAMED])
                 notes.append(f"{name} was trained under other settings: {names}{more}.")

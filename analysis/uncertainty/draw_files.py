@@ -267,10 +267,18 @@ def _is_increment(strategy: _Strategy, every: Sequence[_Strategy]) -> bool:
     """Whether columns such as Inc_Cost and Inc_Eff are only one strategy less another."""
     if not re.search(_INCREMENT, column_name(strategy.name)):
         return False
-    gap, others = strategy.cost.numbers(), [s.cost.numbers() for s in every if s is not strategy]
+
+    def is_gap(gap: _Column, one: _Column, other: _Column) -> bool:
+        pair = np.array([one.numbers(), other.numbers()])
+        error = np.abs(pair[0] - pair[1] - gap.numbers()).max()
+        return bool(error < ROUNDING * np.abs(pair).max())
+
     return any(
-        np.abs(one - other - gap).max() < ROUNDING * np.abs([one, other]).max() and other.any()
-        for one, other in permutations(others, 2)
+        is_gap(strategy.cost, one.cost, other.cost)
+        # An effect may be a harm that is averted, and so run the other way.
+        and any(is_gap(strategy.effect, *way) for way in permutations([one.effect, other.effect]))
+        and other.cost.numbers().any()
+        for one, other in permutations([each for each in every if each is not strategy], 2)
     )
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from scipy.special import stdtr
 
 from ...cohorts.arrays import Array
+from ...cohorts.errors import InputError
 from ...cohorts.model import T1_MM, Stage
 from ...simulator.generated import Group, Strategy
 from ..execution import Runner
@@ -36,6 +37,15 @@ class TrialDesign:
     arms: tuple[str, str]
     years: float
     sizes: tuple[int, ...]
+
+    def check_networks(self, study: Study) -> None:
+        """Refuse to run `rl` past the end of surveillance, for which it plans."""
+        planning = [arm for arm in self.arms if arm in study.networks]
+        if planning and self.years > (years := study.scenario.cohort.years):
+            raise InputError(
+                f"{planning[0]} plans for {years:g} years of surveillance, so its trial cannot "
+                f"last {self.years:g}. Lower --trial-years, or raise --years."
+            )
 
 
 @dataclass(frozen=True)

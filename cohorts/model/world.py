@@ -129,11 +129,13 @@ class World:
             for key, value in getattr(self.scenario, section)
             if key not in NOT_EXPERIENCED
         }
-        data = {
+        data: dict[str, Any] = {
             "score model": self.fitted_scores.to_json() | {"source": ""},
             "life table": self.life_table.round(6).tolist(),
             "risk groups": [group.model_dump() for group in self.scenario.groups.values()],
         }
+        if only := self.scenario.cohort.only_group:
+            data["cohort.only_group"] = only
         return numbers | {
             name: hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
             for name, content in data.items()

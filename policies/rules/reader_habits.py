@@ -21,7 +21,7 @@ def habits_from(path: Path, arm: str | None) -> dict[str, float]:
     if not holds_reads(table, {}):
         raise InputError(f"{path} holds neither a reader column nor counts of votes.")
     rows = read_reads([table], {}).rows
-    if "management" not in rows.columns:
+    if not (managed := "management" in rows.columns):
         called = pl.when(pl.col("answer") == Diagnosis.MEL).then(pl.lit("excise"))
         rows = rows.with_columns(management=called.otherwise(pl.lit("dismiss")))
     advised = pl.col("advice").is_not_null() if "advice" in rows.columns else pl.lit(False)
@@ -41,8 +41,9 @@ def habits_from(path: Path, arm: str | None) -> dict[str, float]:
     habits = {
         "sensitivity": _share(melanomas, "excise"),
         "false_positives": _share(benign, "excise"),
-        "monitoring": _share(benign, "monitor"),
     }
+    if managed:
+        habits["monitoring"] = _share(benign, "monitor")
     return habits | _following(alone, rows.filter(advised)) if "advice" in rows else habits
 
 
@@ -54,8 +55,8 @@ def _following(alone: pl.DataFrame, aided: pl.DataFrame) -> dict[str, float]:
     """Where advice differs from the same reader's unaided choice, how often it was taken."""
     advice, own = (pl.col(name).cast(pl.Enum(CAUTION)) for name in ("advice", "own"))
     pairs = aided.join(alone.select("reader", "case", own="management"), on=["reader", "case"])
-    more, less = (
-        pairs.filter(differs).select((pl.col("management") == pl.col("advice")).mean()).item()
-        for differs in (advice > own, advice < own)
-    )
-    return {} if more is None or less is None else {"follow_more": more, "follow_less": less}
+    rates = {
+        name: pairs.filter(differs).select((pl.col("management") == pl.col("advice")).mean()).item()
+        for name, differs in {"follow_more": advice > own, "follow_less": advice < own}.items()
+    }
+    return {name: rate for name, rate in rates.items() if rate is not None}

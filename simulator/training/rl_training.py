@@ -35,7 +35,7 @@ from .clinics import beyond_shipped, draw_world, shares_with_ends, tables_in_for
 from .experience import collect
 from .patients import EXPERIENCE, TrainingSample
 
-RECIPE = 4  # raise it when training or the simulator changes, so that cached weights lapse
+RECIPE = 5  # raise it when training or the simulator changes, so that cached weights lapse
 PATIENTS_APART = 1 << 24  # each sample has its own block of patient numbers
 MOST_WORKERS = 15
 # Assumptions. A sample shrinks where patients have more routine visits than these.

@@ -150,6 +150,12 @@ def test_another_processors_rounding_does_not_move_the_posterior(calibrated, mon
     assert again.posterior.to_numpy() == approx(calibrated.posterior.to_numpy(), rel=1e-9)
 
 
+def test_cohorts_whose_files_share_a_name_are_refused():
+    table = pl.concat([targets(visits_per_year=1.0)] * 2)
+    with pytest.raises(ns.InputError, match="has the name of another cohort's"):
+        ns.calibrate(table.with_columns(cohort=pl.Series(["a/clinic.toml", "b/clinic.toml"])))
+
+
 def test_workers_give_the_same_posterior(calibrated):
     figures = targets(melanomas_per_year=0.08, benign_excised_per_year=0.06)
     on_dask = ns.calibrate(figures, fit=calibrated.posterior.columns, workers=1, **QUICK)

@@ -1,4 +1,4 @@
-"""Two ways of asking the same question give the same numbers."""
+"""Two ways of asking the same question give the same numbers, or else one is refused."""
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ from scipy.special import expit
 
 import nevisim as ns
 from nevisim.analysis.costing.ledger import too_few_melanomas
+from nevisim.analysis.study import OutcomeDraws
+from nevisim.cohorts.model import World
 from nevisim.cohorts.recorded import from_cohort
 from nevisim.cohorts.scenario import scenario_argument
 
@@ -123,6 +125,8 @@ def test_the_scenarios_auc_never_reaches_a_strategys_own_scores(tmp_path):
     own_auc = "strategies.own.scores.auc"
     assert own_auc in ns.economics(SMALL | {"scores.auc": 0.97}, policies, draws=2).draws.columns
     assert len({*leads(ns.sweep(SMALL, policies, vary={own_auc: None}), own_auc, "own")}) > 1
+    twins = ns.economics(SMALL, {"own": policies["own"], "twin": policies["own"]}, draws=5).draws
+    assert twins[own_auc].std() > 0 and twins["cost_own"].to_list() == twins["cost_twin"].to_list()
 
 
 def test_a_strategys_own_distribution_is_drawn_when_it_is_given_as_text():
@@ -137,3 +141,38 @@ def test_a_what_if_says_that_it_changes_an_established_cohorts_past():
     for years in 0, 2:
         both = ns.economics(SMALL | {"cohort.years_established": years}, BOTH, what_if=change)
         assert ("earlier years of usual care" in " ".join(both.notes())) == bool(years)
+
+
+def test_a_strategy_with_its_own_distribution_is_described_by_its_base_case():
+    attendance = {"distribution": "beta", "alpha": 80, "beta": 20}
+    own = {"own": {"policy": RULE, "routine_attendance": attendance}}
+    assert "routine_attendance set to 0.8." in ns.simulate(SMALL, own).descriptions()["own"]
+
+
+def test_a_strategy_named_d_is_no_increment_just_because_of_its_cost():
+    random = np.random.default_rng(0)
+    price, draws = random.gamma(25, 40, 200), {}
+    for name, doses in zip("ABCD", (4, 3, 2, 1), strict=True):
+        draws |= {f"cost_{name}": doses * price, f"effect_{name}": random.normal(8, 0.005, 200)}
+    assert "D has the highest" in ns.economics(from_draws=pl.DataFrame(draws)).findings()[0]
+
+
+def test_a_network_knows_for_which_risk_group_it_was_fitted():
+    groups = "", "other", "familial"
+    worlds = [World.of(ns.read_scenario({"cohort.only_group": group})) for group in groups]
+    assert len({str(world.experience) for world in worlds}) == 3
+
+
+def test_a_trial_of_rl_cannot_outlast_the_years_that_it_plans_for():
+    policies = {"usual": "usual-care", "ai": "rl"}
+    with pytest.raises(ns.InputError, match="ai plans for 2 years"):
+        ns.economics(SMALL, policies, years=2, trial="visits", trial_years=5, draws=2)
+
+
+def test_a_range_that_is_mostly_noise_shows_no_sure_change():
+    random, shape = np.random.default_rng(0), (5, 2, 400)
+    noisy = random.normal(0, 1, shape) + np.array([0, 1])[:, None]
+    noise = np.tile(np.eye(2), (5, 1, 1))
+    drawn = OutcomeDraws(["a", "b"], "a", {"x": random.random(400)}, 100, noisy, noise)
+    assert (drawn.summary.filter(comparator="a")["low"] > 0).all()
+    assert "b is compared with a. Each draw needs more patients to judge" in drawn.findings()[0]
