@@ -65,7 +65,8 @@ def open_diary(
         attendance_keys=own_keys,
         attendance=np.array([settings.routine_attendance, recalled], float),
         routine_days=np.full(len(own_keys), routine, np.int32),
-        counted_from=np.zeros(len(own_keys), np.int32),
+        # A run-in's last visit is a whole interval before the results' first.
+        counted_from=np.full(len(own_keys), population.run_in % routine, np.int32),
         day=np.zeros(len(own_keys), np.int32),
         waited=np.zeros(len(own_keys), np.int32),
         unserved=np.zeros(len(own_keys), np.int32),

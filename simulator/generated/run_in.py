@@ -6,7 +6,6 @@ import numpy as np
 
 from ...cohorts.arrays import Array
 from ...cohorts.model import Population
-from ...policies.actions import Action
 from ...policies.observation import NEVER, Chart
 from .record import Record
 
@@ -38,7 +37,8 @@ def after(run_in: Record) -> tuple[Population, EarlierNotes]:
     population = run_in.population
     chart: Chart = run_in.clinic.chart
     days = population.run_in
-    kept = (chart.last_action != Action.EXCISE) & (population.lesions.gone > days)
+    kept, excisions = population.lesions.gone > days, run_in.excisions
+    kept[excisions["lesion"][excisions["day"] <= days]] = False  # the rest are decided afresh
     photographed = run_in.source.examiner.camera.last_day
     notes = {name: getattr(chart, name)[kept] for name in BY_LESION}
     notes["last_day"] -= days
