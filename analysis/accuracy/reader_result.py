@@ -73,17 +73,23 @@ class ReaderStudy(Result):
 
     @cached_property
     def _arm_rates(self) -> dict[str, dict[str, Rate]]:
-        return {
-            arm: measure_rates(
-                _arm_counts(own, self._merged), self._clusters.within(own["row"].to_numpy())
-            )
-            for arm, own in self._by_arm.items()
-        }
+        return {arm: self._reader_rates(own, self._merged) for arm, own in self._by_arm.items()}
+
+    def _reader_rates(self, own: pl.DataFrame, merged: list[Diagnosis]) -> dict[str, Rate]:
+        return measure_rates(_arm_counts(own, merged), self._clusters.within(own["row"].to_numpy()))
+
+    def _merged_beside(self, model: str) -> list[Diagnosis]:
+        """The classes that either the readers or this model do not tell apart."""
+        answers = self.models[model]
+        if (answers <= Diagnosis.MEL).all():  # it is judged on melanoma alone
+            return self._merged
+        own = compared_as_one(self.reads.rows["truth"].to_numpy(), answers)
+        return max(self._merged, own, key=len)
 
     def _model_rates(self, name: str, rows: Array) -> dict[str, Rate]:
         """A model's rates on the cases of these reads, marked as the readers are."""
         truth, count = (self.reads.rows[column].to_numpy()[rows] for column in ("truth", "count"))
-        found = diagnosis_shares(truth, self.models[name][rows], count, self._merged or None)
+        found = diagnosis_shares(truth, self.models[name][rows], count, self._merged_beside(name))
         if (self.models[name] <= Diagnosis.MEL).all():
             found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
         return measure_rates(found, self._clusters.within(rows))
@@ -107,7 +113,8 @@ class ReaderStudy(Result):
         gaps = differences(self._arm_rates)
         for (arm, own), name in product(self._by_arm.items(), self.models):
             model = self._model_rates(name, own["row"].to_numpy())
-            gaps |= differences({arm: self._arm_rates[arm], name: model})
+            readers = self._reader_rates(own, self._merged_beside(name))
+            gaps |= differences({arm: readers, name: model})
         return dict(sorted(gaps.items(), key=lambda gap: self.arms.index(gap[0][1])))
 
     @property
@@ -190,6 +197,8 @@ class ReaderStudy(Result):
         }
         if gaps:
             frame = pl.DataFrame({"Measure": [rate_heading(name) for name in main], **gaps})
+            if self.models and len(self.arms) > 1:
+                caption += " A model meets each arm on that arm's reads, but its rates are of all."
             views.append(View("Differences, in percentage points", frame, caption))
         return views
 

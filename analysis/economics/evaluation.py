@@ -12,6 +12,7 @@ from ...cohorts.scenario import (
     Scenario,
     ScenarioSource,
     changed,
+    converted_prices,
     read_scenario,
     scenario_argument,
     value_of,
@@ -45,6 +46,7 @@ from ..uncertainty import (
 from .result import CostEffectiveness
 from .side_by_side import SideBySide
 
+PHOTOGRAPHS = "economics.photography_cost"
 MOST_VISITS = 200_000_000  # all are held in memory, to be priced again
 
 
@@ -176,8 +178,8 @@ def from_ledger(
         raise InputError(
             "from_run takes the result of `economics` for one scenario, or its folder."
         )
-    second = None if versus is None else _prices_from(versus, ledger.scenario)
-    scenarios = scenarios_compared(_prices_from(source, ledger.scenario), second, what_if, options)
+    second = None if versus is None else _prices_from(versus, ledger)
+    scenarios = scenarios_compared(_prices_from(source, ledger), second, what_if, options)
     ledgers = [ledger.under(scenario) for scenario in scenarios]
     if seed not in (None, ledger.seed) and psa.drawing.draws is None:
         raise InputError(f"The stored run's patients come from seed {ledger.seed}, not {seed}.")
@@ -206,11 +208,15 @@ def _together(results: list[CostEffectiveness]) -> CostEffectiveness | SideBySid
     return SideBySide(results[0], results[1], run)
 
 
-def _prices_from(source: ScenarioSource, stored: Scenario) -> Scenario:
+def _prices_from(source: ScenarioSource, ledger: Ledger) -> Scenario:
     """The stored scenario with all of a source's prices, and any other setting that it states."""
+    stored = ledger.scenario
     if source is None:
         return stored
     given, blank = read_scenario(source), _with_prices_of(DEFAULT, stored)
+    by_default = given.uncertainty.get(PHOTOGRAPHS) == DEFAULT.uncertainty[PHOTOGRAPHS]
+    if ledger.profiles is None and (by_default or "photography_cost" in converted_prices(given)):
+        given = changed(given, {PHOTOGRAPHS: 0})  # 0.1.0 stored the run, which took none
     if isinstance(source, str | Path):
         stated = with_file(blank, Path(source))
     elif isinstance(source, Mapping):

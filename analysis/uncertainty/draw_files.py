@@ -273,13 +273,18 @@ def _is_increment(strategy: _Strategy, every: Sequence[_Strategy]) -> bool:
         error = np.abs(pair[0] - pair[1] - gap.numbers()).max()
         return bool(error < ROUNDING * np.abs(pair).max())
 
-    return any(
-        is_gap(strategy.cost, one.cost, other.cost)
-        # An effect may be a harm that is averted, and so run the other way.
-        and any(is_gap(strategy.effect, *way) for way in permutations([one.effect, other.effect]))
-        and other.cost.numbers().any()
+    pairs = [
+        (one, other)
         for one, other in permutations([each for each in every if each is not strategy], 2)
-    )
+        if is_gap(strategy.cost, one.cost, other.cost) and other.cost.numbers().any()
+    ]
+    in_doubt = pairs and column_name(strategy.name) == "d"  # it may be the fourth of A, B, C and D
+    if in_doubt and not any(is_gap(strategy.effect, a.effect, b.effect) for a, b in pairs):
+        raise InputError(
+            f"In {strategy.cost.table.name}, {strategy.name} costs {pairs[0][0].name} less "
+            f"{pairs[0][1].name}. If it is an increment, delete its columns. If not, rename it."
+        )
+    return bool(pairs)
 
 
 def _refuse_unnamed_increment(strategies: Sequence[_Strategy], cost: Array, effect: Array) -> None:

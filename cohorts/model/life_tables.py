@@ -16,6 +16,7 @@ from ..files import Table, TableSource, as_table, column_name, named_grid
 AGES = 120
 YOUNG_ADULT, LAST_AGE_NEEDED = 30, 85
 FIRST_AGE_OF_RATES_OVER_1 = 95  # any younger, and such rates are per 1,000 or the like
+FIRST_AGE_OF_CERTAIN_DEATH = 100  # so few live longer that a table may close there
 SEXES = ("female", "male")
 _SEX_WORDS = {
     word: sex
@@ -192,6 +193,12 @@ def _risks(schedule: _Schedule) -> tuple[Array, str]:
         risks, how = -np.expm1(-values.to_numpy()), "death rates, with q = 1 - exp(-m)"
     else:
         table.refuse(column, ~values.is_between(0, 1), "which is not a probability from 0 to 1")
+        table.refuse(
+            column,
+            (values == 1) & (ages < FIRST_AGE_OF_CERTAIN_DEATH),
+            "which is for an open group of ages, and not for one year. Write 1 - exp(-1 / e) in "
+            "its place, where e is the life expectancy at that age",
+        )
         risks, how = values.to_numpy(), "yearly probabilities of death"
     by_age = _every_age(table, ages, risks)
     if by_age[YOUNG_ADULT] > max(by_age[LAST_AGE_NEEDED], 0.5):

@@ -144,6 +144,10 @@ def local_sources(scenario: Scenario) -> dict[str, str]:
             f"converted from {CURRENCY}{field.default:,.10g} at {prices.conversion_rate:g}, "
             f"not a local price; {field.description}"
         )
+    if prices.canonical_currency != _BUILT_IN.economics.canonical_currency and (
+        prices.willingness_to_pay == _BUILT_IN.economics.willingness_to_pay
+    ):
+        sources[THRESHOLD] = "as given in the scenario, and not converted"
     for case in BASE_CASES.values():
         if prices.currency == case["economics.currency"][0]:
             sources |= {

@@ -31,7 +31,7 @@ class Patients(Section):
     lesions_spread: float = setting(0.7, "SD of the log count within a risk group", ge=0, le=2)
     new_nevi: float = setting(0.015, "a year at age 45, for each nevus at entry", ge=0, le=0.2)
     new_nevi_halving_years: float = setting(20, "years of age", BANKY, ge=5, le=1e6)
-    fading_nevi: float = setting(0.015, "share of nevi a year, at age 45", ge=0, le=0.2)
+    fading_nevi: float = setting(0.015, "yearly rate for each nevus, at age 45", ge=0, le=0.2)
     fading_doubling_years: float = setting(40, "years of age", ge=5, le=1e6)
     years_established: float = setting(
         0, "years of usual care before the results start", "0: newly enrolled", ge=0, le=30

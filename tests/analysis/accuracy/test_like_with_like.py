@@ -36,6 +36,18 @@ def test_a_model_is_marked_on_the_classes_that_the_readers_were_asked_for():
     assert "accuracy" in gaps["metric"] and gaps["difference"].to_numpy() == approx(0)
 
 
+def test_readers_are_marked_on_the_classes_that_the_model_gives():
+    truth = np.array(["nv", "bkl", "bcc", "mel"])[CASE % 4]
+    swapped = np.array(["bkl", "nv", "bcc", "mel"])[CASE % 4]
+    reads = read_by_four(pl.DataFrame({"case": CASE, "truth": truth, "diagnosis": swapped}))
+    right = {"benign": CASE % 4 < 2, "bcc": truth == "bcc", "mel": truth == "mel"}
+    scores = pl.DataFrame(
+        {"image_id": CASE} | {k: np.where(v, 0.9, 0.05) for k, v in right.items()}
+    )
+    gaps = ns.evaluate(reads, scores, cut_off=0.5).readers.differences
+    assert "accuracy" in gaps["metric"] and gaps["difference"].to_numpy() == approx(0)
+
+
 def test_predictions_that_are_joined_on_an_id_are_clustered_by_it():
     random, ids = np.random.default_rng(0), np.arange(20).repeat(10)
     measured = random.uniform(1, 9, 20)

@@ -1,5 +1,7 @@
 """Two ways of asking the same question give the same numbers, or else one is refused."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +13,7 @@ from nevisim.analysis.costing.ledger import too_few_melanomas
 from nevisim.analysis.study import OutcomeDraws
 from nevisim.cohorts.model import World
 from nevisim.cohorts.recorded import from_cohort
-from nevisim.cohorts.scenario import scenario_argument
+from nevisim.cohorts.scenario import described, scenario_argument
 
 SMALL = {"cohort.mean_lesions": 10, "cohort.patients": 300, "melanoma.rate": 0.05}
 RULE = "threshold:excise=0.3,monitor=0.1"
@@ -154,7 +156,27 @@ def test_a_strategy_named_d_is_no_increment_just_because_of_its_cost():
     price, draws = random.gamma(25, 40, 200), {}
     for name, doses in zip("ABCD", (4, 3, 2, 1), strict=True):
         draws |= {f"cost_{name}": doses * price, f"effect_{name}": random.normal(8, 0.005, 200)}
-    assert "D has the highest" in ns.economics(from_draws=pl.DataFrame(draws)).findings()[0]
+    with pytest.raises(ns.InputError, match="If not, rename it"):
+        ns.economics(from_draws=pl.DataFrame(draws))
+
+
+def test_an_increment_is_left_out_although_its_effect_is_on_another_scale():
+    cost, effect = np.random.default_rng(0).normal([[[5], [9]], [[3], [4]]], 1, (2, 2, 50))
+    draws = {"cost_A": cost[0], "cost_B": cost[1], "cost_inc": cost[1] - cost[0]}
+    draws |= {"qaly_A": effect[0], "qaly_B": effect[1], "qaly_inc": 1000 * (effect[1] - effect[0])}
+    assert {*ns.economics(from_draws=pl.DataFrame(draws)).cea["strategy"]} == {"A", "B"}
+
+
+def test_a_run_from_before_photographs_were_priced_does_not_pay_with_its_own_scenario():
+    folder = Path(__file__).parents[2] / "released/0.1.0/economics"
+    again = ns.economics(folder / "scenario.toml", from_run=folder)
+    assert again.cea.equals(ns.economics(from_run=folder).cea)
+
+
+def test_a_threshold_that_was_not_converted_is_not_said_to_be_australian():
+    euros = {"currency": "EUR", "conversion_rate": 0.55, "willingness_to_pay": 50_000}
+    sources = {key: source for key, *_, source in described(ns.read_scenario({"economics": euros}))}
+    assert sources["economics.willingness_to_pay"].endswith("not converted")
 
 
 def test_a_network_knows_for_which_risk_group_it_was_fitted():

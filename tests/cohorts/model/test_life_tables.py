@@ -15,6 +15,16 @@ WIDE = pl.DataFrame({"Age": AGES, "Male": AGES / 200, "Female": AGES / 400})
 LONG = WIDE.unpivot(index="Age", variable_name="sex", value_name="qx")
 
 
+def test_certain_death_in_an_open_group_of_ages_is_refused_before_100():
+    closed = WIDE.with_columns(Male=pl.when(Age=100).then(1).otherwise("Male"))
+    assert read_life_table(closed)[1, 100] == 1
+    early = WIDE.filter(pl.col("Age") <= 85).with_columns(
+        Male=pl.when(Age=85).then(1).otherwise("Male")
+    )
+    with pytest.raises(InputError, match="for an open group of ages"):
+        read_life_table(early)
+
+
 def test_the_latest_year_of_the_social_security_tables(data):
     female, male = sorted((data / "life-table").glob("*.csv"))
     risks = read_life_table(male, female)
