@@ -97,7 +97,15 @@ class ReaderStudy(Result):
     @cached_property
     def _rates(self) -> dict[str, dict[str, Rate]]:
         every = np.arange(len(self.reads.rows))
-        return self._arm_rates | {name: self._model_rates(name, every) for name in self.models}
+        rates = {name: self._model_rates(name, every) for name in self.models}
+        for name in self._coarser:  # its other rates would not compare with the readers'
+            rates[name] = {key: rate for key, rate in rates[name].items() if "melanoma" in key}
+        return self._arm_rates | rates
+
+    @property
+    def _coarser(self) -> list[str]:
+        """The models that do not tell apart some classes that the readers do."""
+        return [name for name in self.models if self._merged_beside(name) != self._merged]
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, Interval]]:
@@ -197,6 +205,8 @@ class ReaderStudy(Result):
         }
         if gaps:
             frame = pl.DataFrame({"Measure": [rate_heading(name) for name in main], **gaps})
+            if self._coarser:
+                caption += " Beside a model with fewer classes, readers are marked on those alone."
             if self.models and len(self.arms) > 1:
                 caption += " A model meets each arm on that arm's reads, but its rates are of all."
             views.append(View("Differences, in percentage points", frame, caption))

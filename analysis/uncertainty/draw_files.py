@@ -26,6 +26,8 @@ from .draw_rows import counts_draws, refuse_rows_set_apart, refuse_unnamed_mean,
 from .draws import COST, EFFECT, NOISE, NOISY_DRAWS, Draws
 
 ROUNDING = 0.01  # of a cost, which a spreadsheet may have saved to few digits
+# Assumptions, for the effect of a strategy whose name and cost are those of an increment.
+COARSE_ROUNDING, UNLIKE, IN_STEP = 0.05, 0.5, 0.9  # two values of `_misfit`, and a correlation
 DRAWS_COMPARED = 50
 NOISE_LEFT_IN = (
     "Do not report the EVPI or the chances of being best from these draws. They hold the noise of "
@@ -268,23 +270,27 @@ def _is_increment(strategy: _Strategy, every: Sequence[_Strategy]) -> bool:
     if not re.search(_INCREMENT, column_name(strategy.name)):
         return False
 
-    def is_gap(gap: _Column, one: _Column, other: _Column) -> bool:
-        pair = np.array([one.numbers(), other.numbers()])
-        error = np.abs(pair[0] - pair[1] - gap.numbers()).max()
-        return bool(error < ROUNDING * np.abs(pair).max())
+    for one, other in permutations([each for each in every if each is not strategy], 2):
+        if _misfit(strategy.cost, one.cost, other.cost) < ROUNDING and other.cost.numbers().any():
+            effect, pair = strategy.effect, (one.effect, other.effect)
+            # An effect may be a harm that is averted, and so run the other way.
+            misfit = min(_misfit(effect, *way) for way in permutations(pair))
+            if misfit < COARSE_ROUNDING:
+                return True
+            own, gap = effect.numbers(), pair[0].numbers() - pair[1].numbers()
+            in_step = own.std() * gap.std() > 0 and abs(np.corrcoef(own, gap)[0, 1]) > IN_STEP
+            if in_step or misfit < UNLIKE:
+                raise InputError(
+                    f"In {strategy.cost.table.name}, {strategy.name} costs {one.name} less "
+                    f"{other.name}. If it is an increment, delete its columns. If not, rename it."
+                )
+    return False
 
-    pairs = [
-        (one, other)
-        for one, other in permutations([each for each in every if each is not strategy], 2)
-        if is_gap(strategy.cost, one.cost, other.cost) and other.cost.numbers().any()
-    ]
-    in_doubt = pairs and column_name(strategy.name) == "d"  # it may be the fourth of A, B, C and D
-    if in_doubt and not any(is_gap(strategy.effect, a.effect, b.effect) for a, b in pairs):
-        raise InputError(
-            f"In {strategy.cost.table.name}, {strategy.name} costs {pairs[0][0].name} less "
-            f"{pairs[0][1].name}. If it is an increment, delete its columns. If not, rename it."
-        )
-    return bool(pairs)
+
+def _misfit(gap: _Column, one: _Column, other: _Column) -> float:
+    """How far a column is from one less another, as a share of their size."""
+    pair = np.array([one.numbers(), other.numbers()])
+    return float(np.abs(pair[0] - pair[1] - gap.numbers()).max() / (np.abs(pair).max() or 1))
 
 
 def _refuse_unnamed_increment(strategies: Sequence[_Strategy], cost: Array, effect: Array) -> None:

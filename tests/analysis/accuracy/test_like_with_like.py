@@ -44,7 +44,10 @@ def test_readers_are_marked_on_the_classes_that_the_model_gives():
     scores = pl.DataFrame(
         {"image_id": CASE} | {k: np.where(v, 0.9, 0.05) for k, v in right.items()}
     )
-    gaps = ns.evaluate(reads, scores, cut_off=0.5).readers.differences
+    readers = ns.evaluate(reads, scores, cut_off=0.5).readers
+    assert readers.metrics.filter(metric="accuracy")["value"].to_list() == [0.5]  # not the model's
+    assert "marked on those alone" in readers.views()[-1].caption
+    gaps = readers.differences
     assert "accuracy" in gaps["metric"] and gaps["difference"].to_numpy() == approx(0)
 
 

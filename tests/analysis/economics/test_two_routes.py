@@ -156,15 +156,17 @@ def test_a_strategy_named_d_is_no_increment_just_because_of_its_cost():
     price, draws = random.gamma(25, 40, 200), {}
     for name, doses in zip("ABCD", (4, 3, 2, 1), strict=True):
         draws |= {f"cost_{name}": doses * price, f"effect_{name}": random.normal(8, 0.005, 200)}
-    with pytest.raises(ns.InputError, match="If not, rename it"):
-        ns.economics(from_draws=pl.DataFrame(draws))
+    assert "D has the highest" in ns.economics(from_draws=pl.DataFrame(draws)).findings()[0]
 
 
-def test_an_increment_is_left_out_although_its_effect_is_on_another_scale():
-    cost, effect = np.random.default_rng(0).normal([[[5], [9]], [[3], [4]]], 1, (2, 2, 50))
+def test_a_rounded_increment_is_left_out_and_one_on_another_scale_is_refused():
+    cost, effect = np.random.default_rng(0).normal([[[5], [9]], [[5], [6]]], 1, (2, 2, 50))
     draws = {"cost_A": cost[0], "cost_B": cost[1], "cost_inc": cost[1] - cost[0]}
-    draws |= {"qaly_A": effect[0], "qaly_B": effect[1], "qaly_inc": 1000 * (effect[1] - effect[0])}
-    assert {*ns.economics(from_draws=pl.DataFrame(draws)).cea["strategy"]} == {"A", "B"}
+    qalys = {"qaly_A": effect[0], "qaly_B": effect[1], "qaly_inc": effect[1] - effect[0]}
+    draws = pl.DataFrame(draws | {name: (values / 100).round(3) for name, values in qalys.items()})
+    assert {*ns.economics(from_draws=draws).cea["strategy"]} == {"A", "B"}
+    with pytest.raises(ns.InputError, match="If it is an increment, delete its columns"):
+        ns.economics(from_draws=draws.with_columns(pl.col("qaly_inc") * 1000))
 
 
 def test_a_run_from_before_photographs_were_priced_does_not_pay_with_its_own_scenario():
