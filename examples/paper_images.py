@@ -54,13 +54,10 @@ def by_image(file):
 
 def trade_off(cohort, fit_on):
     """What it costs to find more melanomas, by multiplying their row of the paper's table."""
-    table, is_melanoma = (
-        ns.read_rewards("paper-diagnosis").to_frame(),
-        pl.col("class") == "melanoma",
-    )
+    table = ns.read_rewards("paper-diagnosis").to_frame()
     rows = []
     for weight in MELANOMA_WEIGHTS:
-        factor = pl.when(is_melanoma).then(weight).otherwise(1)
+        factor = pl.when(pl.col("class") == "melanoma").then(weight).otherwise(1)
         rewards = table.with_columns(pl.exclude("class") * factor)
         result = ns.replay(cohort, "expected-reward", rewards=rewards, fit_on=fit_on)
         rows.append(result.summary.select(pl.lit(weight).alias("melanoma_weight"), *DIAGNOSIS))
@@ -137,9 +134,10 @@ def main():
     for weighting in given.weighting or WEIGHTINGS:
         for name, table in paper_tables(cohort, fit_on, weighting, policies, experts).items():
             publish(table, folder / weighting / f"{name}.csv")
-    chosen = pl.col("melanoma_weight").eq_missing(chosen_weight(trade_off(held_out, None)))
-    curve = trade_off(cohort, fit_on).with_columns(chosen_on_training_images=chosen)
-    publish(curve, folder / "trade_off.csv")
+    on_training = trade_off(held_out, None)
+    curve = on_training if given.validation else trade_off(cohort, fit_on)
+    chosen = pl.col("melanoma_weight").eq_missing(chosen_weight(on_training))
+    publish(curve.with_columns(chosen_on_training_images=chosen), folder / "trade_off.csv")
 
 
 if __name__ == "__main__":

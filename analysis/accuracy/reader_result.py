@@ -78,19 +78,25 @@ class ReaderStudy(Result):
     def _reader_rates(self, own: pl.DataFrame, merged: list[Diagnosis]) -> dict[str, Rate]:
         return measure_rates(_arm_counts(own, merged), self._clusters.within(own["row"].to_numpy()))
 
-    def _merged_beside(self, model: str) -> list[Diagnosis]:
-        """The classes that either the readers or this model do not tell apart."""
-        answers = self.models[model]
-        if (answers <= Diagnosis.MEL).all():  # it is judged on melanoma alone
-            return self._merged
-        own = compared_as_one(self.reads.rows["truth"].to_numpy(), answers)
-        return max(self._merged, own, key=len)
+    @cached_property
+    def _two_way(self) -> set[str]:
+        """The models that say only whether a lesion is a melanoma."""
+        return {name for name, answers in self.models.items() if (answers <= Diagnosis.MEL).all()}
+
+    @cached_property
+    def _coarser(self) -> dict[str, list[Diagnosis]]:
+        """The other models that merge more classes than the readers do, and those classes."""
+        truth = self.reads.rows["truth"].to_numpy()
+        names = (name for name in self.models if name not in self._two_way)
+        merged = {name: compared_as_one(truth, self.models[name]) for name in names}
+        return {name: own for name, own in merged.items() if len(own) > len(self._merged)}
 
     def _model_rates(self, name: str, rows: Array) -> dict[str, Rate]:
         """A model's rates on the cases of these reads, marked as the readers are."""
         truth, count = (self.reads.rows[column].to_numpy()[rows] for column in ("truth", "count"))
-        found = diagnosis_shares(truth, self.models[name][rows], count, self._merged_beside(name))
-        if (self.models[name] <= Diagnosis.MEL).all():
+        merged = self._coarser.get(name, self._merged)
+        found = diagnosis_shares(truth, self.models[name][rows], count, merged)
+        if name in self._two_way:
             found = {metric: pair for metric, pair in found.items() if "melanoma" in metric}
         return measure_rates(found, self._clusters.within(rows))
 
@@ -101,11 +107,6 @@ class ReaderStudy(Result):
         for name in self._coarser:  # its other rates would not compare with the readers'
             rates[name] = {key: rate for key, rate in rates[name].items() if "melanoma" in key}
         return self._arm_rates | rates
-
-    @property
-    def _coarser(self) -> list[str]:
-        """The models that do not tell apart some classes that the readers do."""
-        return [name for name in self.models if self._merged_beside(name) != self._merged]
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, Interval]]:
@@ -121,7 +122,8 @@ class ReaderStudy(Result):
         gaps = differences(self._arm_rates)
         for (arm, own), name in product(self._by_arm.items(), self.models):
             model = self._model_rates(name, own["row"].to_numpy())
-            readers = self._reader_rates(own, self._merged_beside(name))
+            merged = self._coarser.get(name)
+            readers = self._reader_rates(own, merged) if merged else self._arm_rates[arm]
             gaps |= differences({arm: readers, name: model})
         return dict(sorted(gaps.items(), key=lambda gap: self.arms.index(gap[0][1])))
 

@@ -16,6 +16,7 @@ from ...cohorts.files import read_input
 from ...cohorts.model import Stage
 from ...cohorts.scenario import (
     BUILT_IN_MONEY,
+    CAPACITIES,
     Scenario,
     left_behind,
     own_amounts,
@@ -48,7 +49,7 @@ TABLES = {  # each one's columns, by the field of `History` that they hold
 }
 # Costs and QALYs turn on a few late melanomas, and with fewer expected, intervals fell short.
 FEWEST_EXPECTED_MELANOMAS = 100
-NOT_IN_A_RUN_IN = ("clinic.drop_out", "clinic.visits_per_day", "clinic.excisions_per_day")
+NOT_IN_A_RUN_IN = ("clinic.drop_out", *CAPACITIES)
 STALE_NOTE = "Queues tie patients together, so Monte Carlo errors are too small."  # stored by 0.1.0
 
 Patients = Array | slice  # some of a run's patients: a mask, or `EVERYONE`

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cohorts.errors import InputError
 from ...cohorts.files import TableSource
-from ...cohorts.scenario import Economics, Scenario, ScenarioSource
+from ...cohorts.scenario import THRESHOLD, Economics, Scenario, ScenarioSource
 from ..costing import Units
 from ..interface import EconomicsKeywords, Options, analysis
 from ..reporting import Run, style_for
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from .result import CostEffectiveness
     from .side_by_side import SideBySide
 
-WTP = "economics.willingness_to_pay"
 MOST_THRESHOLDS = 1000
 RESEARCH_DRAWS = 1000
 
@@ -211,9 +210,11 @@ def economics(
         draws = RESEARCH_DRAWS
     patients = options.patients if from_run is None else None
     if thresholds:  # so that policies are fitted for the threshold that they are judged by
-        if WTP in (what_if or {}):
-            raise InputError(f"--wtp holds for both scenarios, so a what-if cannot change {WTP}.")
-        options = replace(options, settings={**(options.settings or {}), WTP: thresholds[0]})
+        if THRESHOLD in (what_if or {}):
+            raise InputError(
+                f"--wtp holds for both scenarios, so a what-if cannot change {THRESHOLD}."
+            )
+        options = replace(options, settings={**(options.settings or {}), THRESHOLD: thresholds[0]})
     drawing = DrawOptions.of(draws, draw_patients, draw_options, patients)
     with Runner(options) as runner:
         psa = PsaOptions(thresholds, drawing, together, research, runner)

@@ -54,7 +54,7 @@ class Parcel:
         self._version, self._options = code_version(), options_in_force()
         self._hashes = {str(path): hash_as_read(path) for path in job.files}
         self._modules = _own_modules(job.policies)
-        self._code = _with_helpers(self._modules)
+        self._code = [_described(n) for n in _with_helpers(self._modules) if n not in SCRIPT]
         self._opened: tuple[PartFunction, Any, Sequence[Any]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,10 +96,10 @@ def own_sources(policies: Mapping[str, Any]) -> list[Path] | None:
     """
     if not all(isinstance(spec, str) for spec in own_policies(policies)):
         return None
-    return sorted({_file_of(module.name) for module in _with_helpers(_own_modules(policies))})
+    return sorted(set(map(_file_of, _with_helpers(_own_modules(policies)))))
 
 
-def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
+def _own_modules(policies: Mapping[str, Any]) -> list[str]:
     """Those of `module:name` specs and of objects. A script's own policies travel whole."""
     names = set()
     for spec in own_policies(policies):
@@ -108,17 +108,18 @@ def _own_modules(policies: Mapping[str, Any]) -> list[_OwnModule]:
         else:
             own = spec.policy if isinstance(spec, WithOptions) else spec
             names.add(getattr(own, "__module__", None) or "")
-    return [_described(name) for name in sorted(names - {*SCRIPT}) if _may_be_own(name)]
+    return sorted(filter(_may_be_own, names - {*SCRIPT}))
 
 
-def _with_helpers(modules: list[_OwnModule]) -> list[_OwnModule]:
+def _with_helpers(modules: list[str]) -> list[str]:
     """These modules, the rest of their packages, and the user's others from the same folders."""
-    packages = {module.name.partition(".")[0] for module in modules}
-    installed = {*site.getsitepackages(), site.getusersitepackages()}
-    folders = {module.folder for module in modules} - installed
+    if not modules:
+        return []
+    packages = {name.partition(".")[0] for name in modules}
+    folders = set(map(_folder_of, modules)) - {*site.getsitepackages(), site.getusersitepackages()}
     return [
-        _described(name)
-        for name in (sorted(filter(_may_be_own, list(sys.modules))) if modules else [])
+        name
+        for name in sorted(filter(_may_be_own, list(sys.modules)))
         if name.partition(".")[0] in packages or _folder_of(name) in folders
     ]
 
@@ -143,19 +144,20 @@ def _described(name: str) -> _OwnModule:
     return _OwnModule(name, _folder_of(name), file_hash(_file_of(name)))
 
 
-def _import(modules: list[_OwnModule], code: list[_OwnModule]) -> None:
+def _import(modules: list[str], code: list[_OwnModule]) -> None:
     """A worker outlives a run, so any of the `code` that it holds may be from before an edit."""
-    code = [module for module in code if module.name not in SCRIPT]
+    if not modules:
+        return
     if edited := [_IMPORTED[new.name] for new in code if _IMPORTED.get(new.name, new) != new]:
         moved = {old.folder for old in edited} - {module.folder for module in code}
         sys.path[:] = [folder for folder in sys.path if folder not in moved]
         _forget_own_code()
     _IMPORTED.update({module.name: module for module in code})
-    wanted = dict.fromkeys([*(module.folder for module in modules), str(Path.cwd())])
-    sys.path += [folder for folder in wanted if modules and folder not in sys.path]
+    wanted = [*(module.folder for module in code if module.name in modules), str(Path.cwd())]
+    sys.path += [folder for folder in dict.fromkeys(wanted) if folder not in sys.path]
     importlib.invalidate_caches()
-    for module in modules:
-        importlib.import_module(module.name)
+    for name in modules:
+        importlib.import_module(name)
     for name, _, digest in code:
         if _may_be_own(name) and file_hash(file := _file_of(name)) != digest:
             _forget_own_code()

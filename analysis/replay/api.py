@@ -104,14 +104,12 @@ def _both_read(
     cohort: Any, fit_on: Any, columns: Mapping[str, str] | None
 ) -> tuple[Cohort, Cohort | None]:
     """If only one of the two has still to be read, `columns` is for that one."""
-    if fit_on is None:
-        return as_cohort(cohort, columns), None
-    if isinstance(cohort, Cohort) == isinstance(fit_on, Cohort):
-        return as_cohort(cohort, columns), as_cohort(fit_on, columns)
-    first, second = (
-        c if isinstance(c, Cohort) else as_cohort(c, columns) for c in (cohort, fit_on)
-    )
-    return first, second
+    one_unread = fit_on is not None and isinstance(cohort, Cohort) != isinstance(fit_on, Cohort)
+
+    def read(source: Any) -> Cohort:
+        return source if one_unread and isinstance(source, Cohort) else as_cohort(source, columns)
+
+    return read(cohort), None if fit_on is None else read(fit_on)
 
 
 def _fitted_on_all(study: ReplayStudy, name: str) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ...cohorts.errors import InputError, check_choice
-from ...cohorts.scenario import changed
+from ...cohorts.scenario import THRESHOLD, changed
 from ...policies.rewards import RewardsSource, RewardTable, read_rewards, rewards_argument
 from ...policies.specs import PolicySpecs
 from ..execution import Runner
@@ -96,7 +96,7 @@ def sweep(
     with Runner(options) as runner:
         if scenario is not None and by_benefit:
             if wtp is not None:
-                scenario = changed(scenario, {"economics.willingness_to_pay": wtp})
+                scenario = changed(scenario, {THRESHOLD: wtp})
             return sweep_settings(scenario, policies, ranges, method, samples, options, runner)
         source = scenario or as_cohort(source, options.columns)
         policies = policies or ((scenario.strategies or "rl") if scenario else "expected-reward")

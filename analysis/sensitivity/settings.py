@@ -11,6 +11,7 @@ import polars as pl
 from ...cohorts.errors import InputError, check_choice
 from ...cohorts.model import World
 from ...cohorts.scenario import (
+    CAPACITIES,
     SETTINGS,
     Distribution,
     Scenario,
@@ -47,7 +48,6 @@ from .setting_result import BEST, CLEAR, TOO_CLOSE, SettingSweepResult
 from .setting_sweep import Changes, SettingSweep
 
 UNCERTAIN = "uncertain"  # stands for every setting that has a distribution
-CAPACITIES = ("clinic.visits_per_day", "clinic.excisions_per_day")
 REPLICATIONS = "cohort.replications"
 MOST_POINTS = 100_000
 POINTS_OF_ONE, POINTS_OF_FEW = 9, 5
@@ -81,9 +81,10 @@ def sweep_settings(
         raise InputError("No setting of this scenario has a distribution. Name some with --vary.")
 
     # A strategy takes a setting as its own only at the points that vary it for that strategy.
-    varied = {f"strategies.{name}.{key}": key for name, key in product(own, SETTINGS)}
     settings = {key: key for key in settings_of(scenario)} | _own_keys(own)
-    settings |= {key: own_key(setting) for key, setting in varied.items() if key in ranges}
+    for name, setting in product(own, SETTINGS):
+        if (key := f"strategies.{name}.{setting}") in ranges:
+            settings[key] = own_key(setting)
     for key in ranges:
         if not is_option_key(key):
             check_choice("setting", key, list(settings))

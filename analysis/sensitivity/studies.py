@@ -30,10 +30,11 @@ def personal_cells(source: Cohort | Scenario) -> dict[str, str]:
     """Return the cells of the shared table that most patients' preferences override, and how."""
     if isinstance(source, Scenario):
         given = [name for name in ANSWERS if getattr(source.preferences, name)]
+    elif names := list(filter(is_preference, source.rows.columns)):
+        own = source.rows.group_by("patient_id").agg(pl.col(names).max())
+        given = [name for name in names if own[name].count() > len(own) / 2]
     else:
-        names = list(filter(is_preference, source.rows.columns))
-        own = source.rows.group_by("patient_id").agg(pl.col(names).max()) if names else None
-        given = [] if own is None else [name for name in names if own[name].count() > len(own) / 2]
+        return {}
     return {cell: name for name in given for cell in cells_set_by(name)}
 
 

@@ -80,8 +80,7 @@ class PatientTimeline(Result):
             f"Under {self.policy}, simulated patient {self.run.arguments['patient']} has "
             f"{_counted(len(self._melanomas), 'melanoma')}{': ' * bool(fates)}{fates}.",
             f"Surveillance sees lesions at {_counted(decisions['day'].n_unique(), 'visit')}, and "
-            "makes "
-            f"{_counted(needless, 'needless excision')}. It monitors {monitored:,} of the "
+            f"makes {_counted(needless, 'needless excision')}. It monitors {monitored:,} of the "
             f"{_counted(decisions['lesion'].n_unique(), 'lesion')} that it sees.",
             f"The patient {last['event']}, {last['day'] / DAYS_PER_YEAR:.1f} years after entry.",
         ]

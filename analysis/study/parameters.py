@@ -20,6 +20,7 @@ from ...cohorts.scenario import (
     changed,
     field_of,
     own_key,
+    own_settings,
     read_distribution,
     with_own,
 )
@@ -103,7 +104,7 @@ def drawn(scenario: Scenario, own: Own, values: Mapping[str, float]) -> tuple[Sc
     strategies = {name: dict(settings) for name, settings in own.items()}
     for key in keys:
         strategy, section, name = key.removeprefix("strategies.").rsplit(".", 2)
-        strategies[strategy][f"{section}.{name}".removeprefix("clinic.")] = values[key]
+        strategies[strategy] |= own_settings({f"{section}.{name}": values[key]})
     return changed(scenario, shared), strategies
 
 

@@ -116,6 +116,7 @@ class Study:
         if personal and weighting != "natural":
             raise InputError("Patients' own reward tables cannot be combined with --weighting.")
 
+        # Of every strategy, so that its own files are read while the file options are in force.
         worlds = {name: world.under(each) for name, each in scenarios.items()}
         learners = {
             name: (policy, worlds[name])

@@ -269,21 +269,22 @@ def _is_increment(strategy: _Strategy, every: Sequence[_Strategy]) -> bool:
     """Whether columns such as Inc_Cost and Inc_Eff are only one strategy less another."""
     if not re.search(_INCREMENT, column_name(strategy.name)):
         return False
-
+    effect = strategy.effect
     for one, other in permutations([each for each in every if each is not strategy], 2):
-        if _misfit(strategy.cost, one.cost, other.cost) < ROUNDING and other.cost.numbers().any():
-            effect, pair = strategy.effect, (one.effect, other.effect)
-            # An effect may be a harm that is averted, and so run the other way.
-            misfit = min(_misfit(effect, *way) for way in permutations(pair))
-            if misfit < COARSE_ROUNDING:
-                return True
-            own, gap = effect.numbers(), pair[0].numbers() - pair[1].numbers()
-            in_step = own.std() * gap.std() > 0 and abs(np.corrcoef(own, gap)[0, 1]) > IN_STEP
-            if in_step or misfit < UNLIKE:
-                raise InputError(
-                    f"In {strategy.cost.table.name}, {strategy.name} costs {one.name} less "
-                    f"{other.name}. If it is an increment, delete its columns. If not, rename it."
-                )
+        costs_the_gap = _misfit(strategy.cost, one.cost, other.cost) < ROUNDING
+        if not (costs_the_gap and other.cost.numbers().any()):
+            continue
+        # An effect may be a harm that is averted, and so run the other way.
+        misfit = min(_misfit(effect, *way) for way in permutations([one.effect, other.effect]))
+        if misfit < COARSE_ROUNDING:
+            return True
+        own, gap = effect.numbers(), one.effect.numbers() - other.effect.numbers()
+        in_step = own.std() * gap.std() > 0 and abs(np.corrcoef(own, gap)[0, 1]) > IN_STEP
+        if in_step or misfit < UNLIKE:
+            raise InputError(
+                f"In {strategy.cost.table.name}, {strategy.name} costs {one.name} less "
+                f"{other.name}. If it is an increment, delete its columns. If not, rename it."
+            )
     return False
 
 

@@ -107,10 +107,8 @@ def align_models(files: ScoreFiles, *, merge_images: bool = True) -> AlignedScor
 
 def benign_before_onset(frames: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     """Return the first of some frames of the same rows, heeding the onset dates in any of them."""
-    rows, dated = (
-        frames[0],
-        (pl.lit(each.select(before_onset(each)).to_series()) for each in frames),
-    )
+    rows = frames[0]
+    dated = (pl.lit(each.select(before_onset(each)).to_series()) for each in frames)
     early = pl.any_horizontal(dated) & (pl.col("diagnosis") == Diagnosis.MEL)
     if not (count := rows.select(early.sum()).item()):
         return rows
@@ -135,12 +133,10 @@ def from_cohort(cohort: Cohort) -> pl.DataFrame:
         "lesion_id",
         "date",
         "score",
-        pl.col("^onset_date$"),
+        pl.col("^(onset_date|fold)$"),
         pl.col("diagnosis").replace_strict(LABELS),
         simulated=pl.lit(cohort.simulated),
     )
-    if "fold" in cohort.rows.columns:
-        rows = rows.with_columns(cohort.rows["fold"])
     if cohort.probabilities is None:
         return rows
     classes = [PROBABILITIES[kind] for kind in cohort.classes]

@@ -1,5 +1,6 @@
 from .currencies import (
     BUILT_IN_MONEY as BUILT_IN_MONEY,
+    THRESHOLD as THRESHOLD,
     converted_prices as converted_prices,
     left_behind as left_behind,
     own_amounts as own_amounts,
@@ -20,6 +21,7 @@ from .posterior import (
 )
 from .prices import PRICE_INDEX as PRICE_INDEX, PRICE_YEAR as PRICE_YEAR, Economics as Economics
 from .scenario import (
+    CAPACITIES as CAPACITIES,
     DAYS_PER_MONTH as DAYS_PER_MONTH,
     DAYS_PER_YEAR as DAYS_PER_YEAR,
     MOST_NEVI as MOST_NEVI,

@@ -65,6 +65,9 @@ GROUPS = {
 GROUP_SOURCES = {"groups.earlier-melanoma.relative_risk": "Rinner 2017, JDDG 15:517"}
 
 
+CAPACITIES = ("clinic.visits_per_day", "clinic.excisions_per_day")
+
+
 class ClinicSettings(Section):
     """Appointments, equipment and capacity."""
 
